@@ -1,0 +1,65 @@
+"""The `sciverify` command. Each sub-command is a module with `add_arguments(parser)` and `run(args)`."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from sciverify import __version__
+from sciverify.data.errors import SciverifyError
+from sciverify.reports.terminal import printable
+
+COMMANDS = {
+    "compare": "compare a run with a reference",
+    "grade": "score a candidate's cases and print its reward",
+    "floor": "measure what the unfixed build earns",
+    "show": "list what a file or folder holds",
+    "answers": "judge final answers against gold answers",
+    "claims": "check a document's numerical claims against its tables",
+}
+CANNOT_JUDGE = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="sciverify",
+        description="Is this simulation run numerically right, and what reward has it earned?",
+        epilog="Example: sciverify compare new-run/ reference-run/",
+    )
+    parser.add_argument("--version", action="version", version=f"sciverify {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
+        # Only the chosen command's module is imported.
+        if name in arguments[:1]:
+            module = import_module(f"sciverify.cli.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+    args = parser.parse_args(arguments)
+    try:
+        return module.run(args)
+    except (SciverifyError, OSError) as error:
+        print(f"sciverify {args.command}: {printable(str(error))}", file=sys.stderr)
+        return CANNOT_JUDGE
+
+
+def console() -> None:
+    """The entry point of a process that runs one command, where start-up is most of the time."""
+    # Nothing here needs BLAS threads, and starting them takes longer than a small comparison.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = main()
+    except Exception:
+        # Python's own status for a crash is 1, which would read as "different".
+        sys.excepthook(*sys.exc_info())
+        status = CANNOT_JUDGE
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Pairing two runs, and comparing their fields."""

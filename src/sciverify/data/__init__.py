@@ -1,0 +1,1 @@
+"""What every other package shares: runs, fields, findings, errors and limits."""

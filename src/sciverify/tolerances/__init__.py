@@ -1,0 +1,1 @@
+"""Tolerances, and the rubrics that assign them to fields."""

@@ -1,0 +1,110 @@
+"""Comparing a candidate with a reference."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sciverify.comparators import backend
+from sciverify.comparators.inputs import open_candidate, open_reference
+from sciverify.comparators.pairing import Progress, compare_runs
+from sciverify.comparators.shortcut import prove_arrays
+from sciverify.data.errors import TaskError
+from sciverify.data.findings import Comparison
+from sciverify.tolerances.rubric import Rubric
+from sciverify.tolerances.rubric_file import load_rubric, parse_rubric
+from sciverify.tolerances.tolerance import Tolerance
+
+RubricLike = str | os.PathLike[str] | Mapping[str, Any] | Rubric | None
+
+
+def compare(
+    candidate: Any,
+    reference: Any,
+    *,
+    rubric: RubricLike = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    format: str | None = None,
+    margins: bool = False,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Compare two files, folders, runs, arrays or mappings of arrays.
+
+    The result passes only if every value of the reference was found in the candidate and lies within its bound.
+    NaN matches only NaN in the same cell, and an infinity only the same infinity. Shapes must be equal. A bad
+    candidate fails with its cause named; a bad or empty reference, or a bad rubric, raises TaskError.
+
+    Args:
+        rubric: A rubric file, or its contents as a mapping.
+        rtol, atol: As in NumPy, with the other one 0. They replace the rubric's `[tolerance]`. With neither and no
+            rubric, the default rule accepts round-off and nothing more.
+        include, exclude: Patterns for the fields or files to compare, and to leave out.
+        format: Read the files in this format.
+        margins: Also measure how close the passing fields came to their bounds.
+        progress: Is told of each frame and block.
+
+    Example:
+        >>> compare([1.0, 2.0 + 1e-13], [1.0, 2.0]).passed
+        True
+        >>> compare({"u": [1.0, 2.1]}, {"u": [1.0, 2.0]}, rtol=1e-3).cause
+        'u: 1 of 2 values are over the bound, by a factor of up to 50'
+    """
+    backend.begin_job()
+    terms = _rubric(rubric, rtol, atol)
+    if include or exclude:
+        terms = terms.narrowed(
+            *([patterns] if isinstance(patterns, str) else patterns for patterns in (include, exclude))
+        )
+    if type(candidate) is np.ndarray and type(reference) is np.ndarray and not margins:
+        proof = prove_arrays(candidate, reference, terms)
+        if proof is not None:
+            return proof
+    ours = open_reference(reference, terms, format)
+    return compare_runs(open_candidate(candidate, ours, terms, format), ours, terms, margins=margins, progress=progress)
+
+
+def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
+    """As `compare`, but raise AssertionError with the report unless the candidate passes.
+
+    Example:
+        >>> assert_close([1.0, 2.001], [1.0, 2.0], rtol=1e-3)
+    """
+    __tracebackhide__ = True
+    comparison = compare(candidate, reference, **options)
+    if not comparison.passed:
+        from sciverify.reports.text import comparison_text
+
+        raise AssertionError(comparison_text(comparison))
+
+
+def _rubric(rubric: RubricLike, rtol: float | None, atol: float | None) -> Rubric:
+    if rubric is None and type(rtol) in _HASHABLE and type(atol) in _HASHABLE:
+        return _plain_rubric(rtol, atol)
+    given = _plain_rubric.__wrapped__(rtol, atol)
+    if rubric is None:
+        return given
+    if isinstance(rubric, Rubric):
+        return rubric if given.tolerance is None else replace(rubric, tolerance=given.tolerance)
+    if isinstance(rubric, Mapping):
+        return parse_rubric(rubric, default=given.tolerance)
+    if isinstance(rubric, str | os.PathLike):
+        return load_rubric(rubric, default=given.tolerance)
+    raise TaskError(f"rubric={rubric!r} must be the path of a rubric file, or its contents as a mapping")
+
+
+_HASHABLE = (float, int, type(None))
+
+
+@lru_cache(maxsize=64)
+def _plain_rubric(rtol: float | None, atol: float | None) -> Rubric:
+    if rtol is None and atol is None:
+        return Rubric()
+    return Rubric(Tolerance(rtol=0.0 if rtol is None else rtol, atol=0.0 if atol is None else atol))

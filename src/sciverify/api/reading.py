@@ -1,0 +1,34 @@
+"""Reading a run."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+
+from sciverify.data.errors import ReadError
+from sciverify.data.run import Entry, Run
+from sciverify.readers.opening import open_run
+
+
+def read(path: str | os.PathLike[str], format: str | None = None) -> Run:
+    """Open a folder, a file, or the files that share a stem such as `T.0000000120`.
+
+    Every file's header and length is checked now; binary values are read when they are asked for. Raises ReadError
+    for a damaged file, and if there is nothing to read.
+
+    Example:
+        >>> run = read("examples/repair-task/reference/shock")
+        >>> run["srtube.out1"].frame(3).fields["rho"].to_numpy().shape
+        (128,)
+    """
+    run = open_run(os.fspath(path), format=format)
+    if not run.series:
+        reasons = "".join(f"; {name}: {reason}" for name, reason in list(run.skipped.items())[:5])
+        raise ReadError(f"{path} holds no output that can be read{reasons}")
+    for series in run.series.values():
+        for cause in series.errors.values():
+            raise ReadError(cause)
+        series.entries = {key: Entry(entry.files, cache(entry.loader)) for key, entry in series.entries.items()}
+        for entry in series.entries.values():
+            entry.load()
+    return run

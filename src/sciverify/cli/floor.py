@@ -1,0 +1,32 @@
+"""Measure what the unfixed build earns. The floor file records the rubrics and profile, and `grade` refuses it under
+others. Exits 2 if the unfixed build leaves no room for reward.
+
+Example:
+  sciverify floor --candidate unfixed/ --reference reference/ --out floor.json
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from sciverify.api.verifier import check_unfixed_folder
+from sciverify.cli.grade import add_task_arguments, graded
+from sciverify.data.storage import remove_stale
+from sciverify.reports.json_report import to_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_task_arguments(parser, "the unfixed build's output")
+    parser.add_argument("--out", metavar="FILE", help="the floor file to write")
+
+
+def run(args: argparse.Namespace) -> int:
+    remove_stale(args.out)
+    remove_stale(args.report)
+    check_unfixed_folder(args.candidate)
+    verifier, grade = graded(args, None)
+    floor = verifier.floor_of(grade)
+    if args.out:
+        floor.save(args.out)
+    print(to_json(floor.to_dict(), indent=None), end="")
+    return 0

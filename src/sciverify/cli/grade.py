@@ -1,0 +1,65 @@
+"""Score a candidate's cases and print its reward as one line of JSON. Exits 0 whatever the score. On a bad
+reference, rubric or floor it exits 2 and leaves no reward file.
+
+Example:
+  sciverify grade --candidate out/ --reference reference/ --floor-file floor.json --out reward.json
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from sciverify.api.verifier import Verifier
+from sciverify.data.errors import TaskError
+from sciverify.data.storage import remove_stale, write_atomically
+from sciverify.reports.json_report import grade_report, to_json
+from sciverify.reports.terminal import ProgressLine, printable
+from sciverify.scoring.grading import Grade
+
+
+def add_task_arguments(parser: argparse.ArgumentParser, candidate: str) -> None:
+    parser.add_argument(
+        "--candidate", required=True, metavar="DIR", help=f"{candidate}, with a sub-folder for each case"
+    )
+    parser.add_argument("--reference", required=True, metavar="DIR", help="the right output, laid out in the same way")
+    parser.add_argument("--rubrics", "--checks-dir", metavar="DIR", help="holds <case>/rubric.toml")
+    parser.add_argument("--profile", default="standard", metavar="NAME", help="how findings become scores")
+    parser.add_argument("--case", action="append", metavar="NAME", help="grade this case; by default all")
+    parser.add_argument("--report", metavar="FILE", help="write the findings of each case as JSON")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_task_arguments(parser, "the output to grade")
+    floor = parser.add_mutually_exclusive_group()
+    floor.add_argument("--floor", metavar="X", help="the reward of the unfixed build")
+    floor.add_argument("--floor-file", metavar="FILE", help="the same, as written by `sciverify floor`")
+    floor.add_argument("--raw-floor-measurement", action="store_true", help="use no floor")
+    parser.add_argument("--out", metavar="FILE", help="also write the reward to this file")
+
+
+def graded(args: argparse.Namespace, floor: float | str | None) -> tuple[Verifier, Grade]:
+    """Grade the candidate, name each failing case's cause on standard error, and write the report."""
+    verifier = Verifier(args.reference, args.rubrics, profile=args.profile, cases=args.case, floor=floor)
+    with ProgressLine() as progress:
+        grade = verifier.grade(args.candidate, progress=progress)
+    for case in grade.cases.values():
+        if not case.passed:
+            print(printable(f"{case.name} scores {case.score:.6g}. {case.cause}"), file=sys.stderr)
+    if args.report:
+        write_atomically(args.report, to_json(grade_report(grade)))
+    return verifier, grade
+
+
+def run(args: argparse.Namespace) -> int:
+    remove_stale(args.out)
+    remove_stale(args.report)
+    try:
+        floor = args.floor_file if args.floor is None else float(args.floor)
+    except ValueError as error:
+        raise TaskError(f"--floor {args.floor} is not a number; for a file, use --floor-file") from error
+    _, grade = graded(args, floor)
+    if args.out:
+        write_atomically(args.out, to_json(grade.rewards))
+    print(to_json(grade.rewards, indent=None), end="")
+    return 0

@@ -1,0 +1,313 @@
+"""One field against another under one tolerance, in two passes.
+
+The scan reads every block once and proves most of them. The field's scale is known only when all frames have been
+scanned; settling then reads again just the blocks that it does not prove, to count the cells and find the worst.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import lru_cache
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.comparators import backend, cell_rule
+from sciverify.comparators.cell_rule import Terms, cell_bound, severity, within
+from sciverify.comparators.differences import EXACT_INTEGERS, Differences, differences, printed_unit
+from sciverify.comparators.norms import Partial, partial_norm, total_norm
+from sciverify.data.errors import ReadError, TaskError
+from sciverify.data.field import Field
+from sciverify.data.sources import InMemory, Source
+from sciverify.tolerances.tolerance import EXACT, Tolerance
+
+BLOCK = 1 << 17
+Select = Callable[[int, int], np.ndarray]
+"""Which of the stored values from `start` to `stop` are compared."""
+
+
+class Block(NamedTuple):
+    start: int
+    candidate: np.ndarray
+    reference: np.ndarray
+    candidate_mask: np.ndarray | None = None
+    reference_mask: np.ndarray | None = None
+
+
+class BlockScan(NamedTuple):
+    start: int
+    excess: float
+    max_error: float
+    magnitude: float
+    signs: int
+    cells: int
+    plain: bool = True
+    reference_nan: int = 0
+    norms: tuple[Partial, Partial] | None = None
+
+
+class Worst(NamedTuple):
+    """The cell that is furthest over, or nearest to, its bound. Under a norm, `error` and `bound` are the norm's."""
+
+    position: int
+    candidate: complex | None
+    reference: complex | None
+    error: float
+    bound: float
+
+
+class Verdict(NamedTuple):
+    """What settling found. `rows` are the indices of the failing rows of a history."""
+
+    over: int = 0
+    non_finite: int = 0
+    wrong_mask: int = 0
+    worst: Worst | None = None
+    rows: Sequence[int] = ()
+
+
+class Check:
+    """The comparison of two fields whose stored values correspond one to one.
+
+    Without a candidate it measures the reference alone. Creating it runs the scan, which raises ReadError for the
+    candidate and TaskError for the reference.
+    """
+
+    __slots__ = ("blocks", "candidate", "has_candidate", "kernels", "reference", "select", "terms", "tolerance")
+
+    def __init__(
+        self,
+        candidate: Field | None,
+        reference: Field,
+        tolerance: Tolerance,
+        select: Select | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> None:
+        self.candidate = reference if candidate is None else candidate
+        self.has_candidate = candidate is not None
+        self.reference, self.select = reference, select
+        self.tolerance = EXACT if reference.dtype.kind == "b" else tolerance
+        self.terms = terms_of(self.tolerance, reference.dtype)
+        size = reference.size
+        self.kernels: ModuleType | None = backend.kernels_for(size)
+        if size <= BLOCK:
+            self.blocks = self._scan(range(min(size, 1)), progress)
+        else:
+            shares = backend.in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
+            self.blocks = [block for share in shares for block in share]
+
+    def proven(self, scale: float) -> bool:
+        """Whether the scan alone shows that every cell is within its bound, given a scale of at least this."""
+        slack = slack_of(self.tolerance, scale)
+        return all(block.excess <= slack for block in self.blocks)
+
+    def settle(self, scale: float, margins: bool = False) -> Verdict:
+        """Give the verdict. With `margins`, find the cell nearest to its bound even if all pass."""
+        slack = slack_of(self.tolerance, scale)
+        if self.tolerance.norm != "pointwise":
+            return self._settle_norm(slack, margins)
+        suspects = [
+            block.start for block in self.blocks if not block.excess <= slack or (margins and block.max_error > 0)
+        ]
+        counts = [
+            count
+            for share in backend.in_threads(lambda starts: self._count(starts, slack), suspects)
+            for count in share
+        ]
+        over = sum(verdict.over for _, _, verdict in counts)
+        if not counts or not (over or margins):
+            return Verdict()
+        _, start, verdict = max(counts, key=lambda count: (count[2].over > 0, count[0]))
+        return Verdict(
+            over,
+            sum(verdict.non_finite for _, _, verdict in counts),
+            sum(verdict.wrong_mask for _, _, verdict in counts),
+            verdict.worst or self._count([start], slack, locate=True)[0][2].worst,
+            [row for _, _, verdict in counts for row in verdict.rows],
+        )
+
+    @np.errstate(all="ignore")
+    def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
+        scan_block = (self.kernels or cell_rule).scan_block
+        limit = self._plain_limit()
+        results = []
+        for block in self._read(starts):
+            scan = None
+            if limit:
+                excess, error, magnitude, signs = scan_block(
+                    block.candidate, block.reference, self.terms, self.tolerance.stol
+                )
+                # Error plus magnitude bounds every value on both sides, and is not below the limit if any is NaN.
+                if error + magnitude < limit:
+                    scan = BlockScan(block.start, excess, error, magnitude, signs, block.reference.size)
+            results.append(scan or self._scan_with_care(block))
+            if progress is not None:
+                progress(block.reference.size)
+        return results
+
+    def _plain_limit(self) -> float:
+        """The size up to which values need no special care; 0 if all do."""
+        if self.select is not None or self.tolerance.norm != "pointwise":
+            return 0.0
+        limit = math.inf
+        for side in (self.candidate, self.reference):
+            if side.mask is not None or side.dtype.char in "gFDG":
+                return 0.0
+            if side.dtype.kind in "iu":
+                limit = min(limit, EXACT_INTEGERS / 2)
+            for fill in side.fills:
+                limit = min(limit, abs(float(fill)) * 0.999)
+        return limit
+
+    def _scan_with_care(self, block: Block) -> BlockScan:
+        found = self._differences(block)
+        max_error = float(found.error.max())
+        norms = None
+        if self.tolerance.norm == "pointwise":
+            excess = float((found.error - self._bounds(found)).max())
+        else:
+            excess = math.inf if max_error else 0.0
+            norms = partial_norm(found.error, self.tolerance.norm), partial_norm(found.size, self.tolerance.norm)
+        if max_error == math.inf:
+            max_error = float(found.error.max(initial=0.0, where=np.isfinite(found.error)))
+        magnitude = float(found.size.max())
+        return BlockScan(
+            block.start, excess, max_error, magnitude, found.signs, found.cells, False, found.reference_nan, norms
+        )
+
+    @np.errstate(all="ignore")
+    def _count(self, starts: Sequence[int], slack: float, locate: bool = False) -> list[tuple[float, int, Verdict]]:
+        """For each block: its greatest severity, its start and its verdict."""
+        reference = self.reference
+        kernels = (
+            None if locate or reference.printed or reference.rows is not None or len(self.blocks) == 1 else self.kernels
+        )
+        counts = []
+        for block in self._read(starts):
+            if kernels is not None and self.blocks[block.start // BLOCK].plain:
+                over, greatest = kernels.count_block(block.candidate, block.reference, self.terms, slack)
+                counts.append((greatest, block.start, Verdict(over)))
+                continue
+            found = self._differences(block)
+            bounds = self._bounds(found)
+            failing = ~within(found.error, bounds, slack)
+            severities = severity(found.error, bounds, slack)
+            cell = int(severities.argmax())
+            rows = []
+            if reference.rows is not None:
+                rows = ((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
+            worst = self._worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
+            verdict = Verdict(int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows)
+            counts.append((float(severities[cell]), block.start, verdict))
+        return counts
+
+    @np.errstate(all="ignore")
+    def _settle_norm(self, slack: float, margins: bool) -> Verdict:
+        partials = [block.norms for block in self.blocks if block.norms]
+        cells = sum(block.cells for block in self.blocks)
+        error, size = (total_norm([pair[side] for pair in partials], cells, self.tolerance.norm) for side in (0, 1))
+        bound = cell_bound(size, *self.terms)
+        passed = within(error, bound, slack)
+        if not partials or (passed and not margins):
+            return Verdict()
+        peaks = [pair[0][0] for pair in partials]
+        non_finite = wrong_mask = 0
+        worst = None
+        for block in self._read(
+            [scan.start for scan, peak in zip(self.blocks, peaks, strict=True) if peak == max(peaks)]
+        ):
+            found = self._differences(block)
+            non_finite, wrong_mask = non_finite + found.non_finite, wrong_mask + found.wrong_mask
+            worst = worst or self._worst(block, int(found.error.argmax()), error, bound + slack)
+        rows = () if passed or self.reference.rows is None else range(len(self.reference.rows))
+        return Verdict(0 if passed else max(cells, 1), non_finite, wrong_mask, worst, rows)
+
+    def _bounds(self, found: Differences) -> np.ndarray:
+        bounds = cell_bound(found.size, *self.terms)
+        if self.reference.printed and self.tolerance.rounding:
+            bounds += self.tolerance.rounding * printed_unit(found.size, self.reference.printed)
+        return bounds
+
+    def _absent(self, block: Block) -> tuple[np.ndarray, np.ndarray] | None:
+        candidate, reference = self.candidate, self.reference
+        if not (candidate.fills or reference.fills or candidate.mask or reference.mask):
+            return None
+        theirs = candidate.no_data(block.candidate, block.candidate_mask)
+        if any(fill != fill for fill in candidate.fills) and not reference.fills:
+            theirs &= ~np.isnan(block.candidate) | ~np.isnan(block.reference)
+        return theirs | reference.no_data(block.candidate), reference.no_data(block.reference, block.reference_mask)
+
+    def _differences(self, block: Block) -> Differences:
+        selected = None if self.select is None else self.select(block.start, block.start + block.reference.size)
+        return differences(block.candidate, block.reference, self._absent(block), selected)
+
+    def _worst(self, block: Block, cell: int, error: float, bound: float) -> Worst:
+        absent = self._absent(block)
+        candidate, reference = (
+            None if absent is not None and absent[side][cell] else _number(values[cell])
+            for side, values in enumerate((block.candidate, block.reference))
+        )
+        return Worst(block.start + cell, candidate, reference, error, bound)
+
+    def _read(self, starts: Sequence[int]) -> Iterator[Block]:
+        candidate, reference = self.candidate, self.reference
+        theirs, ours = candidate.source, reference.source
+        if type(theirs) is InMemory and type(ours) is InMemory and candidate.mask is None and reference.mask is None:
+            for start in starts:
+                yield Block(start, theirs.flat[start : start + BLOCK], ours.flat[start : start + BLOCK])
+            return
+        size = reference.size
+        with ExitStack() as stack:
+            read_ours, read_our_mask = (_reader(stack, source, TaskError) for source in (ours, reference.mask))
+            read_theirs, read_their_mask = (_reader(stack, source, ReadError) for source in (theirs, candidate.mask))
+            for start in starts:
+                span = start, min(start + BLOCK, size)
+                values, mask = read_ours(*span), read_our_mask(*span)
+                if candidate is reference:
+                    yield Block(start, values, values, mask, mask)
+                else:
+                    yield Block(start, read_theirs(*span), values, read_their_mask(*span), mask)
+
+
+def _reader(stack: ExitStack, source: Source | None, blame: type[Exception]) -> Callable[[int, int], np.ndarray]:
+    """Open a source on first use, and report its failure as the fault of the side that it belongs to."""
+    opened = None
+
+    def read(start: int, stop: int) -> np.ndarray:
+        nonlocal opened
+        if source is None:
+            return None  # type: ignore[return-value]
+        try:
+            opened = opened or stack.enter_context(source.open())
+            return opened(start, stop)
+        except Exception as error:
+            raise blame(f"the reference cannot be read: {error}" if blame is TaskError else str(error)) from error
+
+    return read
+
+
+def _number(value: np.generic) -> complex:
+    return complex(value) if value.dtype.kind == "c" else float(value) if value.dtype.kind == "f" else value.item()
+
+
+def slack_of(tolerance: Tolerance, scale: float) -> float:
+    """The scaled term. It stays finite, so that it cannot excuse an infinite error."""
+    return min(tolerance.stol * scale, sys.float_info.max)
+
+
+@lru_cache(maxsize=256)
+def terms_of(tolerance: Tolerance, dtype: np.dtype) -> Terms:
+    """A tolerance as it applies to a reference of this type."""
+    if dtype.kind in "fc":
+        stored = np.finfo(dtype)
+        ulps = tolerance.ulps + (tolerance.rounding if stored.bits < 64 else 0.0)
+        if ulps:
+            return Terms(
+                tolerance.atol, tolerance.rtol, ulps * float(stored.eps), ulps * float(stored.smallest_subnormal)
+            )
+        return Terms(tolerance.atol, tolerance.rtol, None, 0.0)
+    return Terms(tolerance.atol + tolerance.ulps, tolerance.rtol, None, 0.0)

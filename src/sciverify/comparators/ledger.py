@@ -1,0 +1,217 @@
+"""Gathering checks and structural failures, frame by frame, into one finding per field."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.comparators.cell_rule import MIXED_SIGNS
+from sciverify.comparators.check import Check, Verdict
+from sciverify.comparators.places import describe_position
+from sciverify.comparators.zones import Place
+from sciverify.data.errors import ReadError
+from sciverify.data.field import Field, Role
+from sciverify.data.findings import Cell, Finding, Outcome
+from sciverify.data.run import Key
+from sciverify.tolerances.tolerance import DEFAULT, Tolerance
+
+MAX_DIGITS = 16
+_OUTCOME_BY_ROLE = {Role.TIME: Outcome.WRONG_TIME, Role.GRID: Outcome.WRONG_GRID}
+
+
+@dataclass(slots=True)
+class _Extent:
+    """What the reference's values have shown so far. Every scale that follows from it only grows."""
+
+    magnitude: float = 0.0
+    signs: int = 0
+    hint: float = 0.0
+
+
+@dataclass(slots=True)
+class _Record:
+    """One field over all its frames."""
+
+    extent: _Extent
+    group: _Extent
+    role: Role
+    cells: int = 0
+    max_error: float = 0.0
+    over: int = 0
+    non_finite: int = 0
+    wrong_mask: int = 0
+    failed: dict[Key, float] = field(default_factory=dict)  # the reference's time in each failing frame
+    worst: Cell | None = None
+    worst_scale: float = 0.0
+    norm: str = "pointwise"
+
+
+class _Pending(NamedTuple):
+    check: Check
+    record: _Record
+    extent: _Extent
+    name: tuple[str, str]
+    key: Key
+    times: np.ndarray
+
+
+class Ledger:
+    """Holds a check only until the scale proves it, so memory does not grow with the frames that pass."""
+
+    def __init__(self, margins: bool) -> None:
+        self.margins = margins
+        self.only_default_tolerance_failed = True
+        self._records: dict[tuple[str, str], _Record] = {}
+        self._groups: dict[str, _Extent] = defaultdict(_Extent)
+        self._pending: list[_Pending] = []
+        self._faults: dict[tuple[str, str, Outcome], tuple[str, dict[Key, float]]] = {}
+
+    def add(self, place: Place, name: str, check: Check) -> None:
+        """Enter a scanned check. One without a candidate only contributes to the scale."""
+        reference = check.reference
+        record = self._records.get((place.series, name))
+        if record is None:
+            extent = _Extent()
+            group = extent if reference.group is None else self._groups[reference.group]
+            record = self._records[place.series, name] = _Record(extent, group, reference.role)
+        own, group = _Extent(), record.group
+        for extent in (own, record.extent, group):
+            extent.hint = max(extent.hint, reference.scale_hint if math.isfinite(reference.scale_hint) else 0.0)
+            for block in check.blocks:
+                extent.magnitude = max(extent.magnitude, block.magnitude)
+                extent.signs |= block.signs
+        if not check.has_candidate:
+            return
+        for block in check.blocks:
+            record.cells += block.cells
+            record.max_error = max(record.max_error, block.max_error)
+        extent = {"frame": own, "series": record.extent, "auto": group}[check.tolerance.scale]
+        if self.margins or not check.proven(_scale(check, extent)):
+            self._pending.append(
+                _Pending(check, record, extent, (place.series, name), place.key, place.times(reference))
+            )
+
+    def fault(
+        self, series: str, name: str, outcome: Outcome, message: str, frames: Iterable[tuple[Key, float]]
+    ) -> None:
+        """Enter a failure that is not about values, for these frames with their times. The first message stands."""
+        self._faults.setdefault((series, name, outcome), (message, {}))[1].update(frames)
+
+    def findings(self) -> list[Finding]:
+        """Settle all that is still open."""
+        for pending in self._pending:
+            scale = _scale(pending.check, pending.extent)
+            try:
+                self._enter(pending, pending.check.settle(scale, self.margins), scale)
+            except ReadError as error:
+                frames = frames_of(pending.check.reference, pending.key, pending.times)
+                self.fault(*pending.name, Outcome.UNREADABLE, str(error), frames)
+        self._pending.clear()
+        findings = [_finding(*name, record) for name, record in self._records.items() if record.cells or record.over]
+        for (series, name, outcome), (message, failed) in self._faults.items():
+            keys, time = _in_order(failed)
+            findings.append(Finding(outcome, series, name, message=message, frames=keys, time=time))
+        return findings
+
+    def _enter(self, pending: _Pending, verdict: Verdict, scale: float) -> None:
+        record, check, worst = pending.record, pending.check, verdict.worst
+        reference = check.reference
+        if verdict.over:
+            record.failed.update(frames_of(reference, pending.key, pending.times, np.array(verdict.rows, np.int64)))
+            self.only_default_tolerance_failed &= check.tolerance == DEFAULT
+        record.over += verdict.over
+        record.non_finite += verdict.non_finite
+        record.wrong_mask += verdict.wrong_mask
+        if worst is None:
+            return
+        held = record.worst
+        if held is None or (_ratio(worst.error, worst.bound), worst.error) > (
+            _ratio(held.error, held.bound),
+            held.error,
+        ):
+            index, level, coordinates = describe_position(reference, worst.position)
+            key = pending.key if reference.rows is None else int(reference.rows[next(iter(index.values()))])
+            record.worst = Cell(key, index, level, coordinates, *worst[1:])
+            record.worst_scale = scale if check.tolerance.stol else 0.0
+            record.norm = check.tolerance.norm
+
+
+def frames_of(reference: Field, key: Key, times: np.ndarray, rows: np.ndarray | None = None) -> list[tuple[Key, float]]:
+    """The key and time of a field's frame, or of these rows of a history."""
+    if reference.rows is None:
+        return [(key, float(times[0]))]
+    chosen = slice(None) if rows is None else rows
+    return list(zip(reference.rows[chosen].tolist(), times[chosen].tolist(), strict=True))
+
+
+def matching_digits(error: float, size: float) -> int:
+    if error == 0:
+        return MAX_DIGITS
+    if not error < size:
+        return 0
+    return int(min(math.log10(size) - math.log10(error), MAX_DIGITS))
+
+
+def scale_of(tolerance: Tolerance, magnitude: float, signs: int, hint: float = 0.0) -> float:
+    """The size that `stol` is a share of."""
+    if tolerance.scale != "auto":
+        return magnitude
+    # Values of one strict sign, such as a density, matter however small they are, so they get no absolute allowance.
+    return max(magnitude if signs == MIXED_SIGNS else 0.0, hint)
+
+
+def _scale(check: Check, extent: _Extent) -> float:
+    return scale_of(check.tolerance, extent.magnitude, extent.signs, extent.hint)
+
+
+def _ratio(error: float, bound: float) -> float:
+    return 0.0 if not error else error / bound if bound and error < math.inf else math.inf
+
+
+def _in_order(frames: dict[Key, float]) -> tuple[tuple[Key, ...], float | None]:
+    keys = tuple(sorted(frames, key=lambda key: -math.inf if key is None else key))
+    return keys, frames[keys[0]] if keys and math.isfinite(frames[keys[0]]) else None
+
+
+def _finding(series: str, name: str, record: _Record) -> Finding:
+    worst = record.worst
+    ratio = None if worst is None else _ratio(worst.error, worst.bound)
+    if not record.over or worst is None:
+        digits = matching_digits(record.max_error, max(record.group.magnitude, record.group.hint))
+        return Finding(
+            Outcome.PASSED, series, name, record.cells, record.max_error, digits, error_over_bound=ratio, worst=worst
+        )
+    outcome = _OUTCOME_BY_ROLE.get(record.role, Outcome.OUT_OF_BOUND)
+    size = max(abs(worst.reference or 0), record.worst_scale)
+    excess = f"by a factor of up to {ratio:.3g}" if worst.bound else "which is 0 at the worst of them"
+    message = f"{record.over} of {record.cells} values are over the bound, {excess}"
+    if record.wrong_mask:
+        outcome, message = Outcome.WRONG_MASK, f"{record.wrong_mask} cells are masked on one side only"
+    elif record.non_finite:
+        outcome = Outcome.NON_FINITE
+        message = f"{record.non_finite} of {record.cells} values are a NaN or infinity that the other side lacks"
+    elif record.norm != "pointwise":
+        message = f"the {record.norm} norm of the error is {worst.error:.3g}, over its bound of {worst.bound:.3g}"
+        size = record.extent.magnitude
+    frames, time = _in_order(record.failed)
+    digits = matching_digits(worst.error, size)
+    return Finding(
+        outcome,
+        series,
+        name,
+        record.cells,
+        record.max_error,
+        digits,
+        message,
+        frames,
+        time,
+        record.over,
+        record.non_finite,
+        ratio,
+        worst,
+    )

@@ -1,0 +1,84 @@
+"""Which series, field, row and cell of the candidate answers to which of the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.comparators.retile import UncoveredError, align
+from sciverify.data.field import Field, Role
+from sciverify.data.findings import Outcome
+from sciverify.data.run import Frame, Run, Series
+from sciverify.data.sources import InMemory
+
+
+class Mismatch(Exception):
+    """Two fields cannot be compared value by value."""
+
+    def __init__(self, outcome: Outcome, message: str) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
+class Pair(NamedTuple):
+    """Two fields with their stored values in one order. `found` marks the rows that the candidate has, if not all."""
+
+    candidate: Field
+    reference: Field
+    found: np.ndarray | None = None
+    extra_rows: int = 0
+
+
+def match_series(candidate: Run, reference: Run) -> dict[str, Series]:
+    """The candidate's series, by the name of the reference's series that each stands for."""
+    if candidate.lone and reference.lone and len(candidate.series) == len(reference.series) == 1:
+        return dict(zip(reference.series, candidate.series.values(), strict=True))
+    partners = {name: candidate[name] for name in reference.series if name in candidate.series}
+    spare: dict[str, tuple[list[Series], list[Series]]] = {}
+    for side, run in enumerate((candidate, reference)):
+        for series in run.series.values():
+            if series.alias is not None and series.name not in partners:
+                spare.setdefault(series.alias, ([], []))[side].append(series)
+    return partners | {ours[0].name: theirs[0] for theirs, ours in spare.values() if len(theirs) == len(ours) == 1}
+
+
+def match_fields(candidate: Frame, reference: Frame, lone_series: str | None) -> Mapping[str, Field]:
+    """The candidate's fields by the reference's names. A lone file's sole field, if unnamed, pairs with any."""
+    partners = {name: candidate.fields[name] for name in reference.fields if name in candidate.fields}
+    if lone_series is not None:
+        theirs, ours = (
+            [name for name, field in frame.fields.items() if field.role is Role.VALUE]
+            for frame in (candidate, reference)
+        )
+        if len(theirs) == len(ours) == 1 and (not theirs[0] or ours[0] in ("", lone_series)):
+            partners[ours[0]] = candidate.fields[theirs[0]]
+    return partners
+
+
+def match_cells(candidate: Field, reference: Field) -> Pair:
+    """Line up two fields, or raise Mismatch. There is no broadcasting."""
+    if None not in (candidate.units, reference.units) and candidate.units != reference.units:
+        raise Mismatch(Outcome.WRONG_LABEL, f"its units are {candidate.units!r}; the reference has {reference.units!r}")
+    if candidate.axes != reference.axes and sorted(candidate.axes) == sorted(reference.axes):
+        raise Mismatch(Outcome.WRONG_SHAPE, f"its axes are {candidate.axes}; the reference has {reference.axes}")
+    theirs, ours = candidate.rows, reference.rows
+    if theirs is not None and ours is not None and candidate.shape[1:] == reference.shape[1:]:
+        if np.array_equal(theirs, ours):
+            return Pair(candidate, reference)
+        if not len(theirs):
+            raise Mismatch(Outcome.MISSING, "the candidate has no rows")
+        rows = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
+        found = theirs[rows] == ours
+        values = candidate.to_numpy()[rows]
+        mask = InMemory(np.ma.getmaskarray(values)) if hasattr(values, "mask") else None
+        chosen = replace(candidate, shape=reference.shape, source=InMemory(np.asarray(values)), rows=ours, mask=mask)
+        return Pair(chosen, reference, None if found.all() else found, len(theirs) - int(np.count_nonzero(found)))
+    if candidate.shape != reference.shape:
+        raise Mismatch(Outcome.WRONG_SHAPE, f"its shape is {candidate.shape}; the reference has {reference.shape}")
+    try:
+        return Pair(*align(candidate, reference))
+    except (UncoveredError, ValueError) as error:
+        raise Mismatch(Outcome.WRONG_CELLS, str(error)) from error

@@ -1,0 +1,248 @@
+"""Walking the reference: finding each series, frame and field in the candidate, and having it checked."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sciverify.comparators.check import Check
+from sciverify.comparators.ledger import Ledger, frames_of
+from sciverify.comparators.matching import Mismatch, match_cells, match_fields, match_series
+from sciverify.comparators.zones import Place, Zone, Zoning
+from sciverify.data.errors import ReadError, TaskError
+from sciverify.data.field import Field, Role
+from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
+from sciverify.data.run import Entry, Frame, Key, Run, Series, full_name, span
+from sciverify.tolerances.rubric import Rubric
+
+# In the corpus, round-off that an instability amplified reaches 4.4 default bounds, and the subtlest defect 27.
+_ROUND_OFF_LIKE = 10
+
+
+class Progress(Protocol):
+    def frame(self, done: int, total: int, series: str) -> None: ...
+
+    def values(self, count: int) -> None: ...
+
+
+class _Absence(NamedTuple):
+    outcome: Outcome
+    message: str
+
+
+def compare_runs(
+    candidate: Run,
+    reference: Run,
+    rubric: Rubric,
+    *,
+    strict: bool = False,
+    margins: bool = False,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Compare two runs. The whole reference is read whatever the candidate holds, so its faults always raise.
+
+    Args:
+        strict: As for grading, an undeclared NaN in the reference is a fault of the task.
+        margins: Measure error over bound for the fields that pass too, at the cost of a second pass.
+    """
+    return _Walk(candidate, reference, rubric, strict, margins, progress).run()
+
+
+class _Walk:
+    def __init__(
+        self, candidate: Run, reference: Run, rubric: Rubric, strict: bool, margins: bool, progress: Progress | None
+    ) -> None:
+        self.candidate, self.reference, self.strict, self.progress = candidate, reference, strict, progress
+        self.lone = candidate.lone and reference.lone
+        self.zoning = Zoning(rubric)
+        self.ledger = Ledger(margins)
+        self.not_compared = dict(reference.skipped)
+        self.graded: dict[str, set[Key]] = defaultdict(set)
+        self.reference_cells = 0
+        self.notes: dict[str, None] = {}
+
+    def run(self) -> Comparison:
+        partners = match_series(self.candidate, self.reference)
+        total, done = sum(len(series.entries) for series in self.reference.series.values()), 0
+        for series in self.reference.series.values():
+            for file, cause in series.errors.items():
+                reason = self.zoning.reason_not_to_open(series.name, (file,), None)
+                if reason is None:
+                    raise TaskError(f"the reference cannot be read: {cause}")
+                self.not_compared[file] = reason
+            theirs = partners.get(series.name)
+            entries = self._their_entries(theirs, series)
+            for key, entry in series.entries.items():
+                if self.progress is not None:
+                    self.progress.frame(done, total, series.name)
+                self._entry(series, key, entry, entries.get(key) or self._absence(theirs, entry))
+                done += 1
+        self.zoning.check_all_rules_matched()
+        findings = self.ledger.findings()
+        if not self.reference_cells and (self.strict or all(finding.passed for finding in findings)):
+            left_out = "".join(f"; {name}: {reason}" for name, reason in list(self.not_compared.items())[:5])
+            raise TaskError(f"the reference holds no values to compare{left_out}")
+        self._list_extras(partners)
+        self._note_round_off(findings)
+        return Comparison(tuple(findings), self._series_results(findings), self.not_compared, tuple(self.notes))
+
+    def _their_entries(self, theirs: Series | None, ours: Series) -> Mapping[Key, Entry]:
+        if theirs is None:
+            return {}
+        if self.lone and len(theirs.entries) == len(ours.entries) == 1:
+            return dict(zip(ours.entries, theirs.entries.values(), strict=True))
+        if extra := [str(key) for key in theirs.entries if key not in ours.entries]:
+            self.not_compared[f"{ours.name} frames {span(extra)}"] = "only in the candidate"
+        return theirs.entries
+
+    def _absence(self, theirs: Series | None, entry: Entry) -> _Absence:
+        candidate = self.candidate
+        if candidate.error is not None:
+            return _Absence(Outcome.NO_OUTPUT, candidate.error)
+        if theirs is not None and theirs.errors:
+            return _Absence(Outcome.UNREADABLE, next(iter(theirs.errors.values())))
+        for file in candidate.skipped if self.lone else entry.files:
+            folders = [file[:end] for end, character in enumerate(file) if character == "/"]
+            if name := next((name for name in (file, *folders) if name in candidate.skipped), None):
+                return _Absence(Outcome.UNREADABLE, f"{name}: {candidate.skipped[name]}")
+        if not candidate.series:
+            return _Absence(Outcome.NO_OUTPUT, "the candidate holds no output that can be compared")
+        return _Absence(Outcome.MISSING, f"missing from the candidate; the reference has {span(entry.files) or 'it'}")
+
+    def _entry(self, series: Series, key: Key, entry: Entry, theirs: Entry | _Absence) -> None:
+        if reason := self.zoning.reason_not_to_open(series.name, entry.files, key):
+            self.not_compared.update(dict.fromkeys(entry.files or (series.name,), reason))
+            return
+        try:
+            place = Place(series.name, entry.files, key, entry.load())
+            zones = self._zones(place)
+        except ReadError as error:
+            raise TaskError(f"the reference cannot be read: {error}") from error
+        if not zones:
+            return
+        frame = theirs if isinstance(theirs, _Absence) else self._their_frame(theirs, place.frame)
+        partners = {} if isinstance(frame, _Absence) else self._their_fields(frame, place)
+        for name, field_zones in zones.items():
+            for zone in field_zones:
+                if isinstance(frame, _Absence):
+                    self._fail(place, name, zone, frame, whole_frame=True)
+                else:
+                    self._field(place, name, zone, partners.get(name), frame.damage)
+
+    def _zones(self, place: Place) -> dict[str, list[Zone]]:
+        """What is compared in this frame. Its time and grid count only together with some value."""
+        chosen, graded = {}, False
+        for name, field in place.frame.fields.items():
+            zones = self.zoning.zones(place, name, field)
+            if isinstance(zones, str):
+                self.not_compared[full_name(place.series, name)] = zones
+                continue
+            chosen[name] = zones
+            if field.role not in (Role.TIME, Role.GRID):
+                graded = True
+                for zone in zones:
+                    keys = (
+                        [place.key]
+                        if field.rows is None
+                        else field.rows[... if zone.rows is None else zone.rows].tolist()
+                    )
+                    self.graded[place.series].update(keys)
+        return chosen if graded else {}
+
+    def _their_fields(self, frame: Frame, place: Place) -> Mapping[str, Field]:
+        partners = match_fields(frame, place.frame, place.series if self.lone else None)
+        paired = {id(field) for field in partners.values()}
+        for name, field in frame.fields.items():
+            if id(field) not in paired:
+                self.not_compared[full_name(place.series, name)] = "only in the candidate"
+        return partners
+
+    @staticmethod
+    def _their_frame(entry: Entry, ours: Frame) -> Frame | _Absence:
+        try:
+            theirs = entry.load(allow_damage=True)
+        except ReadError as error:
+            return _Absence(Outcome.UNREADABLE, str(error))
+        for label, value in ours.labels.items():
+            if theirs.labels.get(label, value) != value:
+                return _Absence(
+                    Outcome.WRONG_LABEL, f"{label} is {theirs.labels[label]!r}; the reference has {value!r}"
+                )
+        return theirs
+
+    def _field(self, place: Place, name: str, zone: Zone, theirs: Field | None, damage: str | None) -> None:
+        ours = place.frame.fields[name]
+        try:
+            if theirs is None:
+                raise Mismatch(Outcome.MISSING, "the candidate lacks this field")
+            pair = match_cells(theirs, ours)
+            if pair.extra_rows:
+                self.not_compared[f"{place.series} rows"] = f"{pair.extra_rows} more in the candidate"
+            wanted = True if zone.rows is None else zone.rows
+            found = zone if pair.found is None else zone._replace(rows=pair.found & wanted)
+            self._check(place, name, found, pair.candidate, pair.reference)
+        except Mismatch as mismatch:
+            self._fail(place, name, zone, _Absence(mismatch.outcome, str(mismatch)))
+        except ReadError as error:
+            self._fail(place, name, zone, _Absence(Outcome.UNREADABLE, str(error)))
+        else:
+            if pair.found is not None and (lost := ~pair.found & wanted).any():
+                message = f"the candidate lacks {np.count_nonzero(lost)} of the reference's {len(lost)} rows"
+                fault = _Absence(Outcome.MISSING, message) if damage is None else _Absence(Outcome.UNREADABLE, damage)
+                self._fail(place, name, zone._replace(rows=lost), fault, whole_frame=True)
+
+    def _fail(self, place: Place, name: str, zone: Zone, fault: _Absence, whole_frame: bool = False) -> None:
+        ours = place.frame.fields[name]
+        self._check(place, name, zone, None, ours)
+        frames = frames_of(ours, place.key, place.times(ours), zone.rows)
+        self.ledger.fault(place.series, "" if whole_frame else name, *fault, frames)
+
+    def _check(self, place: Place, name: str, zone: Zone, theirs: Field | None, ours: Field) -> None:
+        check = Check(
+            theirs, ours, zone.tolerance, zone.selector(ours), None if self.progress is None else self.progress.values
+        )
+        self.ledger.add(place, name, check)
+        if ours.role not in (Role.TIME, Role.GRID):
+            self.reference_cells += sum(block.cells for block in check.blocks)
+            if ours.layout is not None and not ours.layout.max_level and ours.layout.size < math.prod(ours.shape):
+                self.notes[f"{place.series}: the reference's tiles leave gaps, which are not compared"] = None
+        if not zone.allow_nan and any(block.reference_nan for block in check.blocks):
+            label = full_name(place.series, name) or "the array"
+            if self.strict:
+                raise TaskError(
+                    f"the reference has NaN in {label}; if that is intended, give it a rule with allow_nan = true"
+                )
+            self.notes[f"{label}: the reference holds NaN, which matches only NaN in the same cell"] = None
+
+    def _list_extras(self, partners: Mapping[str, Series]) -> None:
+        paired = {series.name for series in partners.values()}
+        for name in self.candidate.series.keys() - paired:
+            self.not_compared.update(dict.fromkeys(self.candidate[name].files or [name], "only in the candidate"))
+        for name, reason in self.candidate.skipped.items():
+            self.not_compared.setdefault(name, f"in the candidate: {reason}")
+        self.not_compared = dict(sorted(self.not_compared.items()))
+
+    def _note_round_off(self, findings: list[Finding]) -> None:
+        ratios = [finding.error_over_bound or math.inf for finding in findings if not finding.passed]
+        if ratios and max(ratios) <= _ROUND_OFF_LIKE and self.ledger.only_default_tolerance_failed:
+            self.notes[
+                f"Every error is within {_ROUND_OFF_LIKE} times the default bound, which looks like amplified round-off. "
+                "If this run is known to be right, `sciverify calibrate` sets tolerances from it."
+            ] = None
+
+    def _series_results(self, findings: list[Finding]) -> tuple[SeriesResult, ...]:
+        failed: dict[str, set[Key]] = defaultdict(set)
+        for finding in findings:
+            failed[finding.series].update(finding.frames)
+        results = []
+        for name, graded in self.graded.items():
+            keys = sorted(graded, key=lambda key: -math.inf if key is None else key)
+            if keys:
+                results.append(
+                    SeriesResult(name, len(keys), keys[0], tuple(key for key in keys if key in failed[name]))
+                )
+        return tuple(results)

@@ -1,0 +1,9 @@
+"""Sizes past which input is refused. They lie well above real use; docs/formats.md lists them."""
+
+MAX_FILES = 1_000_000
+MAX_FOLDER_DEPTH = 32
+MAX_HEADER_BYTES = 16 << 20
+MAX_TEXT_BYTES = 2 << 30
+MAX_BOXES = 4_000_000
+MAX_FIELDS = 100_000
+MAX_LEVEL = 40

@@ -1,0 +1,81 @@
+"""Athena++'s history files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.data.field import Field, Printed, Role
+from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.readers.athena.names import check_distinct
+from sciverify.readers.files import File
+from sciverify.readers.text import data_lines, ends_in_mid_row, parse_rows, precision_of_rows, read_text
+
+_COLUMN_LINE = re.compile(r"#[ \t]*\[\d+\]=.*")
+_COMPONENT = re.compile(r"[123]-(mom|KE|ME)")
+
+
+class History(NamedTuple):
+    """The rows after the last header, by column. `cut_short` says that an unfinished last row was left off."""
+
+    columns: dict[str, np.ndarray]
+    printed: Printed | None
+    cut_short: bool
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    for file in files:
+        yield Series(file.name, "athena-hst", {None: Entry((file.name,), partial(_load, file))})
+
+
+def parse(path: str) -> History:
+    text = read_text(path)
+    # A fresh run in the same folder appends a header of its own.
+    headers = list(_COLUMN_LINE.finditer(text))
+    if not headers:
+        raise ValueError("the line of column names, `# [1]=time [2]=dt ...`, is missing")
+    names = [name.strip() for name in re.split(r"\[\d+\]=", headers[-1][0])[1:]]
+    check_distinct(names)
+    lines = data_lines(text[headers[-1].end() :])
+    if cut_short := ends_in_mid_row(text, lines, len(names)):
+        lines.pop()
+    if not lines:
+        raise ValueError("the file has no rows")
+    return History(dict(zip(names, parse_rows(lines, len(names)), strict=True)), precision_of_rows(lines), cut_short)
+
+
+def _load(file: File) -> Frame:
+    history = parse(file.path)
+    times = next(iter(history.columns.values()))
+    # A restart goes back in time, and its rows supersede those that it repeats.
+    earliest_later = np.append(np.fmin.accumulate(times[::-1])[::-1][1:], np.nan)
+    kept = ~(times >= earliest_later)
+    columns = {name: values[kept] for name, values in history.columns.items()}
+    rows, hints = np.arange(np.count_nonzero(kept)), _scale_hints(columns)
+    fields = {}
+    for number, (name, values) in enumerate(columns.items()):
+        component = _COMPONENT.fullmatch(name)
+        fields[name] = Field.of(
+            values,
+            axes=("row",),
+            rows=rows,
+            role=Role.TIME if number == 0 else Role.VALUE,
+            printed=history.printed,
+            group=component and f"{file.name}/{component[1]}",
+            scale_hint=hints.get(component[1] if component else name, 0.0),
+        )
+    return Frame(
+        fields, damage=f"{file.name}: the file is cut short inside its last row" if history.cut_short else None
+    )
+
+
+@np.errstate(all="ignore")
+def _scale_hints(columns: dict[str, np.ndarray]) -> dict[str, float]:
+    """Net momentum can be round-off of the motion, one axis' energy of the total, and the last step of the rest."""
+    sizes = {kind: sum(columns.get(f"{axis}-{kind}", 0.0) for axis in "123") for kind in ("KE", "ME")}
+    sizes |= {"mom": np.sqrt(2 * columns.get("mass", 0.0) * sizes["KE"]), "dt": columns.get("dt", 0.0)}
+    return {name: float(np.max(values, initial=0.0, where=np.isfinite(values))) for name, values in sizes.items()}

@@ -1,0 +1,49 @@
+"""What Athena++'s file and variable names mean."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from sciverify.data.run import Entry, Frame, Key, Series
+from sciverify.readers.files import File
+
+_FRAME_FILE = re.compile(r"(?P<problem>.+?)(?:\.(?:block\d+|joined))?\.(?P<output>[^.]+)\.(?P<frame>\d{5,})\.\w+")
+_VECTOR_COMPONENT = re.compile(r"(vel|mom|Bcc|B|[vmb]|Fr0?_?|(?:vel|mom|Bcc)_xyz)[123xyz]")
+
+
+def is_output(file: File) -> bool:
+    """Whether Athena++ wrote this file, going by its name or its first lines."""
+    return (
+        file.claimed
+        or bool(_FRAME_FILE.fullmatch(file.basename) and ".block" in file.name)
+        or b"# Athena++" in file.head[:200]
+    )
+
+
+def frame_series(files: Iterable[File], format: str, load: Callable[[list[File], str], Frame]) -> Iterator[Series]:
+    """Group `<problem>[.block<B>].<output>.<frame>.<extension>` into series. `load` gets a frame's files."""
+    groups: dict[str, dict[Key, list[File]]] = defaultdict(lambda: defaultdict(list))
+    for file in files:
+        if match := _FRAME_FILE.fullmatch(file.basename):
+            groups[f"{file.folder}{match['problem']}.{match['output']}"][int(match["frame"])].append(file)
+        else:
+            groups[file.name][None].append(file)
+    for name, frames in groups.items():
+        entries = {
+            key: Entry(tuple(file.name for file in frames[key]), partial(load, frames[key], name))
+            for key in sorted(frames, key=lambda key: key or 0)
+        }
+        yield Series(name, format, entries)
+
+
+def vector_group(series: str, variable: str) -> str | None:
+    match = _VECTOR_COMPONENT.fullmatch(variable)
+    return f"{series}/{match[1]}" if match else None
+
+
+def check_distinct(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"two variables are both named {next(name for name in names if names.count(name) > 1)!r}")

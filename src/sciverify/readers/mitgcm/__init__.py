@@ -1,0 +1,1 @@
+"""MITgcm output."""

@@ -1,0 +1,98 @@
+"""The %MON lines of MITgcm's standard output."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.data import limits
+from sciverify.data.field import Printed
+from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.readers.files import File
+from sciverify.readers.mitgcm.legs import join_named_legs
+from sciverify.readers.mitgcm.quantities import statistics_fields
+from sciverify.readers.text import parse_numbers, read_text
+
+_MONITOR = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*%MON\s+(\S+?)\s*=\s*(\S+)\s*")
+_SOLVER = re.compile(r"(cg2d_\w+_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]*=(.*)")
+_SOLVER_NAMES = {
+    "cg2d_iters": ("cg2d_iters_min", "cg2d_iters_last"),
+    "cg2d: Sum(rhs),rhsMax": ("cg2d_sum_rhs", "cg2d_rhsMax"),
+}
+_NOT_YET_COMPUTED = ("forcing_", "trAdv_CFL_")
+DIGITS = Printed(14)
+
+
+class Log(NamedTuple):
+    """For each leg of the run, the printed values by iteration and name. `cut_short` says it ends inside a block."""
+
+    legs: list[dict[int, dict[str, str]]]
+    cut_short: bool
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    for file in files:
+        if file.claimed or _holds_monitor_lines(file):
+            entries = {None: Entry((file.name,), partial(_load, file))}
+            yield Series(file.name, "mitgcm-monitor", entries, alias=f"{file.folder}%MON")  # type: ignore[arg-type]
+
+
+def _holds_monitor_lines(file: File) -> bool:
+    if b"\0" in file.head or not (b"(PID.TID " in file.head or b"%MON " in file.head):
+        return False
+    with open(file.path, encoding="utf-8-sig", errors="replace") as stream:
+        return any("%MON" in line and _MONITOR.fullmatch(line) for line in iter(partial(stream.readline, 4096), ""))
+
+
+def parse(path: str) -> Log:
+    legs: list[dict[int, dict[str, str]]] = [{}]
+    block: dict[str, str] | None = None
+    waiting: dict[str, str] = {}  # grid statistics and solver lines come before the block that they belong to
+    repeats: dict[str, int] = defaultdict(int)
+    open_block = False
+    for line in read_text(path).split("\n"):
+        if "MON" in line:
+            if match := _MONITOR.fullmatch(line):
+                name, value = match.groups()
+                if name.endswith("_tsnumber"):
+                    if name in legs[-1].get(int(value), ()):
+                        legs.append({})
+                    block = legs[-1].setdefault(int(value), {})
+                    block.update(waiting)
+                    waiting.clear()
+                target = waiting if block is None else block
+                # A name that comes again before the clock moves must not hide its earlier value.
+                repeats[name] = repeats[name] + 1 if name in target else 1
+                target[name if repeats[name] == 1 else f"{name}#{repeats[name]}"] = value
+            elif " MONITOR " in line and "//" in line:
+                open_block = "Begin MONITOR" in line
+        elif "cg2d" in line and (match := _SOLVER.search(line)):
+            waiting.update(zip(_SOLVER_NAMES.get(match[1], (match[1],)), match[2].split(), strict=False))
+        elif "MITgcm UV" in line:
+            legs.append({})
+            block, open_block = None, False
+            waiting.clear()
+    if not any(legs) and waiting:
+        legs[-1][0] = waiting
+    if open_block and block is not None:
+        del legs[-1][next(iteration for iteration, values in legs[-1].items() if values is block)]
+    return Log([leg for leg in legs if leg], open_block)
+
+
+def _load(file: File) -> Frame:
+    log = parse(file.path)
+    for leg in log.legs:
+        # A correct run may have been restarted at any leg's first block, and then has not computed these yet.
+        first = next(iter(leg))
+        leg[first] = {name: value for name, value in leg[first].items() if not name.startswith(_NOT_YET_COMPUTED)}
+    printed = join_named_legs([(next(iter(leg)), leg) for leg in log.legs])
+    if not 0 < len(printed) <= limits.MAX_FIELDS:
+        raise ValueError("the log has no whole block of %MON lines" if not printed else "the log has too many names")
+    columns = {name: (np.array(list(values)), parse_numbers(list(values.values()))) for name, values in printed.items()}
+    damage = f"{file.name}: the log is cut short inside a block of %MON lines" if log.cut_short else None
+    return Frame(statistics_fields(columns, DIGITS), damage=damage)

@@ -1,0 +1,93 @@
+"""Numbers in text."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import fastnumbers
+import numpy as np
+
+from sciverify.data import limits
+from sciverify.data.field import Printed
+
+_ROWS_AT_ONCE = 4096
+# Fortran writes D for E, and drops the letter from a three-digit exponent.
+_FORTRAN_REAL = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[dDqQ]([+-]?\d+)|([+-]\d{3}))")
+_PLAIN_REAL = re.compile(r"[+-]?(\d*)\.?(\d*)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
+
+
+def read_text(path: str) -> str:
+    """A text file's contents, with every kind of line end as a newline."""
+    if os.path.getsize(path) > limits.MAX_TEXT_BYTES:
+        raise ValueError(f"a text file may have at most {limits.MAX_TEXT_BYTES} bytes")
+    with open(path, encoding="utf-8-sig", errors="replace") as stream:
+        return stream.read()
+
+
+def parse_numbers(tokens: Sequence[str]) -> np.ndarray:
+    """Correctly rounded float64 values of numbers as C, Fortran and Python print them. Raises ValueError."""
+    if not "".join(tokens).isascii():
+        _fortran_real(next(token for token in tokens if not token.isascii()))
+    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=_fortran_real)
+
+
+def _fortran_real(token: str) -> float:
+    match = _FORTRAN_REAL.fullmatch(token) if token.isascii() else None
+    if match is None:
+        raise ValueError(f"{token[:40]!r} is not a number")
+    return float(f"{match[1]}e{match[2] or match[3]}")
+
+
+def data_lines(text: str) -> list[str]:
+    """The lines that are neither blank nor comments."""
+    return [line for line in text.split("\n") if line.lstrip()[:1] not in ("", "#")]
+
+
+def parse_rows(lines: Sequence[str], width: int) -> np.ndarray:
+    """Lines of `width` numbers between blanks, as one array with a row for each column. Raises ValueError."""
+    columns = np.empty((width, len(lines)))
+    for first in range(0, len(lines), _ROWS_AT_ONCE):
+        rows = list(map(str.split, lines[first : first + _ROWS_AT_ONCE]))
+        if set(map(len, rows)) != {width}:
+            number = next(number for number, row in enumerate(rows) if len(row) != width)
+            raise ValueError(
+                f"data row {first + number + 1} has {len(rows[number])} values, but there are {width} columns"
+            )
+        columns[:, first : first + len(rows)] = parse_numbers(list(chain.from_iterable(rows))).reshape(-1, width).T
+    return columns
+
+
+def ends_in_mid_row(text: str, lines: Sequence[str], width: int) -> bool:
+    """Whether a table that a program wrote in one number format breaks off inside its last row."""
+    if not lines or not text.endswith(lines[-1]):
+        return False
+    row = lines[-1].split()
+    above = lines[-2].split()[-1] if len(lines) > 1 else row[max(len(row) - 2, 0)]
+    has_exponent = re.compile(r"[eE][+-]\d\d|nan|inf", re.IGNORECASE).search
+    return len(row) < width or bool(has_exponent(above) and not has_exponent(row[-1]))
+
+
+def printed_precision(tokens: Iterable[str]) -> Printed | None:
+    """How finely these numbers, all written with one format, are printed. None if they are all whole numbers."""
+    digits, decimals, fixed = 0, set(), True
+    for token in tokens:
+        match = _PLAIN_REAL.fullmatch(token)
+        if match is not None and ("." in token or match[3]):
+            digits = max(digits, len((match[1] + match[2]).lstrip("0")) or len(match[2]) + 1)
+            decimals.add(len(match[2]))
+            fixed = fixed and not match[3]
+    if not decimals:
+        return None
+    return Printed(digits, decimals.pop() if fixed and len(decimals) == 1 else None)
+
+
+def precision_of_rows(lines: Sequence[str]) -> Printed | None:
+    """The precision of a table with one number format. Two rows settle it if that format has a fixed width."""
+    sample = [token for line in (*lines[:1], *lines[-1:]) for token in line.split() if not token.isdecimal()]
+    mantissas = {token.lstrip("+-").lower().find("e") for token in sample}
+    if len(mantissas) == 1 and -1 not in mantissas:
+        return printed_precision(sample[:1])
+    return printed_precision(token for line in lines for token in line.split())

@@ -1,0 +1,129 @@
+"""A rubric: the tolerances of one case."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+from sciverify.data.field import Field, Role
+from sciverify.data.run import full_name
+from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A tolerance for the fields that `match` names, or for part of them. All ranges include both ends.
+
+    Attributes:
+        tolerance: None keeps the rubric's default.
+        skip: Leave these cells out.
+        allow_nan: NaN in the reference is intended here; the candidate must have it in the same cells.
+        frames: A range of frame keys. `times` is a range of the reference's times.
+        region: Ranges of coordinates, by name. `index` has ranges of root-grid indices, by axis.
+        required: Whether it is an error if the rule matches nothing.
+    """
+
+    match: tuple[str, ...]
+    tolerance: Tolerance | None = None
+    skip: bool = False
+    allow_nan: bool = False
+    frames: Range | None = None
+    times: Range | None = None
+    region: Mapping[str, Range] = field(default_factory=dict)
+    index: Mapping[str, Range] = field(default_factory=dict)
+    reason: str = ""
+    required: bool = True
+
+    def names(self, series: str, files: Sequence[str], name: str, role: Role) -> bool:
+        """Whether the rule is about this field.
+
+        A wildcard does not reach times, grids and solver details, so that loosening `*` cannot loosen them too.
+        """
+        if role is Role.VALUE:
+            return any(matches(pattern, series, files, name) for pattern in self.match)
+        if self.skip and self.covers_frame(series, files):
+            return True
+        return any(
+            (pattern == name or pattern.endswith(f"/{name}")) and matches(pattern, series, (), name)
+            for pattern in self.match
+        )
+
+    def covers_frame(self, series: str, files: Sequence[str]) -> bool:
+        """Whether the rule names every field of a frame, whatever they are called."""
+        return any(pattern == "*" or _matches_frame(pattern, series, files) for pattern in self.match)
+
+
+@dataclass(frozen=True, slots=True)
+class Rubric:
+    """A default tolerance, then rules. For each cell the last rule that matches decides.
+
+    Attributes:
+        tolerance: None is the built-in default. `time` and `grid` are for frame times and coordinates.
+        include: If given, only these fields or files are compared.
+        reads: Pairs of a file pattern and how to read such files: `format`, and that format's options.
+    """
+
+    tolerance: Tolerance | None = None
+    rules: tuple[Rule, ...] = ()
+    time: Tolerance | None = None
+    grid: Tolerance | None = None
+    include: tuple[str, ...] = ()
+    reads: tuple[tuple[str, Mapping[str, Any]], ...] = ()
+
+    def default_for(self, reference: Field) -> Tolerance:
+        """The tolerance of a field that no rule gives one."""
+        chosen = {Role.TIME: self.time, Role.GRID: self.grid}.get(reference.role, self.tolerance)
+        if chosen is not None:
+            return chosen
+        if reference.dtype.kind in "biu":
+            return EXACT
+        if reference.role is Role.TIME and self.tolerance is not None:
+            # An adaptive step follows the solution, so times are only as close as the values. Their units differ,
+            # so atol does not carry over.
+            return replace(DEFAULT, rtol=max(DEFAULT.rtol, self.tolerance.rtol, self.tolerance.stol))
+        return DEFAULT
+
+    def narrowed(self, include: Sequence[str], exclude: Sequence[str]) -> Rubric:
+        """This rubric for only some fields or files. Here a pattern such as `pickup*` also names whole series."""
+        rules = [
+            Rule((pattern, f"{pattern}/*"), skip=True, reason="excluded on request", required=False)
+            for pattern in exclude
+        ]
+        included = tuple(form for pattern in include for form in (pattern, f"{pattern}/*"))
+        return replace(self, rules=(*self.rules, *rules), include=included or self.include)
+
+    @property
+    def patterns(self) -> list[str]:
+        """Every pattern that asks for something to be compared. They can name files that are otherwise left out."""
+        return [*self.include, *(pattern for rule in self.rules if not rule.skip for pattern in rule.match)]
+
+
+def matches(pattern: str, series: str, files: Sequence[str], name: str) -> bool:
+    """Whether a pattern names this field: by itself, as `series/field`, or through its series or file."""
+    return (
+        _glob(name, pattern)
+        or ("/" in pattern and (_glob(f"{series}/{name}", pattern) or _glob(full_name(series, name), pattern)))
+        or _matches_frame(pattern, series, files)
+    )
+
+
+def _matches_frame(pattern: str, series: str, files: Sequence[str]) -> bool:
+    # `B*` must mean Bcc1 and not every field of `Blast.out1`, so a wildcard needs a dot or a slash to name a series.
+    if "." not in pattern and "/" not in pattern and any(wildcard in pattern for wildcard in "*?["):
+        return False
+    return _matches_any_path(pattern, (series, *files))
+
+
+@lru_cache(maxsize=256)
+def _matches_any_path(pattern: str, paths: tuple[str, ...]) -> bool:
+    forms = {pattern, pattern.removesuffix("/*")}
+    return any(_glob(path, form) or _glob(path.rpartition("/")[2], form) for path in paths for form in forms)
+
+
+def _glob(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
