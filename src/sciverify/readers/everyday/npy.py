@@ -1,0 +1,59 @@
+"""NumPy's .npy files. Nothing is ever unpickled."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from sciverify.data.field import Field
+from sciverify.data.run import Frame, Run, Series
+from sciverify.data.sources import InFile
+from sciverify.readers.everyday.raw import stored_field
+from sciverify.readers.everyday.records import members
+from sciverify.readers.everyday.series import one_frame_each
+from sciverify.readers.files import File
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+    offset: int
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    return one_frame_each(files, lambda file: Frame(members("", _stored(file.path))))
+
+
+def parse(path: str) -> Field:
+    """The file's array, unread. Raises ValueError if the file is damaged or holds anything but plain numbers."""
+    field = _stored(path)
+    if field.dtype.kind not in "biufc":
+        raise ValueError(f"not an array of numbers: its dtype is {field.dtype}")
+    return field
+
+
+def parse_header(stream: IO[bytes], size: int) -> Header:
+    """Raises ValueError unless the header accounts for exactly `size` bytes."""
+    if (version := np.lib.format.read_magic(stream)) not in ((1, 0), (2, 0), (3, 0)):
+        raise ValueError(f"version {version[0]}.{version[1]} of the .npy format is unknown")
+    # Version 3 differs from 2 only in allowing UTF-8 in the names of a record's members.
+    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    header = Header(*read_header(stream), stream.tell())
+    if header.dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which are never loaded")
+    expected = header.offset + math.prod(header.shape) * header.dtype.itemsize
+    if size != expected or min(header.shape, default=0) < 0:
+        cause = "is cut short" if size < expected else "disagrees with its header"
+        raise ValueError(f"the file {cause}: it has {size} bytes, but an array of {header.shape} needs {expected}")
+    return header
+
+
+def _stored(path: str) -> Field:
+    with open(path, "rb") as stream:
+        header = parse_header(stream, os.fstat(stream.fileno()).st_size)
+    return stored_field(InFile(path, header.offset, header.dtype), header.shape, header.dtype, header.fortran_order)
