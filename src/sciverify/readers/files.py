@@ -20,6 +20,7 @@ class File:
 
     Attributes:
         name: Its place in the run, with forward slashes.
+        format: The name of the format to whose reader it is being offered.
         claimed: Its format is settled, so the reader must take it whatever it looks like.
         named: An argument or a rule asks for it, which free-form logs and the like need in order to count.
         options: How the rubric says to read it.
@@ -27,6 +28,7 @@ class File:
 
     name: str
     path: str
+    format: str = ""
     claimed: bool = False
     named: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
