@@ -1,0 +1,1 @@
+"""Gkeyll's `.gkyl` files."""

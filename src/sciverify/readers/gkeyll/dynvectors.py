@@ -1,0 +1,51 @@
+"""A dynvector as a history, without the samples that a restart wrote again."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sciverify.data.field import Field, Role
+from sciverify.data.sources import InFile, InMemory, joined
+from sciverify.readers.gkeyll.parser import Chunk, Dynvector
+
+
+def history(stored: Dynvector, name: str) -> dict[str, Field]:
+    kept: list[tuple[Chunk, np.ndarray]] = []
+    for chunk in stored.chunks:
+        if not chunk.samples:
+            continue
+        times = _read(chunk.times, 0, chunk.samples)
+        if kept and times[0] < kept[-1][1][-1]:
+            _rewind(kept, times[0])
+        elif kept and chunk.samples == 1 and _repeats(chunk, times[0], *kept[-1], stored.components):
+            continue
+        kept.append((chunk, times))
+    times = np.concatenate([np.empty(0), *(times for _, times in kept)])
+    rows, sizes = np.arange(len(times)), [len(times) * stored.components for _, times in kept]
+    source = joined([chunk.values for chunk, _ in kept], sizes) if kept else InMemory(np.empty(0, stored.dtype))
+    return {
+        "time": Field.of(times, axes=("row",), rows=rows, role=Role.TIME),
+        name: Field((len(rows), stored.components), stored.dtype, source, ("row", "component"), rows=rows),
+    }
+
+
+def _rewind(kept: list[tuple[Chunk, np.ndarray]], restart: float) -> None:
+    """Drop the samples from the time of a restart on."""
+    while kept:
+        chunk, times = kept.pop()
+        earlier = np.flatnonzero(~(times >= restart))
+        if len(earlier):
+            kept.append((chunk, times[: earlier[-1] + 1]))
+            return
+
+
+def _repeats(chunk: Chunk, time: float, before: Chunk, times: np.ndarray, components: int) -> bool:
+    """Whether this is the opening sample of a run that went on from just where the last one stopped."""
+    return time == times[-1] and np.array_equal(
+        _read(chunk.values, 0, components), _read(before.values, (len(times) - 1) * components, components)
+    )
+
+
+def _read(source: InFile, start: int, count: int) -> np.ndarray:
+    with source.open() as read:
+        return read(start, start + count)

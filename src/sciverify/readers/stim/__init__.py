@@ -1,0 +1,1 @@
+"""Stim's shots, detector error models and circuits, and sinter's statistics."""
