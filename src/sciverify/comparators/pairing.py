@@ -230,8 +230,8 @@ class _Walk:
         ratios = [finding.error_over_bound or math.inf for finding in findings if not finding.passed]
         if ratios and max(ratios) <= _ROUND_OFF_LIKE and self.ledger.only_default_tolerance_failed:
             self.notes[
-                f"Every error is within {_ROUND_OFF_LIKE} times the default bound, which looks like amplified round-off. "
-                "If this run is known to be right, `sciverify calibrate` sets tolerances from it."
+                f"Every error is within {_ROUND_OFF_LIKE} times the default bound, which looks like amplified "
+                "round-off. If this run is known to be right, `sciverify calibrate` sets tolerances from it."
             ] = None
 
     def _series_results(self, findings: list[Finding]) -> tuple[SeriesResult, ...]:

@@ -12,7 +12,10 @@ import numpy as np
 
 from sciverify.data.field import Field
 from sciverify.data.layout import Layout, distinct
-from sciverify.data.sources import WINDOW, Computed, Source, read_box, slabs
+from sciverify.data.sources import Computed, Source, read_box, slabs
+
+# Every tile is opened once for each window that it reaches into, so windows are as large as memory allows.
+_WINDOW = 1 << 21
 
 
 class UncoveredError(Exception):
@@ -35,20 +38,20 @@ def in_grid_order(field: Field) -> Field:
     return field if field.layout is None else _retiled(field, _windows_of(_whole(field.shape)), None)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _whole(shape: tuple[int, ...]) -> Layout:
     return Layout(shape, [0] * len(shape), shape)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _windows_of(layout: Layout) -> Layout:
     """The same cells in the same order, in boxes small enough to hold."""
-    if np.diff(layout.offsets).max() <= WINDOW:
+    if np.diff(layout.offsets).max() <= _WINDOW:
         return layout
     boxes = [
         (origin + [part.start for part in slab], [part.stop - part.start for part in slab], level)
         for origin, size, level in zip(layout.origins, layout.sizes.tolist(), layout.levels, strict=True)
-        for slab in slabs(size)
+        for slab in slabs(size, _WINDOW)
     ]
     origins, sizes, levels = zip(*boxes, strict=True)
     return Layout(layout.shape, origins, sizes, levels, layout.refined.tolist())
@@ -80,7 +83,7 @@ def _retiled(field: Field, windows: Layout, result: Layout | None) -> Field:
     return replace(field, source=gathered(field.source, field.dtype), mask=mask, layout=result)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _plan(stored: Layout, windows: Layout) -> dict[int, list[tuple]]:
     """For each window, the pieces that fill it: their place in it, and the arguments of `read_box`."""
     plan = defaultdict(list)

@@ -13,7 +13,7 @@ from sciverify.comparators.places import between, region_selector
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Key, full_name
-from sciverify.tolerances.rubric import Rubric, Rule, matches
+from sciverify.tolerances.rubric import Rubric, Rule
 from sciverify.tolerances.tolerance import Tolerance
 
 
@@ -60,7 +60,10 @@ class Zoning:
 
     def __init__(self, rubric: Rubric) -> None:
         self.rubric = rubric
-        self.unmatched = {number for number, rule in enumerate(rubric.rules) if rule.required}
+        self.unmatched = {
+            (number, pattern) for number, rule in enumerate(rubric.rules) if rule.required for pattern in rule.match
+        }
+        self.unmatched_includes = set(rubric.include)
         self.names: dict[str, None] = {}
         self.places: dict[str, None] = {}
 
@@ -70,15 +73,15 @@ class Zoning:
             if not rule.skip:
                 return None
             in_range = rule.frames is None or (key is not None and rule.frames[0] <= key <= rule.frames[1])
-            if in_range and rule.covers_frame(series, files) and not (rule.times or rule.region or rule.index):
-                # Rules that this one overrules cannot be checked against fields that are never listed.
-                self.unmatched -= {n for n in range(number + 1) if self._could_name(n, series, files)}
+            if in_range and rule.patterns_covering(series, files) and not (rule.times or rule.region or rule.index):
+                # Patterns that this rule overrules cannot be checked against fields that are never listed.
+                for earlier, other in enumerate(self.rubric.rules[: number + 1]):
+                    inside = [pattern for pattern in other.match if pattern.startswith(f"{series}/")]
+                    self.unmatched -= {
+                        (earlier, pattern) for pattern in inside + other.patterns_covering(series, files)
+                    }
                 return _skip_reason(rule)
         return None
-
-    def _could_name(self, number: int, series: str, files: Sequence[str]) -> bool:
-        rule = self.rubric.rules[number]
-        return rule.covers_frame(series, files) or any(pattern.startswith(f"{series}/") for pattern in rule.match)
 
     def zones(self, place: Place, name: str, field: Field) -> list[Zone] | str:
         """The zones of a field, or the reason why it is not compared."""
@@ -89,12 +92,11 @@ class Zoning:
         outside: tuple[Select, ...] = ()
         taken, reason = False, ""
         for number, rule in reversed(list(enumerate(rubric.rules))):
-            if not rule.names(place.series, place.files, name, field.role):
-                continue
-            reach = self._reach(rule, place, field)
+            patterns = rule.patterns_naming(place.series, place.files, name, field.role)
+            reach = self._reach(rule, place, field) if patterns else None
             if reach is None:
                 continue
-            self.unmatched.discard(number)
+            self.unmatched -= {(number, pattern) for pattern in patterns}
             if taken:
                 continue
             own_rows, inside = reach
@@ -115,10 +117,11 @@ class Zoning:
             elif own_rows is not None:
                 rows = _both(rows, ~own_rows)
             taken = inside is None and (rows is None or own_rows is None or not rows.any())
-        included = any(matches(pattern, place.series, place.files, name) for pattern in rubric.include)
+        included = rubric.patterns_including(place.series, place.files, name, field.role)
+        self.unmatched_includes.difference_update(included)
         if field.role is Role.VALUE and rubric.include and not included:
             return "not among the included names"
-        if field.role is Role.INFO and not {name, full_name(place.series, name)} & set(rubric.include):
+        if field.role is Role.INFO and not included:
             reason = reason or "a count or solver detail, compared only if a rule names it"
         elif not taken:
             zones.append(Zone(rubric.default_for(field), rows=rows, outside=outside))
@@ -145,17 +148,17 @@ class Zoning:
         return (None if field.rows is None else rows), inside
 
     def check_all_rules_matched(self) -> None:
-        if not self.unmatched:
+        if not self.unmatched and not self.unmatched_includes:
             return
-        number = min(self.unmatched)
-        rule = self.rubric.rules[number]
         advice = f"Its fields are {', '.join(list(self.names)[:40])}{', ...' * (len(self.names) > 40)}."
+        if self.unmatched_includes:
+            raise TaskError(f"include = {min(self.unmatched_includes)!r} matches nothing in the reference. {advice}")
+        number, pattern = min(self.unmatched)
+        rule = self.rubric.rules[number]
         if rule.frames or rule.times or rule.region or rule.index:
             advice += " Check the rule's ranges too"
             advice += f"; these fields have {', '.join(self.places)}." if self.places else "."
-        raise TaskError(
-            f"rule {number + 1} (match = {', '.join(rule.match)}) matches nothing in the reference. {advice}"
-        )
+        raise TaskError(f"rule {number + 1} (match = {pattern!r}) matches nothing in the reference. {advice}")
 
 
 def _skip_reason(rule: Rule) -> str:

@@ -50,30 +50,41 @@ class InFile:
     def __init__(self, path: str, offset: int, dtype: np.dtype) -> None:
         self.path, self.offset, self.dtype = path, offset, dtype
 
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        buffer = np.empty(0, self.dtype)
+    def open(self) -> AbstractContextManager[Read]:
+        return _OpenFile(self)
 
-        def read(start: int, stop: int) -> np.ndarray:
-            nonlocal buffer
-            if buffer.size < stop - start:
-                buffer = np.empty(stop - start, self.dtype)
-            values = buffer[: stop - start]
-            try:
-                stream.seek(self.offset + start * self.dtype.itemsize)
-                count = stream.readinto(values.data)
-            except OSError as error:
-                raise ReadError(f"{self.path}: {error.strerror}") from error
-            if count != values.nbytes:
-                raise ReadError(f"{self.path}: the file is cut short")
-            return values
 
+class _OpenFile:
+    __slots__ = ("buffer", "source", "stream")
+
+    def __init__(self, source: InFile) -> None:
+        self.source, self.buffer = source, np.empty(0, source.dtype)
+
+    def __enter__(self) -> Read:
         try:
-            stream = io.BufferedReader(io.FileIO(self.path), 512)
+            self.stream = io.FileIO(self.source.path)
         except OSError as error:
-            raise ReadError(f"{self.path}: {error.strerror}") from error
-        with stream:
-            yield read
+            raise ReadError(f"{self.source.path}: {error.strerror}") from error
+        return self.read
+
+    def __exit__(self, *_: object) -> None:
+        self.stream.close()
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        if self.buffer.size < stop - start:
+            self.buffer = np.empty(stop - start, self.source.dtype)
+        values = self.buffer[: stop - start]
+        try:
+            self.stream.seek(self.source.offset + start * values.itemsize)
+            done = count = self.stream.readinto(values.data)
+            while count and done < values.nbytes:  # a network file system may return less than it has
+                count = self.stream.readinto(values.view(np.uint8)[done:].data)
+                done += count
+        except OSError as error:
+            raise ReadError(f"{self.source.path}: {error.strerror}") from error
+        if done != values.nbytes:
+            raise ReadError(f"{self.source.path}: the file is cut short")
+        return values
 
 
 class Joined:

@@ -39,23 +39,20 @@ class Rule:
     reason: str = ""
     required: bool = True
 
-    def names(self, series: str, files: Sequence[str], name: str, role: Role) -> bool:
-        """Whether the rule is about this field.
+    def patterns_naming(self, series: str, files: Sequence[str], name: str, role: Role) -> list[str]:
+        """Those of the rule's patterns that name this field.
 
         A wildcard does not reach times, grids and solver details, so that loosening `*` cannot loosen them too.
         """
         if role is Role.VALUE:
-            return any(matches(pattern, series, files, name) for pattern in self.match)
-        if self.skip and self.covers_frame(series, files):
-            return True
-        return any(
-            (pattern == name or pattern.endswith(f"/{name}")) and matches(pattern, series, (), name)
-            for pattern in self.match
-        )
+            return [pattern for pattern in self.match if matches(pattern, series, files, name)]
+        literal = [pattern for pattern in self.match if name in (pattern, pattern.rpartition("/")[2])]
+        named = [pattern for pattern in literal if matches(pattern, series, (), name)]
+        return named + self.patterns_covering(series, files) if self.skip else named
 
-    def covers_frame(self, series: str, files: Sequence[str]) -> bool:
-        """Whether the rule names every field of a frame, whatever they are called."""
-        return any(pattern == "*" or _matches_frame(pattern, series, files) for pattern in self.match)
+    def patterns_covering(self, series: str, files: Sequence[str]) -> list[str]:
+        """Those that name every field of a frame, whatever the fields are called."""
+        return [pattern for pattern in self.match if pattern == "*" or _matches_frame(pattern, series, files)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,8 +91,15 @@ class Rubric:
             Rule((pattern, f"{pattern}/*"), skip=True, reason="excluded on request", required=False)
             for pattern in exclude
         ]
-        included = tuple(form for pattern in include for form in (pattern, f"{pattern}/*"))
-        return replace(self, rules=(*self.rules, *rules), include=included or self.include)
+        return replace(self, rules=(*self.rules, *rules), include=tuple(include) or self.include)
+
+    def patterns_including(self, series: str, files: Sequence[str], name: str, role: Role) -> list[str]:
+        """Those patterns of `include` that ask for this field."""
+        return [
+            pattern
+            for pattern in self.include
+            if Rule((pattern, f"{pattern}/*")).patterns_naming(series, files, name, role)
+        ]
 
     @property
     def patterns(self) -> list[str]:
