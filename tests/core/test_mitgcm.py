@@ -140,7 +140,7 @@ def test_missing_values_must_lie_in_the_same_cells_and_set_no_scale(sides):
 def test_the_worst_cell_is_placed_by_the_grid_files(sides):
     for folder, bump in zip(sides, (1, 0), strict=True):
         write_mds(folder / "XC", np.indices(T.shape[1:])[1] * 10.0, (6, 10))
-        write_mds(folder / STEM, T + bump * (T == T[1, 2, 13]))
+        write_mds(folder / STEM, T + bump * (T[1, 2, 13] == T))
     assert sv.compare(*sides).failures[0].worst.coordinates == {"XC": 130}
 
 
