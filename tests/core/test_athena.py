@@ -291,3 +291,11 @@ def test_error_tables(sides):
     ):
         (sides[0] / "linearwave-errors.dat").write_text(f"{header}{row}\n")
         assert sv.compare(*sides).outcome is outcome
+
+
+def test_a_joined_vtk_file_stands_for_its_blocks_or_lies_beside_them(sides):
+    write_vtk(sides[0], {"rho": RHO}, name="run.out1.00000.vtk")
+    write_vtk(sides[1], {"rho": RHO}, (4, 8, 8))
+    assert sv.compare(*sides).passed
+    write_vtk(sides[0], {"rho": RHO}, (8, 8, 8))
+    assert sv.compare(*sides).not_compared["run.out1.00000.vtk"] == "only in the candidate"

@@ -32,15 +32,15 @@ def test_verdicts_are_true_and_the_same_on_both_back_ends(corpus, case, use_back
         ("athena/runs/sr-shock-tube", "defect-nan", "non_finite"),
         ("mitgcm/runs/gyre", "defect-subtle", "out_of_bound"),
         ("mitgcm/runs/gyre", "missing-tile", "unreadable"),
-        ("mitgcm/runs/gyre_mnc", "missing-tile", "wrong_cells"),
+        ("mitgcm/runs/gyre_mnc", "missing-tile", "unreadable"),
     ],
 )
 def test_the_cause_is_named(corpus, case, variant, outcome):
     assert sv.compare(corpus / case / variant, corpus / case / "reference").outcome == outcome
 
 
-@pytest.mark.parametrize("case", ["gyre", "labsea"])
+@pytest.mark.parametrize("case", ["gyre", "gyre_mnc", "labsea"])
 def test_a_reference_that_lost_a_tile_is_an_error(corpus, case):
     runs = corpus / "mitgcm" / "runs" / case
-    with pytest.raises(sv.TaskError, match=r"tile 002\.001"):
+    with pytest.raises(sv.TaskError, match="tile .*is missing"):
         sv.compare(runs / "reference", runs / "missing-tile")

@@ -10,7 +10,7 @@ from functools import partial
 from sciverify.data.run import Entry, Frame, Key, Series
 from sciverify.readers.files import File
 
-_FRAME_FILE = re.compile(r"(?P<problem>.+?)(?:\.(?:block\d+|joined))?\.(?P<output>[^.]+)\.(?P<frame>\d{5,})\.\w+")
+_FRAME_FILE = re.compile(r"(?P<problem>.+?)(?P<block>\.block\d+)?\.(?P<output>[^.]+)\.(?P<frame>\d{5,})\.\w+")
 _VECTOR_COMPONENT = re.compile(r"(vel|mom|Bcc|B|[vmb]|Fr0?_?|(?:vel|mom|Bcc)_xyz)[123xyz]")
 
 
@@ -26,11 +26,19 @@ def is_output(file: File) -> bool:
 def frame_series(files: Iterable[File], format: str, load: Callable[[list[File], str], Frame]) -> Iterator[Series]:
     """Group `<problem>[.block<B>].<output>.<frame>.<extension>` into series. `load` gets a frame's files."""
     groups: dict[str, dict[Key, list[File]]] = defaultdict(lambda: defaultdict(list))
-    for file in files:
-        if match := _FRAME_FILE.fullmatch(file.basename):
-            groups[f"{file.folder}{match['problem']}.{match['output']}"][int(match["frame"])].append(file)
-        else:
+    matches = [(file, _FRAME_FILE.fullmatch(file.basename)) for file in files]
+    in_blocks = {
+        (file.folder, *match.group("problem", "output")) for file, match in matches if match and match["block"]
+    }
+    for file, match in matches:
+        if match is None:
             groups[file.name][None].append(file)
+            continue
+        # Blocks that were joined into one file afterwards may lie beside the originals.
+        joined = not match["block"] and (file.folder, *match.group("problem", "output")) in in_blocks
+        groups[f"{file.folder}{match['problem']}.{match['output']}{'.joined' * joined}"][int(match["frame"])].append(
+            file
+        )
     for name, frames in groups.items():
         entries = {
             key: Entry(tuple(file.name for file in frames[key]), partial(load, frames[key], name))

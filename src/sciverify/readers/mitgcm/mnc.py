@@ -143,6 +143,9 @@ def _load_statistics(frames: dict[Key, list[Slot]]) -> Frame:
 def _load(series: str, slots: list[Slot]) -> Frame:
     first = slots[0][0]
     domain = first.domain or tuple(max(tile.origin[n] + tile.size[n] for tile, _ in slots) for n in range(3))
+    # Only pkg/exch2 can leave tiles out, but a file that was asked for by itself may be one tile of many.
+    if first.domain and not first.file.named and len(slots) * math.prod(first.size) < math.prod(domain):
+        raise ValueError(f"a tile is missing: {len(slots)} of {first.size[1:]} cells do not fill {domain[1:]}")
     fields = {}
     for name, variable in first.header.variables.items():
         if variable.dtype.kind == "S":
