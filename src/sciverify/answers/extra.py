@@ -1,0 +1,33 @@
+"""The packages of the ``answers`` extra, each loaded when a job needs it."""
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from sciverify.data.errors import SciverifyError
+
+PACKAGES = ("markdown_it", "mdit_py_plugins", "mpmath", "pint", "pylatexenc", "rdkit", "sympy")
+
+
+class MissingExtra(SciverifyError):
+    """A package of the ``answers`` extra is not installed."""
+
+
+def _missing(module: str) -> MissingExtra:
+    return MissingExtra(f'{module} is not installed; run pip install ".[answers]" in a clone of sciverify')
+
+
+def load(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise _missing(module.partition(".")[0]) from error
+
+
+@cache
+def require_extra() -> None:
+    """Stop before a long job in which a missing package would turn right answers into zero rewards."""
+    for package in PACKAGES:
+        if find_spec(package) is None:
+            raise _missing(package)

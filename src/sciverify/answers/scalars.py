@@ -1,0 +1,244 @@
+"""One value against another: a number or an expression, with a unit or a label if it has one."""
+
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import lru_cache
+
+from sciverify.answers.algebra import compare_expressions
+from sciverify.answers.evaluation import Value, evaluate, is_real, same_value, to_fraction
+from sciverify.answers.expressions import Tree, read_expression, symbols_of
+from sciverify.answers.notation import FUNCTIONS, UPRIGHT, depths, unmarked
+from sciverify.answers.quantities import SCALE_WORDS, Number, Quantity, leading_quantity
+from sciverify.answers.questions import asked_unit, works_in
+from sciverify.answers.units import Unit, conversion, leading_unit, read_unit
+from sciverify.answers.verdicts import Context, Result, Unreadable, different, equivalent, undecided
+
+SMALL_NUMBERS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty"
+).split()
+# After a number, these words change or deny it; they do not say what it counts.
+_NOT_LABELS = re.compile(
+    r"(?:or|and|not|no|is|are|was|if|but|maybe|perhaps|possibly|probably|unless|except|wrong|incorrect|more|less|fewer|"
+    r"least|most|than|plus|minus|over|above|below|under|squared|cubed|factorial|power|root|half|halves|third|quarter|"
+    r"fourth|fifth|sixth|seventh|eighth|ninth|tenth|hundredth|thousandth|dozen|lakh|crore|negative|mod|modulo|"
+    r"twice|double|divided|multiplied|repeating|recurring|imaginary|per|infinity|alpha|beta|gamma|delta|theta|lambda|"
+    rf"omega|sigma|hbar|\w+ty|{'|'.join([*SCALE_WORDS, *SMALL_NUMBERS, *FUNCTIONS])})s?"
+)
+_DIRECTIONS = re.compile(
+    r"north|south|east|west|left|right|up|down|clockwise|crease|loss|gain|profit|ward|attract|repuls|\b[ab]c|\b[ap]m"
+)
+_ORDINAL = re.compile(r"(?<=\d) ?(?:\^ ?\( ?)?⟪? ?(?:st|nd|rd|th)\b ?⟫?(?: ?\))?")
+_CONVERSION_NOISE = Fraction(1, 10**12)
+_DIGITS_FOR_EXACT_GOLD = 4
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """``algebra`` is the whole text read as an expression, where its unit might as well be symbols (``2 m g``)."""
+
+    tree: Tree
+    printed: Number | None = None
+    uncertainty: Number | None = None
+    unit: Unit | None = None
+    label: str = ""
+    algebra: Tree | None = None
+
+
+def is_label(words: str, text: str) -> bool:
+    """Whether ``words``, which end ``text``, only say what its value is of."""
+    is_set_apart = UPRIGHT in text or re.search(r"[\w)] .*(?:[a-zA-Z][a-z]{3}|[Dd]ay|[Mm]en)", text)
+    return bool(
+        is_set_apart
+        and re.fullmatch(r"\(?(?:(?:[A-Za-z][a-z'-]{2,}+|of|to|in) ?){1,4}\)?", words[:60])
+        and len(words) < 60
+        and not any(_NOT_LABELS.fullmatch(word) for word in re.findall(r"[a-z]+", words.lower()))
+    )
+
+
+def _as_algebra(text: str, unit: Unit | None) -> Tree | None:
+    if not unit or UPRIGHT in text or not re.fullmatch(r"(?:(?:mg|[A-Za-z])(?![A-Za-z])|[^A-Za-z°%μΩÅ])+", unit.text):
+        return None
+    try:
+        return read_expression(text)
+    except Unreadable:
+        return None
+
+
+def _with_suffix(text: str) -> Scalar | None:
+    """An expression that is followed by a unit or a label."""
+    depth = list(depths(text))
+    for cut in list(re.finditer(r"(?<=\S)(?: |(?=[⟪°%]))(?=[⟪°%A-Za-zμΩÅ])", text))[-6:]:
+        head, tail = text[: cut.start()], text[cut.end() :]
+        unit, rest = leading_unit(unmarked(tail, " "))
+        if depth[cut.end()] or not (is_label(rest, text) if rest else unit):
+            continue
+        try:
+            tree = read_expression(head)
+        except Unreadable:
+            continue
+        binds_to_last_term = tail[0] != UPRIGHT and (tree[0] == "sum" and head[-1] != ")")
+        if (tail[0] == UPRIGHT or not symbols_of(tree)) and not binds_to_last_term:
+            return Scalar(tree, unit=unit, label=rest, algebra=_as_algebra(text, unit))
+    return None
+
+
+def _with_smaller_units(quantity: Quantity) -> Quantity:
+    """Read "2 h 30 min" as 150 min."""
+    while quantity.unit and quantity.number.value > 0 and quantity.rest[:1].isdigit():
+        part = leading_quantity(quantity.rest)
+        factors = conversion(quantity.unit, part.unit) if part and part.unit else None
+        if not part or not factors or factors[1] or part.number.value >= factors[0]:
+            break
+        quantity = replace(
+            part, number=replace(part.number, value=quantity.number.value * factors[0] + part.number.value)
+        )
+    return quantity
+
+
+@lru_cache(maxsize=4096)
+def read_scalar(text: str) -> Scalar:
+    text = _ORDINAL.sub(" ", text).strip()
+    text = re.sub(
+        rf"(?i)^⟪? ?({'|'.join(SMALL_NUMBERS)})\b(?= ?⟫?$)", lambda n: str(SMALL_NUMBERS.index(n[1].lower())), text
+    )
+    quantity = leading_quantity(text)
+    quantity = quantity and _with_smaller_units(quantity)
+    if quantity and (not quantity.rest or is_label(quantity.rest, text)):
+        number, unit = quantity.number, quantity.unit
+        printed = number if number.place else None
+        return Scalar(
+            ("number", number.value), printed, quantity.uncertainty, unit, quantity.rest, _as_algebra(text, unit)
+        )
+    return _with_suffix(text) or Scalar(read_expression(text))
+
+
+def _rounds_to(value: Fraction, number: Number) -> bool:
+    low, high = number.interval
+    return low <= value < high if number.value > 0 else low < value <= high
+
+
+def _compare_values(value: Value, answer: Scalar, gold: Scalar, context: Context, converted: bool) -> Result:
+    """Compare the answer's ``value``, already in the gold's unit."""
+    expected = evaluate(gold.tree, {})
+    if same_value(value, expected):
+        return equivalent("the values agree")
+    if not is_real(value) or not is_real(expected) or "∞" in repr([answer.tree[-1:], gold.tree[-1:]]):
+        return different("the values differ")
+    value, expected = to_fraction(value), to_fraction(expected)
+    rtol = Fraction(context.rtol) + (_CONVERSION_NOISE if converted else 0)
+    if abs(value - expected) <= Fraction(context.atol) + rtol * abs(expected):
+        return equivalent("the values agree within the tolerance")
+    printed = gold.printed
+    # A whole number with no unit is a count, and a zero is a zero.
+    if printed and expected and (gold.unit or printed.place != 1):
+        if not _rounds_to(value, printed):
+            return different("the value lies outside the gold's rounding interval")
+        coarse = printed.significant_digits < 2
+        if (coarse and not gold.unit) or (not answer.printed and (coarse or printed.place == 1)):
+            return undecided("the value rounds to the gold, which has too few digits to tell")
+        return equivalent("the value rounds to the gold")
+    if not printed and answer.printed and answer.printed.value and expected.denominator != 1:
+        scale = abs(value / answer.printed.value)
+        digits = answer.printed.significant_digits
+        if (
+            answer.printed.place != 1
+            and digits >= 3
+            and _rounds_to(expected, Number(value, answer.printed.place * scale))
+        ):
+            if digits >= _DIGITS_FOR_EXACT_GOLD:
+                return equivalent(f"the answer is the gold rounded to {digits} digits")
+            return undecided("the answer is the gold rounded to only 3 digits")
+    return different("the values differ")
+
+
+def _compare_in_units(answer: Scalar, gold: Scalar, source: Unit, target: Unit, context: Context) -> Result:
+    factors = conversion(source, target, difference=context.temperature_difference)
+    if factors is None:
+        if conversion(source.without("radian"), target.without("radian")):
+            return undecided(f"{source.text} and {target.text} differ by an angle, which may hide a factor of 2π")
+        return different(f"{source.text} and {target.text} measure different things")
+    scale, shift = factors
+    tree = answer.tree if scale == 1 else ("product", ("number", scale), answer.tree)
+    if symbols_of(answer.tree, gold.tree):
+        return undecided("the temperature scales differ") if shift else compare_expressions(tree, gold.tree)
+    if gold.uncertainty and not answer.uncertainty:
+        return undecided("the answer lacks the gold's uncertainty")
+    if gold.uncertainty and answer.uncertainty and not _rounds_to(answer.uncertainty.value * scale, gold.uncertainty):
+        return different("the uncertainties differ")
+    value = evaluate(("sum", tree, ("number", shift)) if shift else tree, {})
+    return _compare_values(value, answer, gold, context, converted=scale != 1 or shift != 0)
+
+
+def _compare_with_one_unit(answer: Scalar, gold: Scalar, unit: Unit, context: Context) -> Result:
+    """One side has ``unit`` and the other none: find what the bare number means."""
+    radian, asked = read_unit("rad"), read_unit(context.unit) if context.unit else asked_unit(context.question)
+    meanings: list[Unit]
+    if context.unit and asked:
+        meanings = [asked]
+    elif unit.is_percent:
+        meanings = [Unit(), unit] if re.search(r"(?i)per ?cent|%", context.question) else [Unit()]
+    elif radian and unit.dimension == radian.dimension:
+        has_pi = "π" in repr(gold.tree if answer.unit else answer.tree)
+        meanings = [radian] if has_pi else [asked] if asked and conversion(asked, unit) else [unit, radian]
+    elif asked and conversion(asked, unit):
+        meanings = [asked]
+    elif not unit.dimension:
+        meanings = [Unit()]
+    elif gold.unit and not asked and works_in(context.question, unit):
+        meanings = [unit]
+    elif gold.unit:
+        return undecided(f"the answer has no unit, and the gold is in {unit.text}")
+    elif asked or answer.algebra:
+        return undecided(f"the gold has no unit, and the question does not ask for {unit.text}")
+    else:
+        meanings = [unit]
+    results = [_compare_in_units(answer, gold, answer.unit or bare, gold.unit or bare, context) for bare in meanings]
+    return next(filter(None, results), results[0])
+
+
+def _compare_labels(answer: Scalar, gold: Scalar) -> Result:
+    first, second = ({word.removesuffix("s") for word in re.findall(r"\w+", s.label.lower())} for s in (answer, gold))
+    if first and not answer.unit and gold.unit:
+        return undecided(f"{answer.label!r} is not a known unit")
+    directions = set(_DIRECTIONS.findall(gold.label.lower()))
+    if not (first <= second or second <= first) or directions - set(_DIRECTIONS.findall(answer.label.lower())):
+        return undecided(f"the answer does not say {gold.label!r}")
+    return equivalent("the labels agree")
+
+
+def compare_scalars(answer_text: str, gold_text: str, context: Context) -> Result:
+    answer, gold = read_scalar(answer_text), read_scalar(gold_text)
+    is_weight = answer.algebra and gold.algebra and {"m", "g"} <= symbols_of(gold.algebra) & symbols_of(answer.algebra)
+    is_term = (
+        gold.algebra and re.fullmatch(r"-?\d+[A-Za-z]", gold_text) and answer.algebra and context.kind != "quantity"
+    )
+    if (
+        symbols_of(answer.tree, gold.tree)
+        or is_term
+        or (is_weight and "/" not in gold_text)
+        or context.kind == "expression"
+    ):
+        answer, gold = (Scalar(side.algebra) if side.algebra else side for side in (answer, gold))
+    if answer.uncertainty and not gold.uncertainty and not answer.unit:
+        return different("the answer gives two values")
+    if answer.unit and gold.unit:
+        result = _compare_in_units(answer, gold, answer.unit, gold.unit, context)
+    elif unit := answer.unit or gold.unit:
+        result = _compare_with_one_unit(answer, gold, unit, context)
+    else:
+        result = _compare_in_units(answer, gold, Unit(), Unit(), context)
+    labels = _compare_labels(answer, gold)
+    return labels if result and not labels else result
+
+
+def approximates(rounded_text: str, exact_text: str, context: Context) -> bool:
+    """Whether one side of ``a = b`` or ``a ≈ b`` only restates the other, to however few digits."""
+    rounded, exact = read_scalar(rounded_text), read_scalar(exact_text)
+    if not rounded.printed:
+        return False
+    loose = replace(context, atol=float(min(rounded.printed.place, Fraction(10) ** 300)) / 2, unit=None, question="")
+    unit = rounded.unit or exact.unit or Unit()
+    source = exact.unit or (Unit() if unit.is_percent else unit)
+    return bool(_compare_in_units(exact, rounded, source, rounded.unit or unit, loose))

@@ -1,0 +1,173 @@
+"""Does a claim's rounding interval meet the one computed from its cells?"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Literal
+
+from sciverify.answers.notation import plain, unmarked
+from sciverify.answers.quantities import Number, Quantity
+from sciverify.answers.units import Unit, conversion, read_unit
+from sciverify.answers.verdicts import Unreadable
+from sciverify.claims.cells import SUFFIXES, Reading, read_cell, scaled
+from sciverify.claims.statements import Claim, numbers_in, stated_by
+from sciverify.claims.tables import Document
+
+Interval = tuple[Fraction, Fraction]
+
+_OF_A_CHANGE = re.compile(
+    r"(?i)bias|anomal|change|difference|error|rise|increase|drop|warming|cooling|offset|Δ|rms|\bmae"
+)
+_RELATIVE = ("ratio", "relative_increase", "relative_decrease")
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    """A verdict on a claim, with its reason. It is true only if the claim is ``consistent``.
+
+    >>> bool(ClaimResult("undecided", "more than one row of Table 1 is named 'Ours'"))
+    False
+    """
+
+    verdict: Literal["consistent", "mismatch", "undecided"]
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.verdict == "consistent"
+
+
+def _converted(interval: Interval, factors: tuple[Fraction, Fraction]) -> Interval:
+    scale, shift = factors
+    return interval[0] * scale + shift, interval[1] * scale + shift
+
+
+def _ratio(top: Interval, bottom: Interval) -> Interval:
+    if bottom[0] <= 0 <= bottom[1]:
+        raise Unreadable("the cell to divide by may be zero")
+    corners = [numerator / denominator for numerator in top for denominator in bottom]
+    return min(corners), max(corners)
+
+
+def _computed(operation: str, operands: list[Quantity]) -> tuple[Interval, Unit | None]:
+    """The interval that the cells allow, and its unit."""
+    unit = next((operand.unit for operand in operands if operand.unit), None)
+    factors = [conversion(operand.unit or Unit(), unit or Unit()) for operand in operands]
+    if operation == "ratio" and None in factors:
+        top, bottom = operands
+        quotient = (top.unit or Unit()).times(bottom.unit or Unit(), -1)
+        name = "/".join(operand.unit.text if operand.unit else "1" for operand in operands)
+        return _ratio(top.number.interval, bottom.number.interval), replace(quotient, text=name)
+    if None in factors:
+        raise Unreadable("the cells measure different things")
+    first, *others = (_converted(q.number.interval, f) for q, f in zip(operands, factors, strict=True) if f)
+    if operation in _RELATIVE:
+        low, high = _ratio(first, others[0])
+        return {"ratio": (low, high), "relative_increase": (low - 1, high - 1)}.get(
+            operation, (1 - high, 1 - low)
+        ), Unit()
+    if operation == "difference":
+        return (first[0] - others[0][1], first[1] - others[0][0]), unit
+    return (first[0] + sum(low for low, _ in others), first[1] + sum(high for _, high in others)), unit
+
+
+def _shown(interval: Interval, unit: Unit | None) -> str:
+    low, high = (f"{Decimal(end.numerator) / end.denominator:.7g}" for end in interval)
+    return f"{low} to {high} {unit.text if unit else ''}".strip()
+
+
+def _meets(claimed: Number, actual: Interval, bound: int) -> bool:
+    # Intervals that only touch do not meet, or 312 would pass for 313.
+    low, high = (claimed.value, claimed.value) if bound else claimed.interval
+    return actual == (low, high) or ((bound > 0 or actual[0] < high) and (bound < 0 or low < actual[1]))
+
+
+def _in_claims_unit(actual: Interval, unit: Unit | None, claimed: Quantity, difference: bool) -> Iterator[Interval]:
+    """Each thing that the cells may mean in the claim's unit. There is none if the dimensions differ."""
+    if not claimed.unit:
+        word = re.match(r"\w+", claimed.rest)
+        if (
+            word
+            and unit
+            and unit.dimension
+            and word[0] not in ("a", "in", "as")
+            and (not word[0].isalpha() or not word[0][1:].islower() or read_unit(word[0].title()))
+        ):
+            raise Unreadable(f"{word[0]!r} is not a known unit")
+        yield actual
+        if unit and unit.is_percent:
+            yield _converted(actual, (unit.size, Fraction(0)))
+    elif factors := conversion(unit or Unit(), claimed.unit, difference=difference):
+        yield _converted(actual, factors)
+    elif not unit:
+        raise Unreadable(f"the claim is in {claimed.unit.text}, but the source gives no unit")
+
+
+def _without_suffix(quantity: Quantity) -> Quantity:
+    """Read "3.5M" as a count. Where both sides have such a letter, it may stay molar, kelvin or bytes."""
+    suffix = quantity.unit.text if quantity.unit else quantity.rest.partition(" ")[0]
+    return replace(scaled(quantity, SUFFIXES[suffix]), unit=None, rest="") if suffix in SUFFIXES else quantity
+
+
+def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Reading]) -> ClaimResult:
+    operands = [reading.quantity for reading in readings]
+    description = " ".join(reading.description for reading in readings)
+    units = [quantity.unit for quantity in (claimed, *operands)]
+    is_physical = re.search(r"(?i)temp|concentr|molar|\bT\b", description) or _OF_A_CHANGE.search(description)
+    if all(not unit or unit.text in SUFFIXES for unit in units) and not is_physical:
+        claimed, *operands = map(_without_suffix, (claimed, *operands))
+    if operation == "uncertainty":
+        if not operands[0].uncertainty:
+            raise Unreadable("the cell has no ± part")
+        operands = [replace(operands[0], number=operands[0].uncertainty)]
+    actual, unit = _computed(operation, operands)
+    if not unit and claimed.unit and claimed.unit.is_percent and any(abs(q.number.value) > 1 for q in operands):
+        unit = claimed.unit
+    is_difference = operation in ("difference", "uncertainty") or bool(_OF_A_CHANGE.search(description))
+    meanings = list(_in_claims_unit(actual, unit, claimed, is_difference))
+    source = "the other statement gives" if operation == "stated" else "the table gives"
+    if not meanings:
+        return ClaimResult("mismatch", f"{source} {_shown(actual, unit)}, which is another kind of quantity")
+    met = [meaning for meaning in meanings if _meets(claimed.number, meaning, bound)]
+    reason = f"{source} {_shown((met or meanings)[0], claimed.unit or (None if met and met[0] != actual else unit))}"
+    if met and claimed.uncertainty and operation in ("cell", "stated") and operands[0].uncertainty:
+        spread = _compare(replace(claimed, number=claimed.uncertainty, uncertainty=None), 0, "uncertainty", readings)
+        if not spread:
+            return ClaimResult("mismatch", f"for the ± part, {spread.reason}")
+    return ClaimResult("consistent" if met else "mismatch", reason)
+
+
+def _other_statement(document: Document, quotation: str) -> Reading:
+    wanted = unmarked(plain(quotation)).replace(" ", "")
+    whole_numbers = (
+        rf"(?<![\d.-])(?<!\d,){re.escape(wanted)}(?![.,]?\d)"
+        if wanted[:1].isdigit()
+        else rf"{re.escape(wanted)}(?!(?<=\d)[.,]?\d)"
+    )
+    if not any(re.search(whole_numbers, prose.replace(" ", "")) for prose in document.sections.values()):
+        raise Unreadable(f"the document does not say {quotation!r}")
+    numbers = numbers_in(quotation)
+    if len(numbers) != 1 or numbers[0].bound:
+        raise Unreadable(f"against={quotation!r} must state exactly one number")
+    return Reading(numbers[0].quantity, quotation)
+
+
+def check_claim(document: Document, claim: Claim | Mapping[str, Any]) -> ClaimResult:
+    """Check a claim against the document. A cell that is missing, ambiguous or not a number leaves it undecided.
+
+    >>> from sciverify.claims import parse_document
+    >>> paper = parse_document("Run | Time (ms)\\n-|-\\nFast | 145", format="markdown")
+    >>> cells = [{"table": "Table 1", "row": "Fast", "column": "Time (ms)"}]
+    >>> check_claim(paper, {"claim_text": "it takes 0.16 s", "claimed": "0.16", "cells": cells})
+    ClaimResult(verdict='mismatch', reason='the table gives 0.1445 to 0.1455 s')
+    """
+    claim = claim if isinstance(claim, Claim) else Claim.from_dict(claim)
+    try:
+        stated = stated_by(claim)
+        readings = [read_cell(*document.locate(cell)) for cell in claim.cells] or [
+            _other_statement(document, claim.against)
+        ]
+        return _compare(stated.quantity, stated.bound, claim.operation, readings)
+    except Unreadable as error:
+        return ClaimResult("undecided", str(error))

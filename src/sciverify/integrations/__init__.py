@@ -1,0 +1,1 @@
+"""Adapters for training and evaluation harnesses. None imports its harness unless it must."""
