@@ -33,9 +33,8 @@ def _rewind(kept: list[tuple[Chunk, np.ndarray]], restart: float) -> None:
     """Drop the samples from the time of a restart on."""
     while kept:
         chunk, times = kept.pop()
-        earlier = np.flatnonzero(~(times >= restart))
-        if len(earlier):
-            kept.append((chunk, times[: earlier[-1] + 1]))
+        if earlier := np.searchsorted(times, restart):
+            kept.append((chunk, times[:earlier]))
             return
 
 

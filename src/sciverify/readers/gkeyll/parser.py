@@ -17,7 +17,7 @@ from sciverify.data.sources import InFile, Source, joined
 MAGIC = b"gkyl0"
 MAX_DIMENSIONS = 7
 MAX_PARTS = 1_000_000
-_ELEMENTS = {0: "i4", 1: "f4", 2: "f8", 3: "i8", 32: "u1"}
+ELEMENTS = {0: "i4", 1: "f4", 2: "f8", 3: "i8", 32: "u1"}
 _FLOAT64 = 2
 _MAX_GHOST_LAYERS = 4
 
@@ -136,9 +136,9 @@ class Cursor:
 
     def element(self, real_type: int, width: int) -> tuple[np.dtype, int]:
         """The type of one value, and how many of them a cell of `width` bytes holds."""
-        if real_type not in _ELEMENTS:
+        if real_type not in ELEMENTS:
             raise ValueError(f"the element type {real_type} is unknown")
-        dtype = np.dtype(self.order + _ELEMENTS[real_type])
+        dtype = np.dtype(self.order + ELEMENTS[real_type])
         if not width or width % dtype.itemsize:
             raise ValueError(f"a cell of {width} bytes is not a whole number of {dtype.name} values")
         return dtype, width // dtype.itemsize

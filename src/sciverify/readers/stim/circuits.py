@@ -1,0 +1,63 @@
+"""Stim circuits, which are equal when they are the same instructions once their loops are unrolled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+
+import numpy as np
+import stim
+
+from sciverify.data.field import Field
+from sciverify.data.run import Run, Series
+from sciverify.readers.files import File
+from sciverify.readers.stim.programs import Meaning, parse_with, program_series, read_program, shortened
+
+_ARGUMENTS = re.compile(r"(\w+)(\[[^\]]*\])?\(([^)]*)\)(.*)")
+_ANNOTATIONS = ("DETECTOR", "QUBIT_COORDS")
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    return program_series(files, reference, _interpret, _describe)
+
+
+def _interpret(path: str, max_words: int) -> Meaning:
+    text, words = read_program(path, max_words)
+    circuit = parse_with(stim.Circuit, text).flattened()
+    structure = str(circuit).split("\n") if len(circuit) else []
+    numbers: dict[str, tuple[list[float], list[int]]] = {"probability": ([], []), "coordinate": ([], [])}
+    for index, line in enumerate(structure):
+        match = _ARGUMENTS.match(line)
+        if match is None:
+            continue
+        # Stim prints only six digits of an argument.
+        arguments = circuit[index].gate_args_copy()
+        if match[1] == "OBSERVABLE_INCLUDE":
+            shown = f"{arguments[0]:.0f}"
+        else:
+            values, places = numbers["coordinate" if match[1] in _ANNOTATIONS else "probability"]
+            values += arguments
+            places += [index + 1] * len(arguments)
+            shown = ", ".join("_" * len(arguments))
+        structure[index] = f"{match[1]}{match[2] or ''}({shown}){match[4]}"
+    fields = {
+        name: Field.of(np.array(values, np.float64), axes=(name,), coordinates=partial(_places, name, places))
+        for name, (values, places) in numbers.items()
+    }
+    sizes = {name: getattr(circuit, f"num_{name}") for name in ("qubits", "measurements", "detectors", "observables")}
+    return Meaning(sizes, structure, fields, words)
+
+
+def _places(axis: str, places: list[int]) -> dict[str, Field]:
+    return {"instruction": Field.of(places, axes=(axis,))}
+
+
+def _describe(theirs: Sequence[str], ours: Sequence[str]) -> str:
+    pairs = enumerate(zip_longest(theirs, ours, fillvalue="the end"), 1)
+    number, (found, expected) = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
+    same = next((n for n, pair in enumerate(zip(found, expected, strict=False)) if pair[0] != pair[1]), 0)
+    if same > 60:
+        found, expected = (f"{line.split()[0]} ...{line[same - 20 :]}" for line in (found, expected))
+    return f"{shortened(found)} in place of {shortened(expected)}, at unrolled instruction {number}"

@@ -1,0 +1,121 @@
+"""What circuits and detector error models share: parsing within limits, and comparing their structure."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from sciverify.data.errors import TaskError
+from sciverify.data.field import Field
+from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.readers.files import File
+from sciverify.readers.stim.partners import partner_finder
+from sciverify.readers.text import read_text
+
+MAX_WORDS = 30_000_000
+MAX_NESTING = 64
+# A candidate may say the same at greater length, with errors split or decomposed.
+_SPARE_WORDS, _SPARE_FACTOR = 100_000, 20
+_BYTES_PER_WORD = 64
+_TAG_OR_COMMENT = re.compile(r"\[[^\]\n]*\]|#.*")
+
+
+class Meaning(NamedTuple):
+    """A circuit or model in a form that does not depend on how it was written.
+
+    Attributes:
+        sizes: Counts, such as that of the detectors.
+        structure: All that must be equal exactly, item by item, in words.
+        fields: The real numbers that go with those items.
+        words: The length of the text with every loop unrolled.
+    """
+
+    sizes: dict[str, int]
+    structure: Sequence[str]
+    fields: dict[str, Field]
+    words: int
+
+
+Interpret = Callable[[str, int], Meaning]
+Describe = Callable[[Sequence[str], Sequence[str]], str]
+
+
+def read_program(path: str, max_words: int | None) -> tuple[str, int]:
+    """Text that is safe to hand to Stim, and its length in words once unrolled. None is for text that stays rolled."""
+    if os.path.getsize(path) > (max_bytes := _BYTES_PER_WORD * (max_words or MAX_WORDS)):
+        raise ValueError(f"the file is too long: the limit here is {max_bytes} bytes")
+    text = read_text(path) + "\n"
+    if "\0" in text:
+        raise ValueError("the file has a NUL byte, so it is not text in UTF-8")
+    passes, words, before = [1], 0, ""
+    for piece in re.split(r"([{}])", _TAG_OR_COMMENT.sub(_blanked, text)):
+        if piece == "{":
+            head = before.rstrip()
+            count = head[len(head.rstrip("0123456789")) :].lstrip("0")[:20]
+            passes.append(passes[-1] * int(count or 1))
+            if len(passes) > MAX_NESTING + 1:
+                raise ValueError(f"loops are nested more than {MAX_NESTING} deep")
+        elif piece == "}":
+            passes = passes[:-1] or [1]
+        else:
+            words += passes[-1] * (1 + sum(map(piece.count, " \t\n*,")))
+        before = piece
+    if max_words is not None and words > max_words:
+        raise ValueError(f"with its loops unrolled it has about {words} words; the limit here is {max_words}")
+    return text, words
+
+
+def _blanked(match: re.Match[str]) -> str:
+    """Braces in tags and comments open no loop. A long tag counts as many words, since unrolling copies it."""
+    return "" if match[0][0] == "#" else " " * (len(match[0]) // 16)
+
+
+def program_series(
+    files: list[File], reference: Run | None, interpret: Interpret, describe: Describe
+) -> Iterator[Series]:
+    """A series for each file. `describe` says how a candidate's structure differs from the reference's."""
+    find_partner = partner_finder(reference, "meaning")
+    for file in files:
+        if unknown := file.options.keys() - {"format"}:
+            raise TaskError(f"{file.name}: the format {file.format} has no option {min(unknown)!r}")
+        partner = find_partner(file.name)
+        if partner is None:
+            meaning = cache(partial(interpret, file.path, MAX_WORDS))
+            loader, terms = partial(_load_reference, meaning), {"meaning": meaning}
+        else:
+            loader, terms = partial(_load_candidate, file.path, partner.terms["meaning"], interpret, describe), {}
+        yield Series(file.name, file.format, {None: Entry((file.name,), loader)}, terms=terms)
+
+
+def _load_reference(meaning: Callable[[], Meaning]) -> Frame:
+    return _frame(meaning(), "none")
+
+
+def _load_candidate(path: str, meaning: Callable[[], Meaning], interpret: Interpret, describe: Describe) -> Frame:
+    ours = meaning()
+    theirs = interpret(path, min(_SPARE_WORDS + _SPARE_FACTOR * ours.words, MAX_WORDS))
+    return _frame(theirs, "none" if theirs.structure == ours.structure else describe(theirs.structure, ours.structure))
+
+
+def _frame(meaning: Meaning, difference: str) -> Frame:
+    """Structure goes into labels, which no tolerance can loosen. The digest covers runs that were read apart."""
+    labels = {f"the number of {name}": str(size) for name, size in meaning.sizes.items()}
+    labels["the difference in structure"] = difference
+    labels["the digest of the structure"] = hashlib.sha256("\n".join(meaning.structure).encode()).hexdigest()
+    return Frame({name: Field.of(size) for name, size in meaning.sizes.items()} | meaning.fields, labels)
+
+
+def parse_with(constructor: Callable[[str], Any], text: str) -> Any:
+    """Stim reports some faults in a text as IndexError."""
+    try:
+        return constructor(text)
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"Stim cannot parse it: {shortened(str(error), 200)}") from error
+
+
+def shortened(text: str, length: int = 80) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
