@@ -170,8 +170,9 @@ def _version_0(cursor: Cursor) -> GridFile:
         cursor.position = 0
         try:
             return _grid(cursor, header, _FLOAT64)
-        except ValueError:
-            raise ValueError(f"it does not start with `gkyl0`, and is no version 0 field either: {error}") from error
+        except ValueError as early:
+            causes = f"in the later form, {error}; in the early form, {early}"
+            raise ValueError(f"it does not start with `gkyl0`, and is no version 0 field either: {causes}") from error
 
 
 def _grid(cursor: Cursor, header: Header, real_type: int) -> GridFile:
@@ -228,7 +229,8 @@ def _ranges(
 def _dynvector(cursor: Cursor, header: Header) -> Dynvector:
     real_type, width, samples = cursor.numbers(3)
     dtype, components = cursor.element(real_type, width)
-    order, chunks, damage = cursor.order, [], None
+    chunks: list[Chunk] = []
+    order, damage = cursor.order, None
     try:
         while len(chunks) < MAX_PARTS:
             times = cursor.values(samples, np.dtype(f"{order}f8"), "the list of times")

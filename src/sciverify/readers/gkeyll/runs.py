@@ -63,7 +63,7 @@ def _load(file: File, original: File, alone: bool) -> Frame:
     fields = {"time": Field.of(np.float64(_number(meta, "time")), role=Role.TIME)} if "time" in meta else {}
     labels = {label: str(meta[label]) for label in _LABELS if label in meta}
     if isinstance(stored, GridFile):
-        labels["the number of components"] = str(stored.shape[-1])
+        labels["the grid"] = " x ".join(map(str, stored.cells)) + f" cells of {stored.shape[-1]} components"
         model = stored if original is file else parse(original.path)
         quantities = quantities_of(model, name) if isinstance(model, GridFile) else {}
         fields |= _bounds(stored)
