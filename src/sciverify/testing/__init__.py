@@ -1,1 +1,5 @@
-"""Tools for testing comparators and readers."""
+"""Hypothesis strategies, laws and an exact oracle, for people who write or change comparators and readers.
+
+The modules are `strategies`, `laws`, `oracle`, `storage` and `writers`. All but `oracle` and `writers` need the
+`test` extra.
+"""
