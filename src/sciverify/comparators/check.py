@@ -22,6 +22,7 @@ from sciverify.comparators.differences import EXACT_INTEGERS, Differences, diffe
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field
+from sciverify.data.layout import distinct
 from sciverify.data.sources import InMemory, Source
 from sciverify.tolerances.tolerance import EXACT, Tolerance
 
@@ -68,6 +69,19 @@ class Verdict(NamedTuple):
     wrong_mask: int = 0
     worst: Worst | None = None
     rows: Sequence[int] = ()
+
+
+class Cells(NamedTuple):
+    """One block, cell by cell. `error` is infinite where only one side has a special value or a mask."""
+
+    start: int
+    candidate: np.ndarray
+    reference: np.ndarray
+    error: np.ndarray
+    size: np.ndarray
+    severity: np.ndarray
+    selected: np.ndarray | None
+    absent: tuple[np.ndarray, np.ndarray] | None
 
 
 class Check:
@@ -129,6 +143,18 @@ class Check:
             verdict.worst or self._count([start], slack, locate=True)[0][2].worst,
             [row for _, _, verdict in counts for row in verdict.rows],
         )
+
+    def cells(self, scale: float, differing: bool = False) -> Iterator[Cells]:
+        """Read the blocks again for a report: all, or those that hold a difference. Each may overwrite the last."""
+        slack = slack_of(self.tolerance, scale)
+        norm_bound = None if self.tolerance.norm == "pointwise" else self._norms()[1]
+        starts = [scan.start for scan in self.blocks if not differing or scan.max_error or not scan.excess <= 0]
+        for block in self._read(starts):
+            with np.errstate(all="ignore"):
+                selected, absent = self._selected(block), self._absent(block)
+                found = differences(block.candidate, block.reference, absent, selected)
+                severities = severity(found.error, self._bounds(found) if norm_bound is None else norm_bound, slack)
+            yield Cells(*block[:3], found.error, found.size, severities, selected, absent)
 
     @np.errstate(all="ignore")
     def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
@@ -199,7 +225,7 @@ class Check:
             cell = int(severities.argmax())
             rows = []
             if reference.rows is not None:
-                rows = ((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
+                rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
             worst = self._worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
             verdict = Verdict(int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows)
             counts.append((float(severities[cell]), block.start, verdict))
@@ -209,8 +235,7 @@ class Check:
     def _settle_norm(self, slack: float, margins: bool) -> Verdict:
         partials = [block.norms for block in self.blocks if block.norms]
         cells = sum(block.cells for block in self.blocks)
-        error, size = (total_norm([pair[side] for pair in partials], cells, self.tolerance.norm) for side in (0, 1))
-        bound = cell_bound(size, *self.terms)
+        error, bound = self._norms()
         passed = within(error, bound, slack)
         if not partials or (passed and not margins):
             return Verdict()
@@ -225,6 +250,13 @@ class Check:
             worst = worst or self._worst(block, int(found.error.argmax()), error, bound + slack)
         rows = () if passed or self.reference.rows is None else range(len(self.reference.rows))
         return Verdict(0 if passed else max(cells, 1), non_finite, wrong_mask, worst, rows)
+
+    def _norms(self) -> tuple[float, float]:
+        """The norm of the error, and its bound without the scaled term."""
+        partials = [block.norms for block in self.blocks if block.norms]
+        cells = sum(block.cells for block in self.blocks)
+        error, size = (total_norm([pair[side] for pair in partials], cells, self.tolerance.norm) for side in (0, 1))
+        return error, cell_bound(size, *self.terms)
 
     def _bounds(self, found: Differences) -> np.ndarray:
         bounds = cell_bound(found.size, *self.terms)
@@ -241,9 +273,11 @@ class Check:
             theirs &= ~np.isnan(block.candidate) | ~np.isnan(block.reference)
         return theirs | reference.no_data(block.candidate), reference.no_data(block.reference, block.reference_mask)
 
+    def _selected(self, block: Block) -> np.ndarray | None:
+        return None if self.select is None else self.select(block.start, block.start + block.reference.size)
+
     def _differences(self, block: Block) -> Differences:
-        selected = None if self.select is None else self.select(block.start, block.start + block.reference.size)
-        return differences(block.candidate, block.reference, self._absent(block), selected)
+        return differences(block.candidate, block.reference, self._absent(block), self._selected(block))
 
     def _worst(self, block: Block, cell: int, error: float, bound: float) -> Worst:
         absent = self._absent(block)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,10 +60,33 @@ class _Pending(NamedTuple):
     times: np.ndarray
 
 
+class Settled(NamedTuple):
+    """A check with its verdict, for a report that shows more than the findings do.
+
+    Attributes:
+        scale: What the check's `stol` was a share of. `magnitude` is the field's largest |r| in all frames.
+        ratio: The largest error over bound. `position` is the stored position of that cell, if any differs.
+    """
+
+    series: str
+    name: str
+    key: Key
+    times: np.ndarray
+    check: Check
+    scale: float
+    magnitude: float
+    ratio: float
+    position: int | None
+
+
+Margins = bool | Callable[[Settled], None]
+"""Whether to measure the fields that pass too. A function also receives each check once it is settled."""
+
+
 class Ledger:
     """Holds a check only until the scale proves it, so memory does not grow with the frames that pass."""
 
-    def __init__(self, margins: bool) -> None:
+    def __init__(self, margins: Margins) -> None:
         self.margins = margins
         self.only_default_tolerance_failed = True
         self._records: dict[tuple[str, str], _Record] = {}
@@ -107,7 +130,7 @@ class Ledger:
         for pending in self._pending:
             scale = _scale(pending.check, pending.extent)
             try:
-                self._enter(pending, pending.check.settle(scale, self.margins), scale)
+                self._enter(pending, pending.check.settle(scale, bool(self.margins)), scale)
             except ReadError as error:
                 frames = frames_of(pending.check.reference, pending.key, pending.times)
                 self.fault(*pending.name, Outcome.UNREADABLE, str(error), frames)
@@ -127,6 +150,11 @@ class Ledger:
         record.over += verdict.over
         record.non_finite += verdict.non_finite
         record.wrong_mask += verdict.wrong_mask
+        if callable(self.margins):
+            place = (0.0, None) if worst is None else (_ratio(worst.error, worst.bound), worst.position)
+            self.margins(
+                Settled(*pending.name, pending.key, pending.times, check, scale, record.extent.magnitude, *place)
+            )
         if worst is None:
             return
         held = record.worst
