@@ -35,7 +35,8 @@ def equals_itself(comparator: Comparator, data: st.DataObject) -> None:
 def looser_never_fails_more(comparator: Comparator, data: st.DataObject) -> None:
     candidate, reference, tolerance = data.draw(near_pairs() | pairs_at_bound(inside=True))
     term = data.draw(st.sampled_from(TERMS))
-    looser = replace(tolerance, **{term: data.draw(st.floats(getattr(tolerance, term), allow_infinity=False))})
+    raised: dict[str, Any] = {term: data.draw(st.floats(getattr(tolerance, term), allow_infinity=False))}
+    looser = replace(tolerance, **raised)
     assert comparator(candidate, reference, looser) or not comparator(candidate, reference, tolerance)
 
 

@@ -1,4 +1,4 @@
-"""The pointwise rule in rational arithmetic. It shares no code with the comparator, and is far too slow to replace it."""
+"""The pointwise rule in rational arithmetic. It is slow, and shares no code with the comparator."""
 
 from __future__ import annotations
 

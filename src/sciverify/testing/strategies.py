@@ -27,7 +27,15 @@ class Pair(NamedTuple):
 def awkward_floats(*, width: int = 64, finite: bool = False) -> st.SearchStrategy[float]:
     """Any float, but often a signed zero, a subnormal, an extreme, a neighbour of a power of two, NaN or infinity."""
     stored = np.finfo(f"f{width // 8}")
-    edges = [0.0, stored.smallest_subnormal, stored.smallest_normal, stored.max, 1 - stored.epsneg, 1, 1 + stored.eps]
+    edges: list = [
+        0.0,
+        stored.smallest_subnormal,
+        stored.smallest_normal,
+        stored.max,
+        1 - stored.epsneg,
+        1,
+        1 + stored.eps,
+    ]
     edges += [2.0 ** (stored.nmant + 1), *([] if finite else [np.inf, np.nan])]
     anything = st.floats(width=width, allow_nan=not finite, allow_infinity=not finite)  # type: ignore[arg-type]
     ordinary = st.floats(-100, 100, width=width)  # type: ignore[arg-type]
