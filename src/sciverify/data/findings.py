@@ -44,6 +44,46 @@ class Cell:
     bound: float
 
 
+class Interval(NamedTuple):
+    """A rate with its exact 95% interval. A model's rate is known, so all three are equal."""
+
+    rate: float
+    low: float
+    high: float
+
+
+class Rate(NamedTuple):
+    """How often one event, such as `D3` or `D3 & D7`, occurs on each side."""
+
+    label: str
+    candidate: Interval
+    reference: Interval
+    p_value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Statistic:
+    """One number by which a check judged. It has either a `bound`, or a `p_value` and a `threshold`.
+
+    Attributes:
+        bound: How far `candidate` may lie from `reference`.
+        p_value: Corrected for the number of things tested under this name. The test rejects below `threshold`, which
+            is its share of the case's false-reject rate.
+        detectable: About the smallest change in `candidate` that the test would show nine times in ten.
+        rates: The events that differ most, worst first.
+    """
+
+    name: str
+    passed: bool
+    candidate: float
+    reference: float
+    bound: float | None = None
+    p_value: float | None = None
+    threshold: float | None = None
+    detectable: float | None = None
+    rates: tuple[Rate, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """The verdict on one field over all its frames, or on a whole frame if `field` is empty.
@@ -55,6 +95,7 @@ class Finding:
         frames: The frames that failed, in order.
         time: The reference's time in the first of them.
         error_over_bound: The largest error as a multiple of its bound. Measured for fields that fail.
+        check: The rubric's `check` that gave this verdict, with its `statistics`. Empty for the pointwise rule.
     """
 
     outcome: Outcome
@@ -70,6 +111,8 @@ class Finding:
     cells_non_finite: int = 0
     error_over_bound: float | None = None
     worst: Cell | None = None
+    check: str = ""
+    statistics: tuple[Statistic, ...] = ()
 
     @property
     def passed(self) -> bool:
