@@ -21,7 +21,7 @@ def read(path: str | os.PathLike[str], format: str | None = None) -> Run:
         >>> run["srtube.out1"].frame(3).fields["rho"].to_numpy().shape
         (128,)
     """
-    run = open_run(os.fspath(path), format=format)
+    run = open_run(os.fspath(path), format=format, discover=True)
     if not run.series:
         reasons = "".join(f"; {name}: {reason}" for name, reason in list(run.skipped.items())[:5])
         raise ReadError(f"{path} holds no output that can be read{reasons}")

@@ -11,10 +11,10 @@ from sciverify.readers.arrays import run_of_arrays
 from sciverify.tolerances.rubric import Rubric
 
 
-def open_reference(source: Any, rubric: Rubric, format: str | None = None) -> Run:
-    """A path, a run or arrays as the reference. Raises TaskError if that fails."""
+def open_reference(source: Any, rubric: Rubric, format: str | None = None, discover: bool = False) -> Run:
+    """A path, a run or arrays as the reference. Raises TaskError if that fails. `discover` tries all plug-ins."""
     try:
-        return _open(source, rubric, format=format)
+        return _open(source, rubric, format=format, discover=discover)
     except ReadError as error:
         raise TaskError(f"the reference cannot be read: {error}") from error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.comparators.retile import UncoveredError, align
+from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
-from sciverify.data.run import Frame, Run, Series
-from sciverify.data.sources import InMemory
+from sciverify.data.run import Frame, Run, Series, explain
+from sciverify.data.special import Refused, Words
+from sciverify.data.views import PickedRows, transposed
 
 
 class Mismatch(Exception):
@@ -60,10 +63,58 @@ def match_fields(candidate: Frame, reference: Frame, lone_series: str | None) ->
 
 def match_cells(candidate: Field, reference: Field) -> Pair:
     """Line up two fields, or raise Mismatch. There is no broadcasting."""
+    if isinstance(candidate.source, Refused):
+        raise Mismatch(Outcome.UNREADABLE, candidate.source.cause)
     if None not in (candidate.units, reference.units) and candidate.units != reference.units:
         raise Mismatch(Outcome.WRONG_LABEL, f"its units are {candidate.units!r}; the reference has {reference.units!r}")
-    if candidate.axes != reference.axes and sorted(candidate.axes) == sorted(reference.axes):
-        raise Mismatch(Outcome.WRONG_SHAPE, f"its axes are {candidate.axes}; the reference has {reference.axes}")
+    if candidate.axes != reference.axes:
+        candidate = _by_axis_name(candidate, reference)
+    pair = _match_places(candidate, reference)
+    if isinstance(candidate, Words) or isinstance(reference, Words):
+        _match_words(candidate, reference)
+    return pair
+
+
+def _by_axis_name(candidate: Field, reference: Field) -> Field:
+    """The candidate with its axes in the reference's order. Unnamed axes, and a table's rows, pair by position."""
+    theirs, ours = candidate.axes, reference.axes
+    whole = candidate.layout is None and reference.layout is None
+    if sorted(theirs) != sorted(ours):
+        if not whole or len(theirs) != len(ours) or ("row",) in (theirs, ours):
+            return candidate
+    elif candidate.layout is None and len({*ours}) == len(ours) and not isinstance(candidate, Words):
+        order = [theirs.index(axis) for axis in ours]
+        return replace(
+            candidate,
+            shape=tuple(candidate.shape[axis] for axis in order),
+            axes=ours,
+            source=transposed(candidate.source, candidate.shape, order),
+            mask=candidate.mask and transposed(candidate.mask, candidate.shape, order),
+            rows=None if order[0] else candidate.rows,
+        )
+    raise Mismatch(Outcome.WRONG_SHAPE, f"its axes are {theirs}; the reference has {ours}")
+
+
+def _match_words(candidate: Field, reference: Field) -> None:
+    """Raise Mismatch unless the words that both have are equal."""
+    if not (isinstance(candidate, Words) and isinstance(reference, Words)):
+        kinds = ["text" if isinstance(side, Words) else "numbers" for side in (candidate, reference)]
+        raise Mismatch(Outcome.WRONG_LABEL, "it holds {}; the reference has {}".format(*kinds))
+    try:
+        ours = reference.words()
+    except Exception as error:
+        raise TaskError(f"the reference cannot be read: {explain(error)}") from error
+    try:
+        theirs = candidate.words()
+    except Exception as error:
+        raise Mismatch(Outcome.UNREADABLE, explain(error)) from error
+    for place, (their, our) in enumerate(zip(theirs, ours, strict=False)):
+        if their != our:
+            where = f"item {place}" if reference.shape else "it"
+            raise Mismatch(Outcome.WRONG_LABEL, f"{where} is {their[:80]!r}; the reference has {our[:80]!r}")
+
+
+def _match_places(candidate: Field, reference: Field) -> Pair:
     theirs, ours = candidate.rows, reference.rows
     if theirs is not None and ours is not None and candidate.shape[1:] == reference.shape[1:]:
         if np.array_equal(theirs, ours):
@@ -72,9 +123,12 @@ def match_cells(candidate: Field, reference: Field) -> Pair:
             raise Mismatch(Outcome.MISSING, "the candidate has no rows")
         rows = np.searchsorted(theirs, ours).clip(max=len(theirs) - 1)
         found = theirs[rows] == ours
-        values = candidate.to_numpy()[rows]
-        mask = InMemory(np.ma.getmaskarray(values)) if hasattr(values, "mask") else None
-        chosen = replace(candidate, shape=reference.shape, source=InMemory(np.asarray(values)), rows=ours, mask=mask)
+        width = math.prod(reference.shape[1:])
+        source, mask = (
+            PickedRows(candidate.source, width, rows),
+            candidate.mask and PickedRows(candidate.mask, width, rows),
+        )
+        chosen = replace(candidate, shape=reference.shape, source=source, rows=ours, mask=mask)
         return Pair(chosen, reference, None if found.all() else found, len(theirs) - int(np.count_nonzero(found)))
     if candidate.shape != reference.shape:
         raise Mismatch(Outcome.WRONG_SHAPE, f"its shape is {candidate.shape}; the reference has {reference.shape}")

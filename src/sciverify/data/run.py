@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sciverify.data.errors import ReadError, SciverifyError
+from sciverify.data.errors import ReadError, SciverifyError, TaskError
 from sciverify.data.field import Field, Role
+
+if TYPE_CHECKING:
+    import xarray
 
 Key = int | None
 """What pairs two frames: an output number, an iteration or a row. None for output that is written once."""
@@ -97,6 +100,23 @@ class Run:
 
     def __getitem__(self, name: str) -> Series:
         return self.series[name]
+
+    def to_xarray(self, series: str | None = None) -> xarray.Dataset:
+        """The run, or one series of it, as a dataset whose values are read when they are used.
+
+        Frames lie along `time`. Cells without data are NaN, and a refined mesh is given on its finest level. A name
+        that two series use for different things gets the later series' name as a suffix.
+
+        Example:
+            >>> import sciverify
+            >>> sciverify.read("examples/repair-task/reference/shock").to_xarray()["rho"].sizes
+            Frozen({'time': 4, 'i': 128})
+        """
+        from sciverify.data.datasets import to_dataset
+
+        if series is not None and series not in self.series:
+            raise TaskError(f"series={series!r} is unknown; use one of {', '.join(self.series)}")
+        return to_dataset(list(self.series.values()) if series is None else [self[series]], self.lone)
 
 
 def explain(error: Exception) -> str:

@@ -28,12 +28,17 @@ def own_dataset(group: h5py.Group, name: str) -> h5py.Dataset:
     if group.id.links.get_info(key).type != h5py.h5l.TYPE_HARD:
         raise ValueError(f"{name!r} is a link, which is not followed")
     dataset = group[name]
+    if isinstance(dataset, h5py.Dataset) and stored_elsewhere(dataset):
+        raise ValueError(f"{name!r} keeps its values in other files, which are not read")
     if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biufc" or dataset.shape is None:
         raise ValueError(f"{name!r} is not an array of numbers")
-    storage = dataset.id.get_create_plist()
-    if storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count():
-        raise ValueError(f"{name!r} keeps its values in other files, which are not read")
     return dataset
+
+
+def stored_elsewhere(dataset: h5py.Dataset) -> bool:
+    """Ask this before the shape, for which a virtual dataset may open its sources."""
+    storage = dataset.id.get_create_plist()
+    return storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count() > 0
 
 
 def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> list[Source]:
@@ -44,11 +49,12 @@ def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> li
     # Plain storage is read at its offset, which is faster and takes no lock.
     if (
         offset is not None
+        and not dtype.hasobject
         and dataset.id.get_storage_size() == dataset.nbytes
         and dataset.id.get_type() == h5py.h5t.py_create(dtype)
     ):
         stride = math.prod(shape) * dtype.itemsize
-        return [InFile(path, offset + number * stride, dtype) for number in range(len(leading))]
+        return [InFile(path, offset + number * stride, dtype.base) for number in range(len(leading))]
 
     def through_library(index: tuple[int, ...]) -> Source:
         @contextmanager

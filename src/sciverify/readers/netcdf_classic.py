@@ -23,7 +23,10 @@ _DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12
 
 
 class Variable(NamedTuple):
-    """`record_stride` is the bytes from one record to the next if the first dimension is unlimited, else 0."""
+    """`record_stride` is the bytes from one record to the next if the first dimension is unlimited, else 0.
+
+    A variable of a NetCDF-4 file has no offset, and is read from `stored`.
+    """
 
     path: str
     dimensions: tuple[str, ...]
@@ -32,14 +35,20 @@ class Variable(NamedTuple):
     attributes: dict[str, Any]
     offset: int
     record_stride: int
+    stored: Source | None = None
 
     def record(self, index: int) -> Source:
+        if self.stored is not None and self.record_stride:
+            count = math.prod(self.shape[1:])
+            return cropped(self.stored, [self.shape[0] * count], [index * count], [count])
+        if self.stored is not None:
+            return self.stored
         return InFile(self.path, self.offset + index * self.record_stride, self.dtype)
 
     def source(self) -> Source:
         """All values, over all records."""
-        if not self.record_stride:
-            return InFile(self.path, self.offset, self.dtype)
+        if self.stored is not None or not self.record_stride:
+            return self.stored or self.record(0)
         count = math.prod(self.shape[1:])
         if self.record_stride % self.dtype.itemsize == 0:
             stored = (self.shape[0], self.record_stride // self.dtype.itemsize)
@@ -54,8 +63,12 @@ class Header(NamedTuple):
 
 
 def parse_header(path: str) -> Header:
-    """Raises ValueError if the header is malformed or promises more than the file holds."""
+    """NetCDF-4 gives its root group. Raises ValueError if the header is malformed or promises more than the file holds."""
     with open(path, "rb") as stream:
+        if stream.peek(4).startswith(b"\x89HDF"):
+            from sciverify.readers.everyday.hdf5 import netcdf_header
+
+            return netcdf_header(path)
         file_size = os.fstat(stream.fileno()).st_size
         cursor = _Cursor(stream)
         records = cursor.count()

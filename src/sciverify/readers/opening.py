@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from sciverify.data.errors import ReadError
-from sciverify.data.run import Run, Series
+from sciverify.data.errors import ReadError, SciverifyError, TaskError
+from sciverify.data.run import Run, Series, explain, span
 from sciverify.readers.files import File, list_folder, refusal
-from sciverify.readers.registry import FORMATS, find_format
+from sciverify.readers.registry import FORMATS, Format, find_format, working_plugins
 
 _PAIRED_SUFFIXES = (".meta", ".data")
+_ONLY_IF_NAMED = ("json", "jsonl", "toml", "log", "raw")
+_ARRAY_FORMATS = ("arrays", "npy", "npz", "hdf5", "netcdf", "json")
 _REASONS = {
+    **dict.fromkeys((".json", ".jsonl", ".toml", ".log"), "compared only if a rule or an argument names it"),
+    **dict.fromkeys((".bin", ".raw"), "raw binary, compared only if a [[read]] table describes it"),
     ".rst": "a restart file",
     ".xdmf": "describes the .athdf file beside it",
     ".data": "binary data without a .meta file",
@@ -28,6 +32,7 @@ def open_run(
     named: Sequence[str] = (),
     reference: Run | None = None,
     confined_to: str | None = None,
+    discover: bool = False,
 ) -> Run:
     """List a folder, a file, or all the files that share a stem such as `T.0000000120`. Frames open later.
 
@@ -37,30 +42,36 @@ def open_run(
         named: File patterns that the user asked for.
         reference: For a candidate. A file that the reference has too is read in the same format.
         confined_to: A folder out of which no link is followed.
+        discover: Offer the files that are left to all installed plug-ins. A reward must not depend on those.
     """
     files, skipped, lone = _find_files(path, confined_to)
-    settled = (
-        {} if reference is None else {name: ours.format for ours in reference.series.values() for name in ours.files}
-    )
+    settled = {} if reference is None else _formats_of_reference(reference, files if lone else [])
     if format is not None:
-        find_format(format)
-        settled = {file.name: format.lower() for file in files if lone or find_format(format).suggested_by(file)}
+        chosen = find_format(format)
+        settled = {file.name: format.lower() for file in files if lone or chosen.suggested_by(file)}
+    for pattern, options in reads:
+        matching = [file for file in files if _names_file(pattern, file) or (lone and reference is not None)]
+        if reference is None and not matching:
+            raise TaskError(f"[[read]] with match = {pattern!r} matches no file of the reference")
+        for file in matching:
+            file.named, file.options = True, {**file.options, **options}
+            if "format" in options:
+                find_format(options["format"])
+                settled[file.name] = options["format"].lower()
+    patterns = [pattern for pattern in named if "." in pattern]
+    whole_names = {form for pattern in named for form in (pattern, pattern.rpartition("/")[0], pattern.split("/")[0])}
     for file in files:
-        file.named = lone or any(
-            _names_file(pattern, file) for pattern in named if "." in pattern or pattern == file.name
-        )
-        for pattern, options in reads:
-            if _names_file(pattern, file) or (lone and reference is not None):
-                file.named, file.options = True, {**file.options, **options}
-        if "format" in file.options:
-            find_format(file.options["format"])
-            settled[file.name] = file.options["format"].lower()
-    series, left = _assemble(files, settled, reference, detect=format is None)
-    if lone and not series and reference is not None and reference.lone:
-        series, left = _assemble(
-            files, {file.name: ours.format for file in files for ours in reference.series.values()}, reference
-        )
+        file.named |= lone or file.name in whole_names or any(_names_file(pattern, file) for pattern in patterns)
+    series, left = _assemble(files, settled, reference, detect=format is None, discover=discover)
+    if lone and format is None and reference is not None and reference.lone:
+        for ours in list(reference.series.values())[:1]:
+            guessed = {one.format for one in series.values()} <= {"table", "log"}
+            if not series or (guessed and ours.format not in _ARRAY_FORMATS):
+                own = {file.name: ours.format for file in files if ours.format != "arrays"}
+                series, left = _assemble(files, own, reference)
     for file in left:
+        if file.options and reference is None and format is None:
+            raise TaskError(f"[[read]] for {file.name}: no reader takes this file; give its format")
         other = "not in a format that is compared" if format is None else f"not in the format {format}"
         skipped[file.name] = _REASONS.get(os.path.splitext(file.name)[1], other)
     skipped |= {name: "superseded by a later leg of the run" for one in series.values() for name in one.superseded}
@@ -88,21 +99,64 @@ def _names_file(pattern: str, file: File) -> bool:
     return any(name == form or fnmatchcase(name, form) for name in (file.name, file.basename) for form in forms)
 
 
+def _formats_of_reference(reference: Run, lone_files: list[File]) -> dict[str, str]:
+    """By file name. A lone candidate needs only the same suffix."""
+    settled = {name: ours.format for ours in reference.series.values() for name in ours.files}
+    if lone_files and reference.lone:
+        by_suffix = {os.path.splitext(name)[1]: format for name, format in settled.items()}
+        for file in lone_files:
+            if (suffix := os.path.splitext(file.name)[1]) in by_suffix.keys() - {".nc"}:
+                settled[file.name] = by_suffix[suffix]
+    return settled
+
+
+def _in_turn(asked: Iterable[str], discover: bool) -> Iterator[tuple[str, Format]]:
+    """A plug-in that is asked for comes first. Others get only what no built-in format, but for logs, has taken."""
+    wanted = sorted({*asked} - FORMATS.keys())
+    yield from ((name, find_format(name)) for name in wanted)
+    for name, format in FORMATS.items():
+        if name == "log" and discover:
+            yield from (plugin for plugin in working_plugins().items() if plugin[0] not in wanted)
+        yield name, format
+
+
 def _assemble(
-    files: list[File], settled: Mapping[str, str], reference: Run | None, detect: bool = True
+    files: list[File], settled: Mapping[str, str], reference: Run | None, detect: bool = True, discover: bool = False
 ) -> tuple[dict[str, Series], list[File]]:
     found: dict[str, Series] = {}
-    for name, format in FORMATS.items():
+    for name, format in _in_turn(settled.values(), discover and detect):
         offered = []
         for file in files:
-            file.claimed = settled.get(file.name) == name
-            if file.claimed or (detect and file.name not in settled and format.suggested_by(file)):
+            file.format, file.claimed = name, settled.get(file.name) == name
+            if file.claimed or (detect and file.name not in settled and _is_offered(file, name, format)):
                 offered.append(file)
+        if not offered:
+            continue
         taken: set[str] = set()
-        for series in format.reader().read(offered, reference) if offered else ():
+        for series in _read(name, format, offered, reference):
             if series.name in found:
                 series.name = f"{series.name}.{name}"
             found[series.name] = series
             taken.update(series.files, series.superseded)
+        for file in offered if reference is None and format.options is not None else ():
+            if file.name in taken and (unknown := file.options.keys() - {"format", *(format.options or ())}):
+                known = f"its options are {', '.join(format.options)}" if format.options else "it has none"
+                raise TaskError(f"[[read]] for {file.name}: {min(unknown)} is no option of the format {name}; {known}")
         files = [file for file in files if file.name not in taken]
+        if not files:
+            break
     return dict(sorted(found.items())), files
+
+
+def _is_offered(file: File, name: str, format: Format) -> bool:
+    return (format.any_file or format.suggested_by(file)) and (file.named or name not in _ONLY_IF_NAMED)
+
+
+def _read(name: str, format: Format, files: list[File], reference: Run | None) -> list[Series]:
+    reader = format.reader()
+    try:
+        return list(reader.read(files, reference))
+    except SciverifyError:
+        raise
+    except Exception as error:
+        raise ReadError(f"{span([file.name for file in files])}, read as {name}: {explain(error)}") from error

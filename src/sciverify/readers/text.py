@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from itertools import chain
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TextIO
 
 import fastnumbers
 import numpy as np
@@ -14,17 +16,83 @@ from sciverify.data import limits
 from sciverify.data.field import Printed
 
 _ROWS_AT_ONCE = 4096
+_CHARACTERS_AT_ONCE = 1 << 20
+# Loading Numba takes as long as parsing about this much text without it.
+_TEXT_THAT_REPAYS_NUMBA = 100 << 20
+_LEAST_FOR_KERNEL = 1 << 16
+_text_seen = 0
 # Fortran writes D for E, and drops the letter from a three-digit exponent.
 _FORTRAN_REAL = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[dDqQ]([+-]?\d+)|([+-]\d{3}))")
 _PLAIN_REAL = re.compile(r"[+-]?(\d*)\.?(\d*)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 
+def open_text(path: str) -> TextIO:
+    """Every kind of line end is read as a newline."""
+    return open(path, encoding="utf-8-sig", errors="replace")
+
+
 def read_text(path: str) -> str:
-    """A text file's contents, with every kind of line end as a newline."""
+    """A whole text file."""
     if os.path.getsize(path) > limits.MAX_TEXT_BYTES:
         raise ValueError(f"a text file may have at most {limits.MAX_TEXT_BYTES} bytes")
-    with open(path, encoding="utf-8-sig", errors="replace") as stream:
+    with open_text(path) as stream:
         return stream.read()
+
+
+def bounded_lines(stream: TextIO) -> Iterator[str]:
+    while line := stream.readline(limits.MAX_HEADER_BYTES):
+        if len(line) == limits.MAX_HEADER_BYTES:
+            raise ValueError(f"a line has more than {limits.MAX_HEADER_BYTES} characters")
+        yield line
+
+
+def text_chunks(path: str, skipped_lines: int = 0, size: int = 0) -> Iterator[str]:
+    """A text file of any length in pieces of whole lines. `size` asks for larger pieces."""
+    with open_text(path) as stream:
+        lines = bounded_lines(stream)
+        for _ in islice(lines, skipped_lines):
+            pass
+        while text := stream.read(min(max(size, _CHARACTERS_AT_ONCE), limits.MAX_HEADER_BYTES)):
+            yield text if text.endswith("\n") else text + next(lines, "")
+
+
+def expect_text(size: int) -> None:
+    """Announce text that is about to be parsed, so that a large job starts with the compiled parser."""
+    global _text_seen
+    _text_seen += size
+
+
+def parse_plain_rows(text: str, width: int, delimiter: str = " ") -> np.ndarray | None:
+    """Lines that each hold just `width` numbers, with a row for each column. None for any other text."""
+    if not text.isascii() or "\0" in text:
+        return None
+    text = text if text.endswith("\n") else f"{text}\n"
+    if len(text) >= _LEAST_FOR_KERNEL and _use_kernel():
+        from sciverify.readers import text_kernel
+
+        data = np.frombuffer(text.encode(), np.uint8)
+        if (count := np.count_nonzero(data == ord("\n"))) * width > len(text):
+            return None
+        columns = np.empty((width, count))
+        if text_kernel.parse_rows(data, ord(delimiter), columns.view(np.uint64), text_kernel.POWERS):
+            return columns
+    # One split for all lines, with a mark in place of each line end to check the widths by.
+    tokens = text.replace("\n", f"{delimiter}\0{delimiter}").split(None if delimiter == " " else delimiter)
+    if delimiter != " ":
+        tokens.pop()
+    marks = tokens[width :: width + 1]
+    del tokens[width :: width + 1]
+    if marks.count("\0") != len(marks) or len(tokens) != len(marks) * width or len(marks) != text.count("\n"):
+        return None
+    try:
+        return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=_fortran_real).reshape(-1, width).T.copy()
+    except ValueError:
+        return None
+
+
+def _use_kernel() -> bool:
+    choice = os.environ.get("SCIVERIFY_BACKEND", "auto").lower()
+    return choice != "numpy" and ("numba" in sys.modules or _text_seen >= _TEXT_THAT_REPAYS_NUMBA)
 
 
 def parse_numbers(tokens: Sequence[str]) -> np.ndarray:
@@ -49,7 +117,12 @@ def data_lines(text: str) -> list[str]:
 def parse_rows(lines: Sequence[str], width: int) -> np.ndarray:
     """Lines of `width` numbers between blanks, as one array with a row for each column. Raises ValueError."""
     columns = np.empty((width, len(lines)))
+    expect_text(len(lines) * len(lines[0]) if lines else 0)
     for first in range(0, len(lines), _ROWS_AT_ONCE):
+        plain = parse_plain_rows("\n".join(lines[first : first + _ROWS_AT_ONCE]), width)
+        if plain is not None:
+            columns[:, first : first + _ROWS_AT_ONCE] = plain
+            continue
         rows = list(map(str.split, lines[first : first + _ROWS_AT_ONCE]))
         if set(map(len, rows)) != {width}:
             number = next(number for number, row in enumerate(rows) if len(row) != width)

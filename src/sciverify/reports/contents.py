@@ -10,6 +10,7 @@ import numpy as np
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.run import Run, Series
+from sciverify.data.special import Words
 from sciverify.reports.json_report import VERSION
 from sciverify.reports.terminal import printable, table
 from sciverify.reports.text import left_out_lines
@@ -75,7 +76,7 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
     """The field as in its last frame, with the range of its finite values (moduli, if complex) over all frames."""
     ends = [earlier[end] for end in ("min", "max") if earlier.get(end) is not None]
     non_finite = earlier.get("non_finite", 0)
-    for block in field.blocks():
+    for block in () if isinstance(field, Words) else field.blocks():
         values = block[~field.no_data(block)] if field.fills else block
         values = np.abs(values) if values.dtype.kind == "c" else values
         finite = np.isfinite(values)
@@ -85,7 +86,7 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
         ends += [float(values.min()), float(values.max())] if len(values) else []
     return {
         "role": str(field.role),
-        "dtype": field.dtype.name,
+        "dtype": "text" if isinstance(field, Words) else field.dtype.name,
         "axes": field.axis_names,
         "shape": field.shape,
         "levels": 1 if field.layout is None else field.layout.max_level + 1,

@@ -9,13 +9,18 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from sciverify.data import limits
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import InFile
 from sciverify.readers.everyday.raw import stored_field
 from sciverify.readers.everyday.records import members
-from sciverify.readers.everyday.series import one_frame_each
+from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
+
+
+class PickledError(ValueError):
+    """The array can be loaded only by unpickling it."""
 
 
 class Header(NamedTuple):
@@ -26,7 +31,7 @@ class Header(NamedTuple):
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
-    return one_frame_each(files, lambda file: Frame(members("", _stored(file.path))))
+    return file_series(files, reference, lambda file, _: Frame(members("", _stored(file.path))))
 
 
 def parse(path: str) -> Field:
@@ -43,9 +48,13 @@ def parse_header(stream: IO[bytes], size: int) -> Header:
         raise ValueError(f"version {version[0]}.{version[1]} of the .npy format is unknown")
     # Version 3 differs from 2 only in allowing UTF-8 in the names of a record's members.
     read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    start, length_bytes = stream.tell(), 2 if version == (1, 0) else 4
+    if int.from_bytes(stream.read(length_bytes), "little") > limits.MAX_HEADER_BYTES:
+        raise ValueError(f"the header claims more than {limits.MAX_HEADER_BYTES} bytes")
+    stream.seek(start)
     header = Header(*read_header(stream), stream.tell())
     if header.dtype.hasobject:
-        raise ValueError("it holds pickled Python objects, which are never loaded")
+        raise PickledError("it holds pickled Python objects, which are never loaded")
     expected = header.offset + math.prod(header.shape) * header.dtype.itemsize
     if size != expected or min(header.shape, default=0) < 0:
         cause = "is cut short" if size < expected else "disagrees with its header"

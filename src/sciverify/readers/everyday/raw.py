@@ -4,14 +4,44 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
+from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
-from sciverify.data.sources import WINDOW, InFile, Source, read_box, sliceable
+from sciverify.data.run import Frame, Run, Series
+from sciverify.data.sources import InFile, Source, cropped, joined
+from sciverify.data.views import transposed
+from sciverify.readers.everyday.roles import frame_of
+from sciverify.readers.everyday.series import are_names, check_options, check_size, file_series, is_count
+from sciverify.readers.files import File
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+_MARKER_BYTES = 4
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    files = [file for file in files if file.claimed]
+    check_options(
+        files,
+        dtype=(lambda name: isinstance(name, str) and np.dtype(name).kind in "biufc", "a NumPy type such as '<f8'"),
+        shape=(_is_shape, "a list of lengths, of which one may be -1"),
+        offset=(is_count, "a number of bytes"),
+        order=(("C", "F").__contains__, "'C' or 'F'"),
+        records=(lambda flag: isinstance(flag, bool), "true or false"),
+        axes=(are_names, "a list of distinct names"),
+        fields=(are_names, "a list of distinct names"),
+    )
+    for file in files if reference is None else ():
+        if "dtype" not in file.options:
+            raise TaskError(f"{file.name}: raw binary needs a [[read]] table in the rubric that gives its dtype")
+        if "axes" in file.options and len(file.options["axes"]) != len(file.options.get("shape", [-1])):
+            raise TaskError(f"[[read]] for {file.name}: axes must give one name for each length in shape")
+    return file_series(files, reference, _load)
 
 
 def parse(path: str, dtype: DTypeLike, shape: Sequence[int] = (-1,), offset: int = 0, order: str = "C") -> Field:
@@ -20,18 +50,8 @@ def parse(path: str, dtype: DTypeLike, shape: Sequence[int] = (-1,), offset: int
     Raises ValueError if the file's size does not fit the description.
     """
     dtype = np.dtype(dtype)
-    shape = fitted_shape(shape, dtype, os.path.getsize(path) - offset)
+    shape = _fitted(shape, dtype, os.path.getsize(path) - offset)
     return stored_field(InFile(path, offset, dtype), shape, dtype, order == "F")
-
-
-def fitted_shape(shape: Sequence[int], dtype: np.dtype, size: int) -> tuple[int, ...]:
-    """The shape that fills `size` bytes."""
-    unit = abs(math.prod(shape)) * dtype.itemsize
-    fitted = tuple(max(size // unit, 1) if length == -1 else length for length in shape)
-    if math.prod(fitted) * dtype.itemsize != size:
-        needed = f"a multiple of {unit}" if -1 in shape else unit
-        raise ValueError(f"it has {max(size, 0)} bytes of values, but {list(shape)} of {dtype.name} needs {needed}")
-    return fitted
 
 
 def stored_field(source: Source, shape: tuple[int, ...], dtype: np.dtype, fortran_order: bool) -> Field:
@@ -41,21 +61,48 @@ def stored_field(source: Source, shape: tuple[int, ...], dtype: np.dtype, fortra
     return Field(shape, dtype, source)
 
 
-def transposed(source: Source, shape: Sequence[int], order: Sequence[int]) -> Source:
-    """A stored array of this shape with its axes in another order, as `np.transpose` gives it."""
-    moved = [axis for axis in order if shape[axis] != 1]
-    if moved == sorted(moved) or 0 in shape:
-        return source
+def _load(file: File, model: File | None) -> Frame:
+    options = file.options
+    dtype, offset, names = np.dtype(options["dtype"]), options.get("offset", 0), options.get("fields", [""])
+    source: Source = InFile(file.path, offset, dtype)
+    size = os.path.getsize(file.path) - offset
+    if options.get("records"):
+        check_size(file, model)
+        source, size = _fortran_records(file.path, offset, dtype)
+    shape = _fitted(options.get("shape", [-1]), dtype, size, len(names))
+    count, fields = math.prod(shape), {}
+    for number, name in enumerate(names):
+        own = cropped(source, [count * len(names)], [number * count], [count])
+        fields[name] = stored_field(own, shape, dtype, options.get("order") == "F")
+        fields[name].axes = tuple(options.get("axes", ()))
+    return frame_of(fields)
 
-    @contextmanager
-    def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
-        def get_box(box: tuple[slice, ...]) -> np.ndarray:
-            parts = [box[order.index(axis)] for axis in range(len(shape))]
-            first, size = [part.start for part in parts], [part.stop - part.start for part in parts]
-            return read_box(read, 0, shape, first, size).transpose(order)
 
-        with source.open() as read:
-            yield get_box
+def _fitted(shape: Sequence[int], dtype: np.dtype, size: int, arrays: int = 1) -> tuple[int, ...]:
+    """The shape with which so many arrays fill `size` bytes."""
+    unit = abs(math.prod(shape)) * dtype.itemsize * arrays
+    fitted = tuple(max(size // max(unit, 1), 1) if length == -1 else length for length in shape)
+    if math.prod(fitted) * dtype.itemsize * arrays != size:
+        needed = f"a multiple of {unit}" if -1 in shape else unit
+        raise ValueError(f"it has {max(size, 0)} bytes of values, but {list(shape)} of {dtype.name} needs {needed}")
+    return fitted
 
-    # Each box costs a pass over the whole array, so the boxes are large.
-    return sliceable([shape[axis] for axis in order], open_array, 8 * WINDOW)
+
+def _fortran_records(path: str, offset: int, dtype: np.dtype) -> tuple[Source, int]:
+    """The contents of a sequential unformatted file, and their size. Each record has its length on both sides."""
+    parts, counts = [], []
+    with open(path, "rb") as stream:
+        stream.seek(offset)
+        while marker := stream.read(_MARKER_BYTES):
+            size = int.from_bytes(marker, "big" if dtype.str[0] == ">" else "little")
+            parts.append(InFile(path, stream.tell(), dtype))
+            counts.append(size // dtype.itemsize)
+            stream.seek(size, os.SEEK_CUR)
+            if stream.read(_MARKER_BYTES) != marker or size % dtype.itemsize:
+                raise ValueError(f"record {len(parts)} is cut short, or is not a Fortran record of {dtype.name}")
+    return joined(parts, counts), sum(counts) * dtype.itemsize
+
+
+def _is_shape(shape: Any) -> bool:
+    lengths = isinstance(shape, list) and all(type(length) is int and (length > 0 or length == -1) for length in shape)
+    return lengths and shape.count(-1) <= 1

@@ -1,43 +1,39 @@
-"""Arrays of records, whose numeric members are fields."""
+"""Arrays of records, whose members are fields."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import math
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
-from sciverify.data.field import Field
-from sciverify.data.sources import Read, Source
-
-
-class Mapped:
-    """Another source, with a function applied to each piece. It gives `growth` values for each one."""
-
-    def __init__(self, source: Source, function: Callable[[np.ndarray], np.ndarray], growth: int = 1) -> None:
-        self.source, self.function, self.growth = source, function, growth
-
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        def read_mapped(start: int, stop: int) -> np.ndarray:
-            first, skipped = divmod(start, self.growth)
-            values = self.function(read(first, -(-stop // self.growth)))
-            return np.ascontiguousarray(values).reshape(-1)[skipped : skipped + stop - start]
-
-        with self.source.open() as read:
-            yield read_mapped
+from sciverify.data.field import Field, Role
+from sciverify.data.special import Refused, Words
+from sciverify.data.views import Mapped
 
 
 def members(name: str, field: Field) -> dict[str, Field]:
-    """A numeric field as it is, or the numeric members of its records as `name/member`. Text gives nothing."""
+    """An array of any dtype as fields: itself, or each member of its records as `name/member`."""
     if field.dtype.kind in "biufc":
         return {name: field}
+    if field.dtype.kind in "mM":
+        ticks = Mapped(field.source, lambda times: times.astype(np.int64))
+        return {name: replace(field, dtype=np.dtype(np.int64), source=ticks, units=field.dtype.name)}
+    if field.dtype.kind in "SU":
+        words = Words.lazy(field.shape, lambda: as_words(field.stored()), axes=field.axes, role=Role.INFO)
+        return {name: words}
+    if field.dtype.names is None:
+        return {name: Refused(f"{name or 'the array'} has the type {field.dtype}, which is not read").field()}
     found = {}
-    for member in field.dtype.names or ():
+    for member in field.dtype.names:
         dtype = field.dtype[member]
-        source = Mapped(field.source, lambda records, key=member: records[key], int(np.prod(dtype.shape)))  # type: ignore[misc]
+        source = Mapped(field.source, itemgetter(member), math.prod(dtype.shape))
         axes = () if dtype.shape else field.axes
         part = replace(field, shape=field.shape + dtype.shape, dtype=dtype.base, source=source, axes=axes)
         found |= members(f"{name}/{member}" if name else member, part)
     return found
+
+
+def as_words(values: np.ndarray) -> list[str]:
+    return [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in np.ravel(values)]

@@ -1,0 +1,164 @@
+"""Series as an xarray Dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from sciverify.data.errors import ReadError
+from sciverify.data.field import Field, Role
+from sciverify.data.run import Series
+from sciverify.data.sources import cropped
+from sciverify.data.special import Refused, Words
+
+
+def to_dataset(all_series: Sequence[Series], lone: bool) -> xr.Dataset:
+    """With `lone`, the one frame of a single file gets no axis of its own."""
+    parts = [(series.name, _dataset(series, lone)) for series in all_series]
+    whole = xr.Dataset()
+    # The series with the most axes comes first, and so keeps the plain names.
+    for name, part in sorted(parts, key=lambda named: -len(named[1].sizes)):
+        differing = {
+            key
+            for key, variable in part.variables.items()
+            if key in whole.variables and not (key in part.coords and variable.equals(whole.variables[key]))
+        }
+        differing |= {axis for axis, length in part.sizes.items() if whole.sizes.get(axis, length) != length}
+        differing |= {axis for key in differing & {*part.coords} for axis in part[key].dims if axis in whole.dims}
+        differing |= {key for key in part.coords if key in whole.variables and differing & {*part[key].dims}}
+        differing |= ({*part.dims} & {*whole.variables} - {*whole.dims}) | (
+            {*part.variables} & {*whole.dims} - {*part.dims}
+        )
+        renamed = part.rename({key: f"{key}_{name}" for key in differing})
+        whole = xr.merge([whole, renamed], compat="override", join="exact", combine_attrs="override")
+    return whole
+
+
+def _dataset(series: Series, lone: bool) -> xr.Dataset:
+    for cause in series.errors.values():
+        raise ReadError(cause)
+    frames = [entry.load() for entry in series.entries.values()]
+    stacked = len(frames) > 1 or (not lone and None not in series.entries)
+    clocks = [frame.clock for frame in frames]
+    timed = all(clock is not None and clock.size == 1 for clock in clocks)
+    taken = {axis for frame in frames for field in frame.fields.values() for axis in field.axes}
+    leading = "time" if timed and "time" not in taken else "frame"
+    variables: dict[str, xr.Variable] = {}
+    coordinates: dict[str, xr.Variable] = {}
+    sizes: dict[str, int] = {}
+    everything = [_with_coordinates(frame.fields) for frame in frames]
+    for name in dict.fromkeys(name for fields in everything for name in fields):
+        fields = [own.get(name) for own in everything]
+        present = [field for field in fields if field is not None]
+        model = max(reversed(present), key=_level)
+        if isinstance(model.source, Refused):
+            continue
+        own_name = name or series.name.rpartition("/")[2].partition(".")[0] or "values"
+        fixed = not stacked or (model.role is Role.GRID and _is_fixed(present, model))
+        values = _Frames([model] if fixed else fields, stacked=not fixed)
+        axes = list(model.axis_names)
+        if model.rows is not None and not fixed:
+            axes[0] = "row"
+        elif model.rows is not None and (clock := clocks[0]) is not None and clock.rows is not None:
+            same = np.array_equal(model.rows, clock.rows)
+            axes[0] = _history_axis(frames[0].fields, clock) if same else f"{axes[0]}_{len(model.rows)}"
+        for number, length in enumerate(values.shape[not fixed :]):
+            while sizes.setdefault(axes[number], length) != length:
+                axes[number] += f"_{length}"
+        variable = xr.Variable(
+            [leading] * (not fixed) + axes,
+            indexing.LazilyIndexedArray(values),
+            {} if model.units is None else {"units": model.units},
+        )
+        (coordinates if model.role in (Role.TIME, Role.GRID) else variables)[own_name] = variable
+    if stacked:
+        coordinates.setdefault("frame", xr.Variable(leading, list(series.entries)))
+    return xr.Dataset(variables, coordinates, dict(frames[0].labels) if frames else {})
+
+
+def _with_coordinates(fields: Any) -> dict[str, Field]:
+    """A frame's fields, and the coordinates that only they know of."""
+    known, found = {id(field) for field in fields.values()}, dict(fields)
+    for field in fields.values():
+        for name, place in field.coordinates().items():
+            if id(place) not in known and name not in found:
+                found[name] = replace(place, role=Role.GRID)
+    return found
+
+
+def _history_axis(fields: Any, clock: Field) -> str:
+    """The rows of a history are named after its time."""
+    return next(name for name, field in fields.items() if field is clock).rpartition("/")[2]
+
+
+def _level(field: Field) -> int:
+    return 0 if field.layout is None else field.layout.max_level
+
+
+def _is_fixed(fields: Sequence[Field], model: Field) -> bool:
+    """Whether one coordinate serves all frames. A refined one does, as all frames are given on its level."""
+    return _level(model) > 0 or all(np.array_equal(field.to_numpy(), model.to_numpy()) for field in fields)
+
+
+class _Frames(BackendArray):
+    """One field over its frames. A frame that lacks it, or holds fewer cells, is filled up with NaN."""
+
+    def __init__(self, fields: Sequence[Field | None], stacked: bool) -> None:
+        self.fields, self.stacked = fields, stacked
+        present = [field for field in fields if field is not None]
+        self.level = max(map(_level, present))
+        shapes = {field.shape if field.layout is None else field.layout.shape_at(self.level) for field in present}
+        if len({len(shape) for shape in shapes}) > 1:
+            raise ReadError("a field has different numbers of axes in different frames")
+        self.grid = tuple(map(max, zip(*shapes, strict=True)))
+        self.shape = (len(fields),) * stacked + self.grid
+        self.dtype = np.result_type(*(object if isinstance(field, Words) else field.dtype for field in present))
+        uneven = len(shapes) > 1 or len(present) < len(fields)
+        if self.dtype.kind in "biu" and (uneven or any(map(_has_gaps, present))):
+            self.dtype = np.dtype(np.float64)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
+
+    def _read(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        if not self.stacked:
+            return self._part(self.fields[0], key)
+        if not isinstance(key[0], slice):
+            return self._part(self.fields[key[0]], key[1:])
+        values = np.empty(np.broadcast_to(False, self.shape)[key].shape, self.dtype)
+        for number, field in enumerate(self.fields[key[0]]):
+            values[number, ...] = self._part(field, key[1:])
+        return values
+
+    def _part(self, field: Field | None, key: tuple[int | slice, ...]) -> np.ndarray:
+        if field is None:
+            return np.full(self.grid, np.nan, self.dtype)[(*key, ...)]
+        plain = field.layout is None and field.mask is None and not isinstance(field, Words)
+        if plain and key and field.shape == self.grid and not isinstance(key[0], slice):  # one row of a long history
+            size = (1, *field.shape[1:])
+            source = cropped(field.source, field.shape, [key[0] % field.shape[0]] + [0] * (len(size) - 1), size)
+            return self._filled(replace(field, shape=size, source=source))[(0, *key[1:], ...)]
+        values = self._filled(field)
+        if field.layout is not None and self.level > field.layout.max_level:
+            for axis in np.flatnonzero(field.layout.refined):
+                values = values.repeat(1 << self.level - field.layout.max_level, axis)
+        if values.shape != self.grid:
+            padding = [(0, whole - own) for whole, own in zip(self.grid, values.shape, strict=True)]
+            values = np.pad(values, padding, constant_values=np.nan)
+        return values[(*key, ...)]
+
+    def _filled(self, field: Field) -> np.ndarray:
+        values = field.to_numpy().astype(self.dtype)
+        return values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+
+
+def _has_gaps(field: Field) -> bool:
+    if field.mask is not None or (field.layout is not None and not field.layout.complete):
+        return True
+    return bool(field.fills) and any(field.no_data(block).any() for block in field.blocks())

@@ -1,0 +1,82 @@
+"""JSON, JSON Lines and TOML documents. They count only when they are named."""
+
+from __future__ import annotations
+
+import json
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sciverify.data import limits
+from sciverify.data.field import Field
+from sciverify.data.run import Frame, Run, Series
+from sciverify.data.special import Words
+from sciverify.readers.everyday.series import check_size, file_series
+from sciverify.readers.files import File
+from sciverify.readers.text import read_text
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    return file_series(files, reference, _load)
+
+
+def _load(file: File, model: File | None) -> Frame:
+    check_size(file, model)
+    text = read_text(file.path)
+    try:
+        if file.format == "toml":
+            document: Any = tomllib.loads(text)
+        elif file.format == "jsonl":
+            document = [json.loads(line, object_pairs_hook=_object) for line in text.split("\n") if line.strip()]
+        else:
+            document = json.loads(text, object_pairs_hook=_object)
+    except RecursionError as error:
+        raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep") from error
+    fields: dict[str, Field] = {}
+    for name, field in _fields(document, ()):
+        if name in fields or len(fields) == limits.MAX_FIELDS:
+            raise ValueError(f"two values are both named {name!r}, or there are over {limits.MAX_FIELDS} fields")
+        fields[name] = field
+    return Frame(fields)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("an object uses a key twice")
+    return members
+
+
+def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
+    if len(path) > limits.MAX_FOLDER_DEPTH:
+        raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep")
+    if isinstance(value, list) and value and all(type(row) is dict and row.keys() == value[0].keys() for row in value):
+        value = {key: [row[key] for row in value] for key in value[0]}
+    if not isinstance(value, dict) and (field := _array(value)) is not None:
+        yield "/".join(path), field
+        return
+    if isinstance(value, list):
+        # A bound on numbers must not reach the length, so it is a word.
+        value = {"length": str(len(value))} | {str(index): item for index, item in enumerate(value)}
+    for key, item in value.items():
+        yield from _fields(item, (*path, key))
+
+
+def _array(value: Any) -> Field | None:
+    """A scalar, or nested lists that make a box of one kind of thing. Null among numbers is a cell without data."""
+    shape, items = [], [value]
+    while (kinds := set(map(type, items))) == {list} and len(shape) < limits.MAX_FOLDER_DEPTH:
+        if len(set(map(len, items))) > 1:
+            return None
+        shape.append(len(items[0]))
+        items = items[0] if len(items) == 1 else [item for row in items for item in row]
+    if kinds <= {int, float, type(None)} or kinds == {bool}:
+        dtype = bool if kinds == {bool} else np.int64 if kinds == {int} else np.float64
+        if int not in kinds or all(
+            abs(item) < 2 ** (63 if kinds == {int} else 53) for item in items if type(item) is int
+        ):
+            return Field.of(np.array(items, dtype).reshape(shape), fills=(np.nan,) * (type(None) in kinds))
+    if shape and kinds != {str}:
+        return None
+    return Words.lazy(tuple(shape), [str(item) for item in items].copy)

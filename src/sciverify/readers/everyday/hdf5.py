@@ -1,0 +1,170 @@
+"""Any HDF5 file, NetCDF-4 included. Links and storage that lead to other files are never followed."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import h5py
+import numpy as np
+
+from sciverify.data import limits
+from sciverify.data.field import Field, Role
+from sciverify.data.run import Frame, Run, Series
+from sciverify.data.special import Refused, Words
+from sciverify.readers.everyday.netcdf import Stored, described, netcdf_frame
+from sciverify.readers.everyday.records import as_words, members
+from sciverify.readers.everyday.roles import find_history, frame_of, is_time
+from sciverify.readers.everyday.series import file_series
+from sciverify.readers.files import File
+from sciverify.readers.hdf5 import dataset_sources, open_file, stored_elsewhere
+from sciverify.readers.netcdf_classic import Header, Variable
+
+_ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_RENAMED = "_nc4_non_coord_"
+_STRUCTURAL = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST", "_Netcdf4Coordinates", "_Netcdf4Dimid")
+_BOOKKEEPING = re.compile(
+    r"wall_?(time|clock)|cpu|elapsed|run_?time|timestamp|version|created|"
+    r"(^|_)(date|pid|(n|num)?(procs?|processes|processors|ranks|threads))($|_)",
+    re.IGNORECASE,
+)
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    return file_series(files, reference, load)
+
+
+def load(file: File, model: File | None) -> Frame:
+    with open_file(file.path) as root:
+        contents = Contents(file.path, root)
+        if file.format == "netcdf" or "_NCProperties" in root.attrs:
+            return netcdf_frame(contents.variables, contents.unlimited, contents.attributes)
+    fields: dict[str, Field] = {}
+    attributes = dict(contents.attributes)
+    for name, (field, own) in contents.variables.items():
+        fields |= members(name, described(field, own))
+        attributes |= {f"{name}@{key}": own[key] for key in own if key not in ("_FillValue", "missing_value")}
+    for name, value in attributes.items():
+        if np.asarray(value).dtype.kind in "biufc":
+            key = name.rpartition("@")[2]
+            role = Role.INFO if _BOOKKEEPING.search(key) else Role.VALUE
+            clock = is_time(key) and np.size(value) == 1 and bool(contents.variables)
+            fields.setdefault(name, Field.of(value, role=Role.TIME if clock else role))
+    frame = frame_of(fields)
+    find_history(fields, increasing=model is None)
+    return frame
+
+
+def netcdf_header(path: str) -> Header:
+    """The root group of a NetCDF-4 file, in the form that a classic file has."""
+    with open_file(path) as root:
+        contents = Contents(path, root)
+    dimensions, variables = {}, {}
+    for name, (field, attributes) in contents.variables.items():
+        if "/" not in name:
+            dimensions |= dict(zip(field.axes, field.shape, strict=False))
+            dtype = np.dtype("S1") if isinstance(field, Words) else field.dtype
+            stride = math.prod(field.shape[1:]) * dtype.itemsize if contents.unlimited & {*field.axes[:1]} else 0
+            variables[name] = Variable(path, field.axes, field.shape, dtype, {**attributes}, 0, stride, field.source)
+    own = {name[1:]: value for name, value in contents.attributes.items() if name.startswith("@")}
+    return Header(dimensions, own, variables)
+
+
+class Contents:
+    """The datasets of an open file by path, its groups' attributes as `group@name`, and its unlimited dimensions."""
+
+    def __init__(self, path: str, root: h5py.File) -> None:
+        self.path = path
+        self.variables: dict[str, Stored] = {}
+        self.attributes: dict[str, Any] = {}
+        self.unlimited: set[str] = set()
+        self._datasets: dict[str, h5py.Dataset] = {}
+        self._links = 0
+        self._walk(root, "", (root["/"].id,))
+        self._names = {dataset.id: name.rpartition("/")[2] for name, dataset in self._datasets.items()}
+        for name, dataset in self._datasets.items():
+            attributes = _attributes(dataset)
+            is_scale = str(attributes.get("CLASS")) == "DIMENSION_SCALE" and dataset.ndim == 1
+            if is_scale and dataset.maxshape == (None,):
+                self.unlimited.add(self._names[dataset.id])
+            if not str(attributes.get("NAME")).startswith(_ONLY_A_DIMENSION):
+                field = self._field(name, dataset)
+                if not isinstance(field.source, Refused):
+                    field.axes = (self._names[dataset.id],) if is_scale else self._axes(dataset)
+                self.variables[name.replace(_RENAMED, "")] = Stored(field, attributes)
+
+    def _walk(self, group: h5py.Group, place: str, ancestors: tuple[Any, ...]) -> None:
+        if len(ancestors) > limits.MAX_FOLDER_DEPTH:
+            raise ValueError(f"its groups are nested more than {limits.MAX_FOLDER_DEPTH} deep")
+        self._links += len(group)
+        if self._links > limits.MAX_FIELDS:
+            raise ValueError(f"it holds more than {limits.MAX_FIELDS} objects")
+        self.attributes |= {f"{place[:-1]}@{key}": value for key, value in _attributes(group).items()}
+        for key in group.id:
+            name, link = place + key.decode(errors="replace"), group.id.links.get_info(key).type
+            if b"/" in key or link == h5py.h5l.TYPE_SOFT:  # what a soft link names is read under its own name
+                continue
+            if link != h5py.h5l.TYPE_HARD:
+                self._refuse(name, "is a link to another file, which is not followed")
+            elif isinstance(item := group[key], h5py.Group):
+                if item.id not in ancestors:
+                    self._walk(item, f"{name}/", (*ancestors, item.id))
+            elif isinstance(item, h5py.Dataset):
+                if stored_elsewhere(item):
+                    self._refuse(name, "keeps its values in other files, which are not read")
+                else:
+                    self._datasets[name] = item
+
+    def _refuse(self, name: str, cause: str) -> Field:
+        self.variables[name] = Stored(Refused(f"{self.path}: {name} {cause}").field(), {})
+        return self.variables[name].field
+
+    def _field(self, name: str, dataset: h5py.Dataset) -> Field:
+        dtype, shape = dataset.dtype, dataset.shape
+        if shape is None:
+            return Field.of(np.empty(0))
+        if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
+            return Words.lazy(shape, partial(_words, self.path, name), role=Role.INFO)
+        if dataset.chunks and np.prod(dataset.chunks, dtype=float) * dtype.itemsize > _chunk_limit(dataset):
+            return self._refuse(name, "has chunks far larger than itself")
+        return Field(shape + dtype.shape, dtype.base, dataset_sources(self.path, dataset)[0])
+
+    def _axes(self, dataset: h5py.Dataset) -> tuple[str, ...]:
+        """The names of the dimension scales, or else the dimension labels; none unless every axis has one."""
+        names: list[Any] = []
+        if "DIMENSION_LIST" in dataset.attrs:
+            for scales in dataset.attrs["DIMENSION_LIST"]:
+                local = len(scales) and type(scales[0]) is h5py.Reference and scales[0]
+                names.append(local and self._names.get(h5py.h5r.dereference(scales[0], dataset.id)))
+        if not (names and all(names)) and "DIMENSION_LABELS" in dataset.attrs:
+            names = as_words(dataset.attrs["DIMENSION_LABELS"])
+        return tuple(names) if all(names) and len(names) == dataset.ndim and not dataset.dtype.shape else ()
+
+
+def _chunk_limit(dataset: h5py.Dataset) -> int:
+    """A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes."""
+    return max(4 * dataset.nbytes, 64 << 20)
+
+
+def _attributes(item: h5py.HLObject) -> dict[str, Any]:
+    """Those that are text or numbers."""
+    found = {}
+    for key in item.attrs:
+        try:
+            value = None if key in _STRUCTURAL or key == "_nc3_strict" else item.attrs[key]
+        except (OSError, TypeError):  # a type that h5py cannot convert
+            continue
+        array = np.asarray(value)
+        if array.dtype.kind in "biufc":
+            found[key] = array.reshape(())[()] if array.size == 1 else array
+        elif array.size == 1 and isinstance(array.item(), str | bytes):
+            found[key] = as_words(array)[0]
+    return found
+
+
+def _words(path: str, name: str) -> list[str]:
+    with open_file(path) as file:
+        return as_words(file[name][()])

@@ -1,0 +1,111 @@
+"""NetCDF files, classic and 4, and what their attributes mean."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sciverify.data.field import Field, Role
+from sciverify.data.run import Frame, Run, Series
+from sciverify.data.views import Mapped
+from sciverify.readers.everyday.records import members
+from sciverify.readers.everyday.roles import frame_of, is_time
+from sciverify.readers.everyday.series import file_series
+from sciverify.readers.files import File
+from sciverify.readers.netcdf_classic import parse_header
+
+# What the library puts in cells that were never written. Bytes have no such value by default.
+_DEFAULT_FILLS = {
+    "i2": -32767,
+    "u2": 65535,
+    "i4": -2147483647,
+    "u4": 4294967295,
+    "i8": -9223372036854775806,
+    "u8": 18446744073709551614,
+    "f4": 9.969209968386869e36,
+    "f8": 9.969209968386869e36,
+}
+
+
+class Stored(NamedTuple):
+    """A variable as the file holds it."""
+
+    field: Field
+    attributes: Mapping[str, Any]
+
+
+def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    return file_series(files, reference, _load)
+
+
+def _load(file: File, model: File | None) -> Frame:
+    if not file.head.startswith(b"CDF"):
+        from sciverify.readers.everyday import hdf5
+
+        return hdf5.load(file, model)
+    header = parse_header(file.path)
+    variables = {
+        name: Stored(Field(one.shape, one.dtype, one.source(), one.dimensions), one.attributes)
+        for name, one in header.variables.items()
+    }
+    unlimited = {one.dimensions[0] for one in header.variables.values() if one.record_stride}
+    return netcdf_frame(variables, unlimited, {f"@{name}": value for name, value in header.attributes.items()})
+
+
+def netcdf_frame(variables: Mapping[str, Stored], unlimited: Collection[str], attributes: Mapping[str, Any]) -> Frame:
+    """Decode the variables by the CF conventions. The numeric `attributes` are compared only on request."""
+    fields: dict[str, Field] = {}
+    coordinates, records = set(), set()
+    for name, (field, own) in variables.items():
+        fields |= members(name, _decoded(field, own))
+        folder, _, base = name.rpartition("/")
+        coordinates |= {f"{folder}/{one}".lstrip("/") for one in str(own.get("coordinates", "")).split()}
+        if field.axes == (base,) and (str(own.get("axis")) == "T" or " since " in str(own.get("units"))):
+            records.add(base)
+    if len(unlimited) == 1 and not records and not any(is_time(axis) for one in fields.values() for axis in one.axes):
+        records.update(unlimited)
+    for name, value in attributes.items():
+        if np.asarray(value).dtype.kind in "biufc":
+            fields.setdefault(name, Field.of(value, role=Role.INFO))
+    return frame_of(fields, records, coordinates)
+
+
+def described(field: Field, attributes: Mapping[str, Any]) -> Field:
+    """The field with the units and fill values that its attributes declare."""
+    if field.dtype.kind not in "iufc":
+        return field
+    fills: list[Any] = []
+    for key in ("_FillValue", "missing_value"):
+        declared = np.ravel(attributes.get(key, ()))
+        if declared.dtype.kind in "iuf":
+            with np.errstate(all="ignore"):
+                stored = declared.astype(field.dtype)
+            # A value that an integer type cannot hold must not mask the one that it would wrap around to.
+            fills += list(stored[stored == declared] if field.dtype.kind in "iu" else stored.real)
+    units = attributes.get("units")
+    return replace(field, units=" ".join(units.split()) if isinstance(units, str) else None, fills=tuple(fills))
+
+
+def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
+    if field.dtype.kind not in "iuf":
+        return field
+    if "_FillValue" not in attributes and field.dtype.str[1:] in _DEFAULT_FILLS:
+        attributes = {**attributes, "_FillValue": field.dtype.type(_DEFAULT_FILLS[field.dtype.str[1:]])}
+    field = described(field, attributes)
+    if field.dtype.kind == "i" and str(attributes.get("_Unsigned")).lower() == "true":
+        unsigned = np.dtype(f"u{field.dtype.itemsize}")
+        source = Mapped(field.source, lambda values: values.astype(unsigned))
+        field = replace(field, dtype=unsigned, source=source, fills=tuple(one.astype(unsigned) for one in field.fills))
+    scale, offset = (np.float64(attributes.get(*key)).item() for key in (("scale_factor", 1), ("add_offset", 0)))
+    if (scale, offset) == (1, 0):
+        return field
+
+    @np.errstate(all="ignore")
+    def unpack(packed: np.ndarray) -> np.ndarray:
+        return np.where(field.no_data(packed), np.nan, packed.astype(np.float64) * scale + offset)
+
+    fills = (np.nan,) if field.fills else ()
+    return replace(field, dtype=np.dtype(np.float64), source=Mapped(field.source, unpack), fills=fills)
