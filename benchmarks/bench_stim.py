@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import stim
-from harness import SCIVERIFY, Row, expect, peak_memory, race, speedup
+from harness import SCIVERIFY, Row, expect, overhead, peak_memory, race, speedup
 
 import sciverify as sv
 
 FORMATS = ("b8", "01", "r8", "ptb64", "hits", "dets")
-# Smaller than the packed formats, since Stim reads text slowly.
-SHOTS = {"b8": 1 << 20, "ptb64": 1 << 19, "01": 1 << 16, "r8": 1 << 18, "hits": 1 << 17, "dets": 1 << 17}
+# Enough for Stim to need about a second.
+SHOTS = {"b8": 1 << 18, "ptb64": 1 << 18, "01": 1 << 16, "r8": 1 << 17, "hits": 1 << 16, "dets": 1 << 16}
 
 
 def surface_code(distance: int, rounds: int) -> stim.Circuit:
@@ -95,4 +95,6 @@ def programs(sides: tuple[Path, Path]) -> Iterator[Row]:
             ("Circuit", circuits, "stim approx_equals", same_circuits),
         ):
             jobs = {"sciverify": expect(partial(sv.compare, *paths)), name: expect(partial(peer, *paths))}
-            yield speedup(f"{kind} of a distance-{distance} surface code", race(jobs, rounds=2), target)
+            job, times = f"{kind} of a distance-{distance} surface code", race(jobs, rounds=2)
+            # Stim parses circuits for us, and its comparison of them is all C++, so it sets the limit.
+            yield speedup(job, times, target) if kind == "Model" else overhead(job, times, name)

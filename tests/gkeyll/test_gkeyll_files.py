@@ -205,6 +205,12 @@ def test_chunks_and_restarts_give_one_series(pair, chunks, passes):
     assert sv.compare(*pair).passed == passes
 
 
+def test_a_real_restart_supersedes_the_first_leg():
+    found = fields(SAMPLES / "dynvec-restarted.gkyl")
+    assert (found["time"].shape, found["superseded_samples"].to_numpy()) == ((18,), 17)
+    assert (np.diff(found["time"].to_numpy()) > 0).all()
+
+
 def test_repeated_times_with_other_values_are_kept(pair):
     for value in range(3):
         append_chunk(pair[0], [0], np.full((1, 2), float(value)))

@@ -48,6 +48,7 @@ def test_models_compare_by_meaning(compare, candidate):
         (MODEL + "\0error(0.5) D0", "NUL"),
         (MODEL + "oops", "Stim cannot parse it"),
         (MODEL + "error[unclosed", "Stim cannot parse it"),
+        pytest.param(MODEL + "[" * 1_000_000, "Stim cannot parse it", id="brackets"),
         ("", "the number of detectors is '0'"),
     ],
 )

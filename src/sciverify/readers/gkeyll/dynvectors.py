@@ -23,10 +23,13 @@ def history(stored: Dynvector, name: str) -> dict[str, Field]:
     times = np.concatenate([np.empty(0), *(times for _, times in kept)])
     rows, sizes = np.arange(len(times)), [len(times) * stored.components for _, times in kept]
     source = joined([chunk.values for chunk, _ in kept], sizes) if kept else InMemory(np.empty(0, stored.dtype))
-    return {
+    fields = {
         "time": Field.of(times, axes=("row",), rows=rows, role=Role.TIME),
         name: Field((len(rows), stored.components), stored.dtype, source, ("row", "component"), rows=rows),
     }
+    if superseded := sum(chunk.samples for chunk in stored.chunks) - len(rows):
+        fields["superseded_samples"] = Field.of(superseded, role=Role.INFO)
+    return fields
 
 
 def _rewind(kept: list[tuple[Chunk, np.ndarray]], restart: float) -> None:

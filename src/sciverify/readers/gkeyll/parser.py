@@ -16,7 +16,8 @@ from sciverify.data.sources import InFile, Source, joined
 
 MAGIC = b"gkyl0"
 MAX_DIMENSIONS = 7
-MAX_PARTS = 1_000_000
+MAX_RANGES = 200_000
+MAX_CHUNKS = 1_000_000
 ELEMENTS = {0: "i4", 1: "f4", 2: "f8", 3: "i8", 32: "u1"}
 _FLOAT64 = 2
 _MAX_GHOST_LAYERS = 4
@@ -206,8 +207,8 @@ def _ranges(
     cursor: Cursor, cells: tuple[int, ...], shape: tuple[int, ...], dtype: np.dtype
 ) -> tuple[Source, Layout | None]:
     (count,) = cursor.numbers(1)
-    if not 0 < count <= MAX_PARTS:
-        raise ValueError(f"the field has {count} ranges; from 1 to {MAX_PARTS} are supported")
+    if not 0 < count <= MAX_RANGES:
+        raise ValueError(f"the field has {count} ranges; from 1 to {MAX_RANGES} are supported")
     rank, origins, boxes, parts = len(cells), [], [], []
     for number in range(1, count + 1):
         *corners, size = cursor.numbers(2 * rank + 1, "q")
@@ -232,7 +233,7 @@ def _dynvector(cursor: Cursor, header: Header) -> Dynvector:
     chunks: list[Chunk] = []
     order, damage = cursor.order, None
     try:
-        while len(chunks) < MAX_PARTS:
+        while len(chunks) < MAX_CHUNKS:
             times = cursor.values(samples, np.dtype(f"{order}f8"), "the list of times")
             chunks.append(Chunk(samples, times, cursor.values(samples * components, dtype, "the data")))
             if not cursor.left:
@@ -241,7 +242,7 @@ def _dynvector(cursor: Cursor, header: Header) -> Dynvector:
             if (file_type, their_type, their_width, cursor.order) != (header.file_type, real_type, width, order):
                 raise ValueError("its type or number of components differs from that of the first chunk")
         else:
-            raise ValueError(f"at most {MAX_PARTS} chunks are supported")
+            raise ValueError(f"at most {MAX_CHUNKS} chunks are supported")
     except ValueError as error:
         damage = f"in chunk {len(chunks) + 1}, {error}"
     return Dynvector(header, real_type, dtype, components, chunks, damage)

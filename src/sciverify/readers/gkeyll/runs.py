@@ -37,9 +37,10 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     ]
     by_name = {file.name: file for file in originals}
     lone = originals[0] if reference and reference.lone and len(originals) == len(files) == 1 else None
+    has_blocks = any(re.search(r"_b[0-9]+-", name) for name in grouped)
     for name, frames in grouped.items():
         entries = {
-            key: Entry((file.name,), partial(_load, file, lone or by_name.get(file.name, file), len(files) == 1))
+            key: Entry((file.name,), partial(_load, file, lone or by_name.get(file.name, file), has_blocks))
             for key, file in sorted(frames.items(), key=lambda frame: -1 if frame[0] is None else frame[0])
         }
         yield Series(name, "gkyl", entries, terms={"gkyl_files": list(frames.values())})
@@ -50,7 +51,7 @@ def _name_and_key(file: File) -> tuple[str, Key]:
     return (match[1], int(match[2])) if match else (file.name.removesuffix(".gkyl"), None)
 
 
-def _load(file: File, original: File, alone: bool) -> Frame:
+def _load(file: File, original: File, has_blocks: bool) -> Frame:
     """`original` is the reference's file, which decides how the components are named and grouped."""
     name = _name_and_key(original)[0].rpartition("/")[2]
     stored = parse(file.path)
@@ -76,8 +77,8 @@ def _load(file: File, original: File, alone: bool) -> Frame:
         connections = np.array(meta["connections"], np.int64).reshape(shape)
         fields["connections"] = Field.of(connections, axes=("block", "direction", "edge", "target"))
     else:
-        # The values are in the blocks' own files, so by itself this file must not earn a pass.
-        fields["frame"] = Field.of(_number(meta, "frame"), role=Role.INFO if alone else Role.VALUE)
+        # The values are in the blocks' own files, so without them this file must not earn a pass.
+        fields["frame"] = Field.of(_number(meta, "frame"), role=Role.VALUE if has_blocks else Role.INFO)
     return Frame(fields, labels)
 
 

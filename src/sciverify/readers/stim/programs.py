@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sciverify.data.errors import TaskError
@@ -21,7 +22,7 @@ MAX_NESTING = 64
 # A candidate may say the same at greater length, with errors split or decomposed.
 _SPARE_WORDS, _SPARE_FACTOR = 100_000, 20
 _BYTES_PER_WORD = 64
-_TAG_OR_COMMENT = re.compile(r"\[[^\]\n]*\]|#.*")
+_TAG_OR_COMMENT = re.compile(r"\[[^\]\n]*\]?|#.*")
 
 
 class Meaning(NamedTuple):
@@ -85,9 +86,9 @@ def program_series(
         partner = find_partner(file.name)
         if partner is None:
             meaning = cache(partial(interpret, file.path, MAX_WORDS))
-            loader, terms = partial(_load_reference, meaning), {"meaning": meaning}
+            loader, terms = partial(_load_reference, meaning), {"meaning": meaning, "path": file.path}
         else:
-            loader, terms = partial(_load_candidate, file.path, partner.terms["meaning"], interpret, describe), {}
+            loader, terms = partial(_load_candidate, file, partner, interpret, describe), {}
         yield Series(file.name, file.format, {None: Entry((file.name,), loader)}, terms=terms)
 
 
@@ -95,10 +96,17 @@ def _load_reference(meaning: Callable[[], Meaning]) -> Frame:
     return _frame(meaning(), "none")
 
 
-def _load_candidate(path: str, meaning: Callable[[], Meaning], interpret: Interpret, describe: Describe) -> Frame:
-    ours = meaning()
-    theirs = interpret(path, min(_SPARE_WORDS + _SPARE_FACTOR * ours.words, MAX_WORDS))
+def _load_candidate(file: File, partner: Series, interpret: Interpret, describe: Describe) -> Frame:
+    ours = partner.terms["meaning"]()
+    if file.format == partner.format and _same_bytes(file.path, partner.terms["path"]):
+        return _frame(ours, "none")
+    theirs = interpret(file.path, min(_SPARE_WORDS + _SPARE_FACTOR * ours.words, MAX_WORDS))
     return _frame(theirs, "none" if theirs.structure == ours.structure else describe(theirs.structure, ours.structure))
+
+
+def _same_bytes(*paths: str) -> bool:
+    """`filecmp` would remember its answer for files that were rewritten within one tick of the clock."""
+    return len(set(map(os.path.getsize, paths))) == 1 and len({Path(path).read_bytes() for path in paths}) == 1
 
 
 def _frame(meaning: Meaning, difference: str) -> Frame:

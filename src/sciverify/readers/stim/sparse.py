@@ -18,7 +18,7 @@ from sciverify.readers.stim.widths import Width
 _SOUND, _MALFORMED, _TOO_WIDE = range(3)
 _NEWLINE, _RETURN, _TAB, _SPACE, _COMMA, _ZERO, _NINE, _M, _D, _L, _S, _H, _O, _T = b"\n\r\t ,09MDLshot"
 # The file sizes from which compiled code repays loading Numba, and loading just one more function.
-_BYTES_TO_LOAD_NUMBA, _BYTES_IF_LOADED = 4 << 20, 64 << 10
+_BYTES_TO_LOAD_NUMBA, _BYTES_IF_LOADED = 1 << 20, 4 << 10
 
 Counts = tuple[int, int, int, int]
 
