@@ -11,7 +11,8 @@ from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
 from sciverify.scoring.floor import Floor
 from sciverify.scoring.grading import Grade, grade_case
-from sciverify.scoring.task import load_cases
+from sciverify.scoring.profile import CheckRule, load_profile, profile_names
+from sciverify.scoring.task import infer_profile, load_cases, own_name
 
 PathLike = str | os.PathLike[str]
 
@@ -20,12 +21,18 @@ class Verifier:
     """A task, loaded once to grade many candidates.
 
     A bad candidate earns a low score with its cause named. A bad reference, rubric or floor raises TaskError.
+    A verifier can be shared between threads, and pickled.
 
     Args:
         reference: A folder with a sub-folder for each case.
         rubrics: A folder that may hold `<case>/rubric.toml`. A case without one gets the default rule.
+        profile: The name of a profile, or a .toml file. By default `standard`, or what ScienceIDE's rubrics imply.
         cases: The cases to grade; by default all.
-        floor: A number, a floor file or a `Floor`. Without one there is no `reward_repair`.
+        floor: A number, a floor file or a `Floor`. Without one there is no `reward_repair`; ScienceIDE's profiles
+            then take `floor.json` from beside the rubrics folder, and refuse to grade if there is none.
+        raw: Grade without a floor, whatever the profile.
+        checks: Custom checks for every case, as docs/profiles.md describes them.
+        cache: Keep parsed references for the next candidate, until their files change.
 
     Example:
         >>> task = "examples/repair-task"
@@ -40,24 +47,31 @@ class Verifier:
         reference: PathLike,
         rubrics: PathLike | None = None,
         *,
-        profile: str = "standard",
+        profile: PathLike | None = None,
         cases: str | Sequence[str] | None = None,
         floor: float | PathLike | Floor | None = None,
+        raw: bool = False,
+        checks: Sequence[Any] = (),
+        cache: bool = True,
     ) -> None:
-        if profile != "standard":
-            raise TaskError(f"profile={profile!r} is unknown; use standard")
-        self.profile = profile
+        if raw and floor is not None:
+            raise TaskError("raw=True grades without a floor; leave out one of them")
         names = [cases] if isinstance(cases, str) else None if cases is None else list(cases)
-        self._cases = load_cases(
-            _absolute(reference, "reference"), None if rubrics is None else _absolute(rubrics, "rubrics"), names
-        )
-        if isinstance(floor, str | os.PathLike):
-            floor = Floor.load(floor)
-        if isinstance(floor, Floor):
-            floor.check_applies(profile, self._fingerprints())
-        elif floor is not None:
-            floor = Floor(floor)
-        self.floor = None if floor is None else floor.floor
+        self._reference, self._cache = _absolute(reference, "reference"), cache
+        self._rubrics = None if rubrics is None else _absolute(rubrics, "rubrics")
+        terms = infer_profile(self._rubrics, names) if profile is None else load_profile(profile)
+        self._profile = terms._replace(checks=(*terms.checks, *map(CheckRule, checks)), raw=raw)
+        self.profile = terms.name if profile is None or not os.fspath(profile).endswith(".toml") else own_name(terms)
+        self._cases = load_cases(self._reference, self._rubrics, names, self._profile)
+        self._floor = None if floor is None else self._checked(floor)
+        # A verifier without a usable floor can still measure one, so this fault waits until it is asked to grade.
+        self._floor_fault = ""
+        if floor is None and terms.reward.needs_floor and not raw:
+            try:
+                self._floor = self._checked(self._floor_beside_rubrics())
+            except TaskError as error:
+                self._floor_fault = str(error)
+        self.floor = None if self._floor is None else self._floor.floor
 
     @property
     def cases(self) -> list[str]:
@@ -65,23 +79,61 @@ class Verifier:
 
     def grade(self, candidate: PathLike, *, progress: Progress | None = None) -> Grade:
         """Grade a folder that has a sub-folder for each case. No link is followed out of it."""
-        backend.begin_job()
-        folder = _absolute(candidate, "candidate")
-        return Grade({case.name: grade_case(case, folder, progress) for case in self._cases}, self.floor)
+        if self._floor_fault:
+            raise TaskError(self._floor_fault)
+        return self._grade(_absolute(candidate, "candidate"), progress)
 
     def measure_floor(self, unfixed: PathLike, *, progress: Progress | None = None) -> Floor:
         """Grade the unfixed build's output, and record its reward with the terms that it was earned under."""
         check_unfixed_folder(unfixed)
-        return self.floor_of(self.grade(unfixed, progress=progress))
+        return self.floor_of(self._grade(_absolute(unfixed, "unfixed"), progress))
 
-    def floor_of(self, unfixed: Grade) -> Floor:
-        """The floor that this grade of the unfixed build sets."""
+    def floor_of(self, unfixed: Grade, straw_status: str | None = None) -> Floor:
+        """The floor that this grade of the unfixed build sets. `straw_status` is only recorded."""
         if unfixed.reward >= 1:
             raise TaskError(
                 "the unfixed build scores 1, which leaves no room for reward; tighten the rubrics or add a case"
             )
         scores = {name: case.score for name, case in unfixed.cases.items()}
-        return Floor(unfixed.reward, self.profile, self._fingerprints(), scores)
+        record = unfixed.reward, self.profile, self._fingerprints(), scores
+        if straw_status is None and not unfixed.terms.needs_floor:
+            return Floor(*record)
+        return Floor(*record, straw_status or "ok", {unfixed.terms.key_of(name): scores[name] for name in scores})
+
+    def _grade(self, folder: str, progress: Progress | None) -> Grade:
+        backend.begin_job()
+        results = {case.name: grade_case(case, folder, progress, self._cache) for case in self._cases}
+        extras = {}
+        if self._profile.reward.keys:
+            from sciverify.scoring.scienceide.extras import extra_rewards
+
+            extras = extra_rewards(self._profile, results, self._floor, folder, self._reference)
+        return Grade(results, self.floor, self._profile.reward, extras)
+
+    def _checked(self, floor: float | PathLike | Floor) -> Floor:
+        if isinstance(floor, str | os.PathLike):
+            floor = Floor.load(floor)
+        if not isinstance(floor, Floor):
+            return Floor(floor)
+        if floor.profile is not None or floor.rubrics is not None:
+            floor.check_applies(self._name_for(floor.profile), self._fingerprints())
+        if self._profile.reward.refuse_failed_floor and (floor.straw_status or "").startswith("measurement_failed"):
+            raise TaskError("the floor's measurement failed; measure it again with `sciverify floor`")
+        return floor
+
+    def _name_for(self, recorded: str | None) -> str:
+        """Shipped profiles that differ only in name, such as MITgcm's six, accept each other's floors."""
+        other = recorded != self.profile and recorded in profile_names()
+        return recorded if recorded and other and load_profile(recorded).terms == self._profile.terms else self.profile
+
+    def _floor_beside_rubrics(self) -> str:
+        path = os.path.join(os.path.dirname(self._rubrics or self._reference), "floor.json")
+        if not os.path.lexists(path):
+            raise TaskError(
+                f"the profile {self.profile} needs a floor: give --floor or --floor-file, or write {path} with "
+                "`sciverify floor`; --raw-floor-measurement grades without one"
+            )
+        return path
 
     def _fingerprints(self) -> dict[str, str]:
         return {case.name: case.fingerprint for case in self._cases}
@@ -94,7 +146,7 @@ def grade(candidate: PathLike, reference: PathLike, **options: Any) -> Grade:
         >>> grade("examples/repair-task/repaired", "examples/repair-task/reference").reward
         1.0
     """
-    return Verifier(reference, **options).grade(candidate)
+    return Verifier(reference, **{"cache": False, **options}).grade(candidate)
 
 
 def check_unfixed_folder(unfixed: PathLike) -> None:

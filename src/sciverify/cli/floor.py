@@ -18,14 +18,21 @@ from sciverify.reports.json_report import to_json
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_task_arguments(parser, "the unfixed build's output")
     parser.add_argument("--out", metavar="FILE", help="the floor file to write")
+    parser.add_argument(
+        "--straw-status", metavar="TEXT", help="how the unfixed build's run went; its output is graded all the same"
+    )
+    # ScienceIDE's grade_floor.py takes these two for the grader that it starts.
+    for option in ("--grade", "--timeout"):
+        parser.add_argument(option, help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> int:
     remove_stale(args.out)
     remove_stale(args.report)
-    check_unfixed_folder(args.candidate)
-    verifier, grade = graded(args, None)
-    floor = verifier.floor_of(grade)
+    if args.straw_status in (None, "ok"):
+        check_unfixed_folder(args.candidate)
+    verifier, grade = graded(args, None, raw=True)
+    floor = verifier.floor_of(grade, args.straw_status)
     if args.out:
         floor.save(args.out)
     print(to_json(floor.to_dict(), indent=None), end="")

@@ -3,6 +3,7 @@ reference, rubric or floor it exits 2 and leaves no reward file.
 
 Example:
   sciverify grade --candidate out/ --reference reference/ --floor-file floor.json --out reward.json
+  sciverify grade --profile mitgcm-ocean --candidate out/ --reference reference/ --checks-dir checks/
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import sys
 from sciverify.api.verifier import Verifier
 from sciverify.data.errors import TaskError
 from sciverify.data.storage import remove_stale, write_atomically
-from sciverify.reports.json_report import grade_report, to_json
+from sciverify.reports.json_report import to_json
 from sciverify.reports.terminal import ProgressLine, printable
 from sciverify.scoring.grading import Grade
 
@@ -23,8 +24,10 @@ def add_task_arguments(parser: argparse.ArgumentParser, candidate: str) -> None:
         "--candidate", required=True, metavar="DIR", help=f"{candidate}, with a sub-folder for each case"
     )
     parser.add_argument("--reference", required=True, metavar="DIR", help="the right output, laid out in the same way")
-    parser.add_argument("--rubrics", "--checks-dir", metavar="DIR", help="holds <case>/rubric.toml")
-    parser.add_argument("--profile", default="standard", metavar="NAME", help="how findings become scores")
+    parser.add_argument("--rubrics", "--checks-dir", metavar="DIR", help="holds <case>/rubric.toml or rubric.json")
+    parser.add_argument(
+        "--profile", metavar="NAME", help="how findings become scores: a name or a .toml file; by default inferred"
+    )
     parser.add_argument("--case", action="append", metavar="NAME", help="grade this case; by default all")
     parser.add_argument("--report", metavar="FILE", help="write the findings of each case as JSON")
 
@@ -38,15 +41,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", help="also write the reward to this file")
 
 
-def graded(args: argparse.Namespace, floor: float | str | None) -> tuple[Verifier, Grade]:
+def graded(args: argparse.Namespace, floor: float | str | None, raw: bool) -> tuple[Verifier, Grade]:
     """Grade the candidate, name each failing case's cause on standard error, and write the report."""
-    verifier = Verifier(args.reference, args.rubrics, profile=args.profile, cases=args.case, floor=floor)
+    verifier = Verifier(
+        args.reference, args.rubrics, profile=args.profile, cases=args.case, floor=floor, raw=raw, cache=False
+    )
     with ProgressLine() as progress:
         grade = verifier.grade(args.candidate, progress=progress)
     for case in grade.cases.values():
         if not case.passed:
             print(printable(f"{case.name} scores {case.score:.6g}. {case.cause}"), file=sys.stderr)
     if args.report:
+        from sciverify.reports.grade_report import grade_report
+
         write_atomically(args.report, to_json(grade_report(grade)))
     return verifier, grade
 
@@ -58,8 +65,10 @@ def run(args: argparse.Namespace) -> int:
         floor = args.floor_file if args.floor is None else float(args.floor)
     except ValueError as error:
         raise TaskError(f"--floor {args.floor} is not a number; for a file, use --floor-file") from error
-    _, grade = graded(args, floor)
+    _, grade = graded(args, floor, args.raw_floor_measurement)
+    # ScienceIDE's reward files have their keys sorted.
+    rewards = grade.rewards if grade.terms.report == "none" else dict(sorted(grade.rewards.items()))
     if args.out:
-        write_atomically(args.out, to_json(grade.rewards))
-    print(to_json(grade.rewards, indent=None), end="")
+        write_atomically(args.out, to_json(rewards))
+    print(to_json(rewards, indent=None), end="")
     return 0

@@ -6,12 +6,9 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sciverify.data.findings import Comparison
-
-if TYPE_CHECKING:
-    from sciverify.scoring.grading import Grade
 
 VERSION = 1
 
@@ -32,11 +29,6 @@ def comparison_report(comparison: Comparison) -> dict[str, Any]:
         "not_compared": dict(comparison.not_compared),
         "notes": list(comparison.notes),
     }
-
-
-def grade_report(grade: Grade) -> dict[str, Any]:
-    cases = {name: {"score": case.score, **comparison_report(case.comparison)} for name, case in grade.cases.items()}
-    return {"version": VERSION, "rewards": grade.rewards, "cases": cases}
 
 
 def to_json(report: Any, indent: int | None = 1) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any
 
@@ -44,6 +44,8 @@ def checked_floor(floor: Any) -> float:
 class Floor:
     """A floor and what it was measured under: the profile, and a fingerprint of each case's rubric.
 
+    `straw_status` and `per_check` are ScienceIDE's: how the unfixed build's run went, and its scores by reward key.
+
     Example:
         >>> Floor(0.25).floor
         0.25
@@ -53,6 +55,8 @@ class Floor:
     profile: str | None = None
     rubrics: Mapping[str, str] | None = None
     scores: Mapping[str, float] | None = None
+    straw_status: str | None = None
+    per_check: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "floor", checked_floor(self.floor))
@@ -69,14 +73,18 @@ class Floor:
                 raise TaskError(f"it has version {record['version']!r}, which this release cannot read")
             if not isinstance(record.get("rubrics"), dict | None):
                 raise TaskError('its "rubrics" are not an object')
-            return cls(record["floor"], record.get("profile"), record.get("rubrics"), record.get("scores"))
+            for key in ("profile", "straw_status"):
+                if not isinstance(record.get(key), str | None):
+                    raise TaskError(f'its "{key}" is not a string')
+            return cls(*(record.get(field.name) for field in fields(cls)))
         except (OSError, ValueError, RecursionError, TaskError) as error:
             raise TaskError(
                 f"the floor file {path} cannot be used: {getattr(error, 'strerror', None) or error}"
             ) from error
 
     def to_dict(self) -> dict[str, Any]:
-        return {"version": VERSION, **asdict(self)}
+        unused = () if self.straw_status is not None else ("straw_status", "per_check")
+        return {"version": VERSION} | {key: value for key, value in asdict(self).items() if key not in unused}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, json.dumps(self.to_dict(), indent=1) + "\n")

@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from sciverify.comparators.inputs import open_candidate, open_reference
-from sciverify.comparators.pairing import Progress, compare_runs
+from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison, Outcome
+from sciverify.scoring.cache import Stamp, stamp_of
 from sciverify.scoring.floor import normalize_reward
-from sciverify.scoring.ladder import standard_score
+from sciverify.scoring.profile import RewardTerms
 from sciverify.scoring.task import Case
+
+_STANDARD_TERMS = RewardTerms()
 
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
-    """One case's score, and the comparison behind it."""
+    """One case's score, and the comparison behind it.
+
+    Attributes:
+        rung: What the profile calls this result, such as `nonconforming`.
+        details: Figures that the profile's report adds.
+    """
 
     name: str
     score: float
     comparison: Comparison
+    rung: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -39,19 +48,25 @@ class CaseResult:
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    """What a candidate earned. Without a floor, `floor` and `reward_repair` are None."""
+    """What a candidate earned. Without a floor, `floor` and `reward_repair` are None.
+
+    Attributes:
+        extras: The profile's further reward keys, such as `speedup`.
+    """
 
     cases: Mapping[str, CaseResult]
     floor: float | None = None
+    terms: RewardTerms = _STANDARD_TERMS
+    extras: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def reward(self) -> float:
         """The mean case score."""
-        return math.fsum(case.score for case in self.cases.values()) / len(self.cases)
+        return self.terms.rounded(math.fsum(case.score for case in self.cases.values()) / len(self.cases))
 
     @property
     def reward_repair(self) -> float | None:
-        return None if self.floor is None else normalize_reward(self.reward, self.floor)
+        return None if self.floor is None else self.terms.rounded(normalize_reward(self.reward, self.floor))
 
     @property
     def passed(self) -> bool:
@@ -62,16 +77,27 @@ class Grade:
         """The flat object of finite numbers that a harness reads."""
         rewards = {"reward": self.reward, "equivalence_pass": int(self.passed)}
         if self.floor is not None:
-            rewards |= {"floor": self.floor, "reward_repair": normalize_reward(self.reward, self.floor)}
-        return rewards | {f"case_{name}": case.score for name, case in self.cases.items()}
+            rewards |= {"floor": self.floor, "reward_repair": self.reward_repair or 0.0}
+        return {**rewards, **self.extras, **{self.terms.key_of(name): case.score for name, case in self.cases.items()}}
 
 
-def grade_case(case: Case, candidate: str, progress: Progress | None = None) -> CaseResult:
-    """Grade the case's sub-folder of `candidate`. The arguments and the result pickle, so any process can do it."""
+def grade_case(case: Case, candidate: str, progress: Progress | None = None, cache: bool = False) -> CaseResult:
+    """Grade the case's sub-folder of `candidate`. The arguments and the result pickle, so any process can do it.
+
+    With `cache`, the process keeps the parsed reference until one of its files changes.
+    """
+    profile = case.profile
+    stamp: Stamp | None = stamp_of(*filter(None, (case.reference, case.folder))) if cache else None
     try:
-        reference = open_reference(case.reference, case.rubric)
-        theirs = open_candidate(os.path.join(candidate, case.name), reference, case.rubric, confined_to=candidate)
-        comparison = compare_runs(theirs, reference, case.rubric, strict=True, progress=progress)
+        if case.contract or case.checks or profile.gate or profile.links == "none":
+            from sciverify.scoring.judging import judge
+
+            comparison, bonus, label, details = judge(case, candidate, stamp, progress)
+        else:
+            from sciverify.scoring.runs import compare_case
+
+            comparison, bonus, label, details = compare_case(case, candidate, stamp, progress), False, "", {}
     except TaskError as error:
         raise TaskError(f"case {case.name}: {error}") from error
-    return CaseResult(case.name, standard_score(comparison), comparison)
+    rung, score = profile.ladder.climb(comparison, bonus)
+    return CaseResult(case.name, profile.reward.rounded(score), comparison, label or rung, dict(details))

@@ -1,22 +1,59 @@
-"""The standard profile's score for one case."""
+"""Ladders: from what a comparison found to the score of a case."""
 
 from __future__ import annotations
 
-from sciverify.data.findings import Comparison, SeriesResult
+from collections.abc import Sequence
+from typing import NamedTuple
 
-PARTIAL_CREDIT = 0.5
-
-
-def standard_score(comparison: Comparison) -> float:
-    """1 for a pass. Otherwise half the share of frames that pass in the worst series."""
-    if comparison.passed:
-        return 1.0
-    return PARTIAL_CREDIT * min(map(_share_passed, comparison.series), default=0.0)
+from sciverify.data.findings import Comparison, Outcome, SeriesResult
 
 
-def _share_passed(series: SeriesResult) -> float:
+class Rung(NamedTuple):
+    """Scores `score + share * (share of frames that pass) + bonus * (0 or 1)`.
+
+    A rung without `outcomes` takes all failures that no other rung names.
+    """
+
+    name: str
+    outcomes: Sequence[str] = ()
+    score: float = 0.0
+    share: float = 0.0
+    bonus: float = 0.0
+
+
+class Ladder(NamedTuple):
+    """A case stands on the first rung that takes one of its failures. `frames` names the way to count the share."""
+
+    rungs: Sequence[Rung]
+    frames: str = "worst-series"
+
+    def climb(self, comparison: Comparison, bonus: bool = False) -> tuple[str, float]:
+        """The name of the case's rung, and its score."""
+        failures = {finding.outcome for finding in comparison.findings} - {Outcome.PASSED}
+        outcomes = failures or {Outcome.PASSED if comparison.passed else Outcome.NO_OUTPUT}
+        unnamed = outcomes.difference(*(rung.outcomes for rung in self.rungs))
+        rung = next(rung for rung in self.rungs if (outcomes & set(rung.outcomes) if rung.outcomes else unnamed))
+        share = SHARES[self.frames](comparison.series) if rung.share and comparison.series else 0.0
+        return rung.name, min(rung.score + rung.share * share + rung.bonus * bonus, 1.0)
+
+
+def count_frames(series: Sequence[SeriesResult]) -> tuple[int, int]:
+    """How many frames pass, and how many there are."""
+    total = sum(one.frames for one in series)
+    return total - sum(len(one.failed) for one in series), total
+
+
+def _share_of_all(series: Sequence[SeriesResult]) -> float:
+    passed, total = count_frames(series)
+    return passed / total
+
+
+def _share_after_first(series: SeriesResult) -> float:
     if series.frames == 1:
         return 0.0 if series.failed else 1.0
     # Any build gets the initial state right, so it earns nothing.
     failed = sum(key != series.first_frame for key in series.failed)
     return (series.frames - 1 - failed) / (series.frames - 1)
+
+
+SHARES = {"worst-series": lambda series: min(map(_share_after_first, series)), "all": _share_of_all}

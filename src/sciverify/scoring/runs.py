@@ -1,0 +1,62 @@
+"""Comparing a case under a rubric of our own, without parsing the same bytes twice."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from sciverify.comparators.inputs import open_candidate, open_reference
+from sciverify.comparators.pairing import Progress, compare_runs
+from sciverify.data.findings import Comparison
+from sciverify.data.run import Entry, Frame, Key, Run, Series
+from sciverify.scoring.cache import REFERENCES, Stamp
+from sciverify.scoring.task import Case
+
+# Text, which takes far longer to parse than to read, and whose frames depend on nothing but their own files.
+_TEXT_FORMATS = ("athena-tab", "athena-hst", "athena-errors", "mitgcm-monitor", "mitgcm-statistics")
+_CHUNK = 1 << 18
+
+
+def compare_case(case: Case, root: str, stamp: Stamp | None, progress: Progress | None) -> Comparison:
+    """Compare the case's sub-folder of `root` with its reference, whose frames are kept under `stamp`."""
+    folder, task = os.path.join(root, case.name), case.cache_key
+    listed = REFERENCES.get((task, "run"), stamp, lambda: open_reference(case.reference, case.rubric))
+    latest: dict[tuple[str, Key], Frame] = {}
+
+    def our_frame(series: Series, key: Key, entry: Entry) -> Frame:
+        if (place := (series.name, key)) not in latest:
+            latest.clear()
+            latest[place] = REFERENCES.get((task, place), stamp, entry.loader)
+        return latest[place]
+
+    def their_frame(series: Series, key: Key, entry: Entry) -> Frame:
+        ours = listed.series.get(series.name)
+        if ours is not None and ours.format == series.format and series.format in _TEXT_FORMATS:
+            twin = ours.entries.get(key)
+            if twin is not None and twin.files == entry.files and _same_bytes(folder, case.reference, entry.files):
+                return our_frame(ours, key, twin)
+        return entry.loader()
+
+    reference = _with_loader(listed, our_frame)
+    candidate = _with_loader(open_candidate(folder, reference, case.rubric, confined_to=root), their_frame)
+    return compare_runs(candidate, reference, case.rubric, strict=True, progress=progress)
+
+
+def _with_loader(run: Run, load: Callable[[Series, Key, Entry], Frame]) -> Run:
+    def entries(series: Series) -> dict[Key, Entry]:
+        return {key: entry._replace(loader=partial(load, series, key, entry)) for key, entry in series.entries.items()}
+
+    return replace(run, series={name: replace(series, entries=entries(series)) for name, series in run.series.items()})
+
+
+def _same_bytes(folder: str, other: str, names: Sequence[str]) -> bool:
+    for name in names:
+        with open(os.path.join(folder, name), "rb") as theirs, open(os.path.join(other, name), "rb") as ours:
+            while (chunk := ours.read(_CHUNK)) == theirs.read(_CHUNK):
+                if not chunk:
+                    break
+            else:
+                return False
+    return True

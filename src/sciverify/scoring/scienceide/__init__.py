@@ -1,0 +1,1 @@
+"""ScienceIDE's environments: importers for their rubrics, and their gates."""
