@@ -12,6 +12,7 @@ import numpy as np
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.sources import Read, from_array
+from sciverify.data.views import Deferred
 
 
 @dataclass(slots=True, eq=False)
@@ -22,7 +23,13 @@ class Words(Field):
 
     @classmethod
     def lazy(cls, shape: tuple[int, ...], words: Callable[[], Sequence[str]], **properties: Any) -> Words:
-        return cls(shape, np.dtype(bool), from_array(np.broadcast_to(False, shape)), words=words, **properties)
+        return cls(
+            shape,
+            np.dtype(bool),
+            Deferred(lambda: from_array(np.broadcast_to(False, shape))),
+            words=words,
+            **properties,
+        )
 
     def to_numpy(self) -> np.ndarray:
         return np.array(self.words(), object).reshape(self.shape)

@@ -3,25 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 
 import numpy as np
 
 from sciverify.data.sources import WINDOW, Read, Source, read_box, sliceable
 
 
-class Mapped:
-    """Another source, with a function applied to each piece. It gives `growth` values for each one."""
+class Deferred:
+    """A source that is built when it is first opened, by when a candidate's claim to a vast shape has been refused."""
 
-    def __init__(self, source: Source, function: Callable[[np.ndarray], np.ndarray], growth: int = 1) -> None:
-        self.source, self.function, self.growth = source, function, growth
+    def __init__(self, build: Callable[[], Source]) -> None:
+        self.build = cache(build)
+
+    def open(self) -> AbstractContextManager[Read]:
+        return self.build().open()
+
+
+class Mapped:
+    """Another source, with a function applied to each piece. It gives `growth` values for each one.
+
+    At most `step` values of the other source are held at once.
+    """
+
+    def __init__(
+        self, source: Source, function: Callable[[np.ndarray], np.ndarray], growth: int = 1, step: int = WINDOW
+    ) -> None:
+        self.source, self.function, self.growth, self.step = source, function, growth, step
 
     @contextmanager
     def open(self) -> Iterator[Read]:
         def read_mapped(start: int, stop: int) -> np.ndarray:
             first, skipped = divmod(start, self.growth)
-            values = self.function(read(first, -(-stop // self.growth)))
-            return np.ascontiguousarray(values).reshape(-1)[skipped : skipped + stop - start]
+            last = -(-stop // self.growth)
+            parts = [
+                np.array(self.function(read(at, min(at + self.step, last)))) for at in range(first, last, self.step)
+            ]
+            return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(-1)[
+                skipped : skipped + stop - start
+            ]
 
         with self.source.open() as read:
             yield read_mapped
@@ -65,4 +86,4 @@ def transposed(source: Source, shape: Sequence[int], order: Sequence[int]) -> So
             yield get_box
 
     # Each box costs a pass over the whole array, so the boxes are large.
-    return sliceable([shape[axis] for axis in order], open_array, 8 * WINDOW)
+    return Deferred(lambda: sliceable([shape[axis] for axis in order], open_array, 4 * WINDOW))

@@ -10,9 +10,12 @@ import h5py
 import numpy as np
 
 from sciverify.data.errors import ReadError
-from sciverify.data.sources import InFile, Source, sliceable
+from sciverify.data.sources import WINDOW, InFile, Source, sliceable
+from sciverify.data.views import Deferred
+from sciverify.readers.hdf5_chunks import box_reader
 
 _CHUNK_CACHE_BYTES = 32 << 20
+_WINDOW_BYTES = 24 << 20
 
 
 def open_file(path: str) -> h5py.File:
@@ -56,19 +59,23 @@ def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> li
         stride = math.prod(shape) * dtype.itemsize
         return [InFile(path, offset + number * stride, dtype.base) for number in range(len(leading))]
 
+    # A window of whole layers of chunks unpacks each chunk once.
+    layer = max(math.prod(shape[1:]) * (dataset.chunks[split] if dataset.chunks and shape else 1), 1)
+    window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dtype.itemsize, 1))
+
     def through_library(index: tuple[int, ...]) -> Source:
         @contextmanager
         def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
             def get_box(box: tuple[slice, ...]) -> np.ndarray:
                 try:
-                    return reopened[(*index, *box)]
+                    return get_whole_box((*(slice(n, n + 1) for n in index), *box))
                 except OSError as error:
                     raise ReadError(f"{path}: {error}") from error
 
             with open_file(path) as file:
-                reopened = file[name]
+                get_whole_box = box_reader(file[name])
                 yield get_box
 
-        return sliceable(shape, open_array)
+        return Deferred(lambda: sliceable(shape, open_array, window))
 
     return [through_library(index) for index in leading]

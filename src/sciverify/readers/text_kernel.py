@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 _LOWEST, _HIGHEST = -342, 308
+_HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
 _LOW_HALF, _HALF, _ONE, _TEN = _U(0xFFFFFFFF), _U(32), _U(1), _U(10)
 _BLANK, _TAB, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\n-+.09ed"
@@ -54,9 +55,13 @@ def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
     # The true product is up to two units of `low` larger, so only a tail right at one half is in doubt.
     half = _U(0x200) << top
     tail = high & (half + half - _ONE)
-    if (tail == half and low == 0) or (tail == half - _ONE and low >= _U(0xFFFFFFFFFFFFFFFD)):
+    round_up = tail >= half
+    if 0 <= power <= _HIGHEST_EXACT:
+        if tail == half and low == 0:  # a true tie goes to the even neighbour
+            round_up = high & (half + half) != 0
+    elif (tail == half and low == 0) or (tail == half - _ONE and low >= _U(0xFFFFFFFFFFFFFFFD)):
         return _U(0)
-    mantissa = (high >> (_U(10) + top)) + _U(tail >= half)
+    mantissa = (high >> (_U(10) + top)) + _U(round_up)
     exponent = np.int64(powers[power - _LOWEST, 2]) - 1401 + 63 + np.int64(top) - shift + 1023
     if exponent < 1 or exponent > 2045:
         return _U(0)

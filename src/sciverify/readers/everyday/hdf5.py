@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import h5py
@@ -15,8 +15,8 @@ from sciverify.data import limits
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Refused, Words
-from sciverify.readers.everyday.netcdf import Stored, described, netcdf_frame
-from sciverify.readers.everyday.records import as_words, members
+from sciverify.readers.everyday.netcdf import Stored, described, load_netcdf, netcdf_frame
+from sciverify.readers.everyday.records import as_words, check_text_size, members
 from sciverify.readers.everyday.roles import find_history, frame_of, is_time
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
@@ -24,6 +24,7 @@ from sciverify.readers.hdf5 import dataset_sources, open_file, stored_elsewhere
 from sciverify.readers.netcdf_classic import Header, Variable
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_HARMLESS_CHUNK_BYTES = 64 << 20
 _RENAMED = "_nc4_non_coord_"
 _STRUCTURAL = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST", "_Netcdf4Coordinates", "_Netcdf4Dimid")
 _BOOKKEEPING = re.compile(
@@ -39,7 +40,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 def load(file: File, model: File | None) -> Frame:
     with open_file(file.path) as root:
-        contents = Contents(file.path, root)
+        contents = Contents(file.path, root, model)
         if file.format == "netcdf" or "_NCProperties" in root.attrs:
             return netcdf_frame(contents.variables, contents.unlimited, contents.attributes)
     fields: dict[str, Field] = {}
@@ -76,8 +77,8 @@ def netcdf_header(path: str) -> Header:
 class Contents:
     """The datasets of an open file by path, its groups' attributes as `group@name`, and its unlimited dimensions."""
 
-    def __init__(self, path: str, root: h5py.File) -> None:
-        self.path = path
+    def __init__(self, path: str, root: h5py.File, model: File | None = None) -> None:
+        self.path, self.model = path, model
         self.variables: dict[str, Stored] = {}
         self.attributes: dict[str, Any] = {}
         self.unlimited: set[str] = set()
@@ -126,11 +127,19 @@ class Contents:
         dtype, shape = dataset.dtype, dataset.shape
         if shape is None:
             return Field.of(np.empty(0))
+        # A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes.
+        chunk = math.prod(dataset.chunks or ()) * dtype.itemsize
+        if self.model is not None and chunk > _HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_reference:
+            return self._refuse(name, "has chunks far larger than the reference's arrays")
         if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
             return Words.lazy(shape, partial(_words, self.path, name), role=Role.INFO)
-        if dataset.chunks and np.prod(dataset.chunks, dtype=float) * dtype.itemsize > _chunk_limit(dataset):
-            return self._refuse(name, "has chunks far larger than itself")
         return Field(shape + dtype.shape, dtype.base, dataset_sources(self.path, dataset)[0])
+
+    @cached_property
+    def _largest_in_reference(self) -> int:
+        assert self.model is not None
+        fields = load_netcdf(self.model, None).fields.values()
+        return max((field.size * field.dtype.itemsize for field in fields), default=0)
 
     def _axes(self, dataset: h5py.Dataset) -> tuple[str, ...]:
         """The names of the dimension scales, or else the dimension labels; none unless every axis has one."""
@@ -142,11 +151,6 @@ class Contents:
         if not (names and all(names)) and "DIMENSION_LABELS" in dataset.attrs:
             names = as_words(dataset.attrs["DIMENSION_LABELS"])
         return tuple(names) if all(names) and len(names) == dataset.ndim and not dataset.dtype.shape else ()
-
-
-def _chunk_limit(dataset: h5py.Dataset) -> int:
-    """A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes."""
-    return max(4 * dataset.nbytes, 64 << 20)
 
 
 def _attributes(item: h5py.HLObject) -> dict[str, Any]:
@@ -167,4 +171,5 @@ def _attributes(item: h5py.HLObject) -> dict[str, Any]:
 
 def _words(path: str, name: str) -> list[str]:
     with open_file(path) as file:
+        check_text_size(file[name].nbytes)
         return as_words(file[name][()])

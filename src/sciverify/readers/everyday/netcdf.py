@@ -38,10 +38,11 @@ class Stored(NamedTuple):
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
-    return file_series(files, reference, _load)
+    return file_series(files, reference, load_netcdf)
 
 
-def _load(file: File, model: File | None) -> Frame:
+def load_netcdf(file: File, model: File | None) -> Frame:
+    """Either kind of file."""
     if not file.head.startswith(b"CDF"):
         from sciverify.readers.everyday import hdf5
 

@@ -1,0 +1,81 @@
+"""Unpacking an HDF5 dataset's chunks ourselves, with a faster inflater and outside h5py's lock."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+
+import h5py
+import numpy as np
+
+GetBox = Callable[[tuple[slice, ...]], np.ndarray]
+
+_SHUFFLE, _DEFLATE = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE
+# Below this, Python's work on each chunk costs more than is gained.
+_LEAST_CHUNK_BYTES = 16 << 10
+
+
+def box_reader(dataset: h5py.Dataset) -> GetBox:
+    """Reads boxes of the dataset. Other filters than shuffle and deflate are left to the library."""
+    storage, dtype, chunks = dataset.id.get_create_plist(), dataset.dtype, dataset.chunks
+    described = [storage.get_filter(number) for number in range(storage.get_nfilters())]
+    filters = [code for code, *_ in described]
+    if (
+        chunks is None
+        or (size := math.prod(chunks) * dtype.itemsize) < _LEAST_CHUNK_BYTES
+        or dtype.kind not in "iufc"
+        or filters not in ([], [_DEFLATE], [_SHUFFLE, _DEFLATE])
+        or any(code == _SHUFFLE and values != (dtype.itemsize,) for code, _, values, _ in described)
+        or dataset.id.get_type() != h5py.h5t.py_create(dtype)
+    ):
+        return dataset.__getitem__
+
+    @lru_cache(maxsize=1)
+    def chunk_at(origin: tuple[int, ...]) -> np.ndarray:
+        try:
+            skipped_filters, stored = dataset.id.read_direct_chunk(origin)
+        except (RuntimeError, OSError):  # never written, so it holds the fill value
+            skipped_filters, stored = True, b""
+        data = None if skipped_filters else _inflated(stored, size) if filters else stored
+        if data is None or len(data) != size:
+            return dataset[tuple(slice(first, first + length) for first, length in zip(origin, chunks, strict=True))]
+        values = np.frombuffer(data, np.uint8)
+        if _SHUFFLE in filters:
+            planes, values = values.reshape(dtype.itemsize, -1), np.empty(size, np.uint8)
+            for place, plane in enumerate(planes):
+                values[place :: dtype.itemsize] = plane
+        return values.view(dtype).reshape(chunks)
+
+    def get_box(box: tuple[slice, ...]) -> np.ndarray:
+        values = np.empty([part.stop - part.start for part in box], dtype)
+        for overlaps in product(*map(_overlaps, box, chunks)):
+            origin, in_chunk, in_box = zip(*overlaps, strict=True)
+            values[in_box] = chunk_at(origin)[in_chunk]
+        return values
+
+    return get_box
+
+
+def _overlaps(part: slice, length: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis: where each chunk begins, and what it shares with the box, in its own indices and the box's."""
+    return [
+        (first, slice(low - first, high - first), slice(low - part.start, high - part.start))
+        for first in range(part.start - part.start % length, part.stop, length)
+        for low, high in [(max(first, part.start), min(first + length, part.stop))]
+    ]
+
+
+def _inflated(stored: bytes, size: int) -> bytes | None:
+    """None for a damaged stream, which the library then judges."""
+    from isal import igzip_lib
+
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+    try:
+        data = inflater.decompress(stored, size + 1)
+    except igzip_lib.IsalError:
+        return None
+    if len(data) > size:
+        raise OSError("a chunk unpacks to more than its declared size")
+    return data if inflater.eof else None

@@ -1,0 +1,122 @@
+import json
+
+import numpy as np
+import pytest
+
+import sciverify as sv
+
+LOG = """Started 2026-03-01 12:00:05 on node07
+step 1: energy = 1.5D+00, residuals 1e-3 -2.5-100
+step 2: energy = 1.25D+00, residuals 1e-6 NaN
+wall time 3.2 s
+"""
+CLUTTER = {
+    "athinput.blast": "<mesh>\nnx1 = 64\n",
+    "data": " &PARM01\n tRef=20.,10.,\n &\n",
+    "pluto.ini": "[Grid]\nX1-grid 1 0.0 400 u 1.0\n",
+    "params.txt": "nx 64\nny 64\n",
+    "job.log": "1 0.5\n2 0.7\n",
+    "slurm-12.out": "1 0.5\n2 0.7\n",
+    "run.out": "cycle=1 time=0.1\ncycle=2 time=0.2\n",
+    "output.txt": "step t\n" + "1 0.5\n" * 100 + "Finished in 3 s\n",
+    "grid.out": "2\n1 0.0 0.5\n2 0.5 1.0\n1\n1 0.0 1.0\n1\n1 0.0 1.0\n",
+    "timing.json": '{"wall": 3.2',
+    "settings.toml": "threads = 4",
+    "empty.dat": "",
+    "notes.csv": "name,role\nAda,author\n",
+    "restart.bin": b"\0\1\2",
+    "solver": b"\x7fELF\2\1\1\0",
+}
+
+
+def test_a_logs_numbers_are_named_by_their_labels(put, values):
+    found = values(put("run.log", LOG.replace("NaN", "inf")))
+    assert found == {
+        "step": [1, 2],
+        "energy": [1.5, 1.25],
+        "residuals": [1e-3, 1e-6],
+        "residuals#2": [-2.5e-100, np.inf],
+        "wall time": [3.2],
+    }
+
+
+def test_logs_differ_only_in_their_numbers(put):
+    reference = put("r.log", LOG)
+    later = put("c.log", LOG.replace("03-01 12", "04-02 13").replace("3.2", "9.9").replace("1.5D+00", "1.50"))
+    assert "wall time" in sv.compare(later, reference).cause
+    assert sv.compare(later, reference, exclude="wall*").passed
+    for wrong in (LOG.replace("1.25", "-1.25"), LOG.replace("1.25D+00", "****"), LOG + "step 3\n", ""):
+        assert not sv.compare(put("c.log", wrong), reference).passed
+
+
+def test_a_pattern_picks_numbers(put):
+    rubric = {"version": 1, "read": [{"match": "run.log", "pattern": r"energy = (?P<e>[^,]+)"}]}
+    assert sv.compare({"e": [1.5, 1.25]}, put("run.log", LOG), rubric=rubric).passed
+    rubric["read"][0]["pattern"] = "energy = (.*)"
+    with pytest.raises(sv.TaskError, match="named groups"):
+        sv.compare({}, put("run.log", LOG), rubric=rubric)
+
+
+def test_decks_logs_and_programs_are_listed_and_break_nothing(put, tmp_path):
+    for side in ("reference", "candidate"):
+        put(f"{side}/fort.10", "1.5 2.5\n3.5 4.5\n")
+    for name, content in CLUTTER.items():
+        put(f"reference/{name}", content)
+    comparison = sv.compare(tmp_path / "candidate", tmp_path / "reference")
+    assert comparison.passed
+    assert comparison.not_compared.keys() == CLUTTER.keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "pattern"),
+    [
+        ("stdout", "energy 1.5", "stdout/energy"),
+        ("run.log", "energy 1.5", "*.log"),
+        ("r.json", '{"a": {"energy": 1.5}}', "r.json/a/energy"),
+        ("r.toml", "energy = 1.5", "r.toml"),
+    ],
+)
+def test_a_rule_makes_a_log_or_document_count(put, tmp_path, name, content, pattern):
+    for side, text in (("reference", content), ("candidate", content.replace("1.5", "1.6"))):
+        np.save(put(f"{side}/u.npy"), [1.0])
+        put(f"{side}/{name}", text)
+    folders = tmp_path / "candidate", tmp_path / "reference"
+    assert sv.compare(*folders).passed
+    assert not sv.compare(*folders, rubric={"version": 1, "rule": [{"match": pattern, "rtol": 0.01}]}).passed
+    assert sv.compare(*folders, rubric={"version": 1, "rule": [{"match": pattern, "rtol": 0.1}]}).passed
+
+
+def test_documents_are_flattened(put, values):
+    document = {"m": [[1, 2.5], [3, None]], "runs": [{"n": 1}, {"n": 2}], "ragged": [[1], [2, 3]], "a": {"ok": True}}
+    assert values(put("r.json", json.dumps(document))) == {
+        "m": [[1, 2.5], [3, None]],
+        "runs/n": [1, 2],
+        "ragged/length": "2",
+        "ragged/0": [1],
+        "ragged/1": [2, 3],
+        "a/ok": True,
+    }
+    assert values(put("r.toml", "[[runs]]\nn = 1\n[[runs]]\nn = 2\n")) == {"runs/n": [1, 2]}
+    assert values(put("r.jsonl", '{"n": 1}\n\n{"n": 2}\n')) == {"n": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("candidate", "reference"),
+    [
+        ('"diverged"', '"converged"'),
+        ("false", '"converged"'),
+        ('"1"', "1"),
+        ("null", "1"),
+        ("true", "false"),
+        (2**53, 2**53 + 1),
+        (2**70, 2**70 + 1),
+        ("[[1], [2, 3], 4]", "[[1], [2, 3]]"),
+        ('2, "x": 1', "1"),
+        ("[" * 100_000, "1"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_documents_that_differ(put, candidate, reference):
+    candidate, reference = (put(f"{n}.json", f'{{"x": {one}}}') for n, one in enumerate((candidate, reference)))
+    assert not sv.compare(candidate, reference).passed
+    assert sv.compare(reference, reference).passed
