@@ -60,9 +60,9 @@ class Verifier:
         self._reference, self._cache = _absolute(reference, "reference"), cache
         self._rubrics = None if rubrics is None else _absolute(rubrics, "rubrics")
         terms = infer_profile(self._rubrics, names) if profile is None else load_profile(profile)
-        self._profile = terms._replace(checks=(*terms.checks, *map(CheckRule, checks)), raw=raw)
+        self.terms = terms._replace(checks=(*terms.checks, *map(CheckRule, checks)), raw=raw)
         self.profile = terms.name if profile is None or not os.fspath(profile).endswith(".toml") else own_name(terms)
-        self._cases = load_cases(self._reference, self._rubrics, names, self._profile)
+        self._cases = load_cases(self._reference, self._rubrics, names, self.terms)
         self._floor = None if floor is None else self._checked(floor)
         # A verifier without a usable floor can still measure one, so this fault waits until it is asked to grade.
         self._floor_fault = ""
@@ -104,11 +104,11 @@ class Verifier:
         backend.begin_job()
         results = {case.name: grade_case(case, folder, progress, self._cache) for case in self._cases}
         extras = {}
-        if self._profile.reward.keys:
+        if self.terms.reward.keys:
             from sciverify.scoring.scienceide.extras import extra_rewards
 
-            extras = extra_rewards(self._profile, results, self._floor, folder, self._reference)
-        return Grade(results, self.floor, self._profile.reward, extras)
+            extras = extra_rewards(self.terms, results, self._floor, folder, self._reference)
+        return Grade(results, self.floor, self.terms.reward, extras)
 
     def _checked(self, floor: float | PathLike | Floor) -> Floor:
         if isinstance(floor, str | os.PathLike):
@@ -117,14 +117,14 @@ class Verifier:
             return Floor(floor)
         if floor.profile is not None or floor.rubrics is not None:
             floor.check_applies(self._name_for(floor.profile), self._fingerprints())
-        if self._profile.reward.refuse_failed_floor and (floor.straw_status or "").startswith("measurement_failed"):
+        if self.terms.reward.refuse_failed_floor and (floor.straw_status or "").startswith("measurement_failed"):
             raise TaskError("the floor's measurement failed; measure it again with `sciverify floor`")
         return floor
 
     def _name_for(self, recorded: str | None) -> str:
         """Shipped profiles that differ only in name, such as MITgcm's six, accept each other's floors."""
         other = recorded != self.profile and recorded in profile_names()
-        return recorded if recorded and other and load_profile(recorded).terms == self._profile.terms else self.profile
+        return recorded if recorded and other and load_profile(recorded).terms == self.terms.terms else self.profile
 
     def _floor_beside_rubrics(self) -> str:
         path = os.path.join(os.path.dirname(self._rubrics or self._reference), "floor.json")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Outcome
+from sciverify.data.storage import write_atomically
 from sciverify.scoring.folder import Folder
 from sciverify.scoring.profile import Profile, from_table
 
@@ -64,6 +65,19 @@ def read_json(folder: Folder, name: str) -> Any:
 def check_marker(profile: Profile, output: Folder) -> None:
     if marker := profile.gate.get("marker"):
         output.file(marker)
+
+
+def mark_success(profile: Profile, candidate: str, reference: str, cases: Sequence[str]) -> None:
+    """Write what a successful run leaves for the gate, and nothing else, into each case of a candidate."""
+    gate = Gate(**profile.gate)
+    for case in cases:
+        if gate.status_file:
+            write_atomically(
+                os.path.join(candidate, case, gate.status_file), json.dumps({"check": case, **gate.require})
+            )
+        if gate.marker:
+            with open(os.path.join(reference, case, gate.marker), encoding="utf-8", errors="replace") as marker:
+                write_atomically(os.path.join(candidate, case, gate.marker), marker.read())
 
 
 def admit(case: Case, candidate: str) -> tuple[Folder | None, Refusal | None]:
