@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
 
-from sciverify.answers.evaluation import Point, Undefined, Value, evaluate, inexact, same_value, to_fraction
+from sciverify.answers.evaluation import Point, Undefined, evaluate, same_value
 from sciverify.answers.expressions import Tree, nodes_of, symbols_of
-from sciverify.answers.verdicts import Result, decide, different, equivalent, undecided
+from sciverify.answers.verdicts import Result, different, equivalent, undecided
 
 _ATTEMPTS = 96
 _STEPWISE = {"abs", "floor", "ceil", "min", "max", "gcd", "lcm"}
@@ -73,55 +73,3 @@ def compare_expressions(answer: Tree, gold: Tree) -> Result:
                 return undecided("the expressions agree only for positive values")
             return equivalent("the expressions agree at every sample point")
     return undecided("the expressions cannot be evaluated at enough points")
-
-
-def residual(left: Tree, right: Tree) -> Tree:
-    return ("sum", left, ("product", ("number", Fraction(-1)), right))
-
-
-def _paired_values(answer: Tree, gold: Tree) -> Iterator[tuple[Value, Value]]:
-    for point in islice(sample_points(answer, gold, signed=True), 24):
-        try:
-            yield inexact(evaluate(answer, point)), inexact(evaluate(gold, point))
-        except Undefined:
-            continue
-
-
-def constant_ratio(answer: Tree, gold: Tree) -> Fraction | None:
-    """The number other than zero by which one residual is a multiple of the other."""
-    pairs = list(_paired_values(answer, gold))
-    ratios = [first / second for first, second in pairs if first and second]
-    constant = len(ratios) >= 4 and all(bool(first) == bool(second) for first, second in pairs)
-    return to_fraction(ratios[0]) if constant and all(same_value(ratio, ratios[0]) for ratio in ratios) else None
-
-
-def _only_root(tree: Tree, name: str, point: Point) -> Value:
-    """The root in ``name`` of a residual of the form (a x + b) / (c x + d), which has just one."""
-    places = [inexact(point[name] * factor) for factor in (1, 2, -3, 5)]
-    values = [inexact(evaluate(tree, {**point, name: place})) for place in places]
-    roots = []
-    for start in (0, 1):
-        (x0, x1, x2), (y0, y1, y2) = places[start : start + 3], values[start : start + 3]
-        # Such a function keeps cross-ratios, which fixes the x that it sends to 0.
-        ratio = y0 * (y1 - y2) * (x1 - x0) / (y2 * (y1 - y0) * (x1 - x2))
-        roots.append((x0 - ratio * x2) / (1 - ratio))
-    if not same_value(*roots) or evaluate(tree, {**point, name: roots[0]}):
-        raise Undefined(f"the equation is not linear in {name}")
-    return roots[0]
-
-
-def compare_equations(answer: Tree, gold: Tree) -> Result:
-    """Compare two equations, each given as its residual."""
-    if constant_ratio(answer, gold):
-        return equivalent("one equation is a multiple of the other")
-    names = symbols_of(gold)
-    if names != symbols_of(answer):
-        return undecided("the equations use different symbols")
-    points = list(islice(sample_points(answer, gold), 5))
-    for name in sorted(names):
-        try:
-            same = [same_value(_only_root(answer, name, point), _only_root(gold, name, point)) for point in points]
-        except (Undefined, ZeroDivisionError):
-            continue
-        return decide(all(same), f"equations, solved for {name},")
-    return undecided("the equations cannot be solved for a common symbol")

@@ -27,9 +27,7 @@ Reason briefly, then end with one of these alone on the last line:
 \\boxed{A} if the answers are equivalent
 \\boxed{B} if they are not
 \\boxed{C} if the response is cut off, hedged, withdrawn or gives no answer"""
-_LAST_LINE = re.compile(
-    r"(?:(?:Final )?(?:Judge?ment|Verdict|Answer): ?)?(?:\$*\\boxed\{([ABC])\}\$*|([ABC]))\.?", re.I
-)
+_LAST_LINE = re.compile(r"(?i:(?:Final )?(?:Judge?ment|Verdict|Answer): ?)?(?:\$*\\boxed\{([ABC])\}\$*|([ABC]))\.?")
 
 
 class JudgeError(SciverifyError):

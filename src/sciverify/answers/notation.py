@@ -136,7 +136,8 @@ def arguments_of(node: Any) -> list[list[Any]]:
 
 def _render_command(node: Any, in_unit: bool) -> str:
     name = node.macroname
-    parts = [render(part, in_unit or name in ("SI", "qty", "si", "unit")) for part in arguments_of(node)]
+    takes_unit = name in ("SI", "qty", "si", "unit")
+    parts = [render(part, True).strip() if takes_unit else render(part, in_unit) for part in arguments_of(node)]
     if name == "sqrt" and parts:
         index = node.nodeargd.argnlist[0]
         return f" root({parts[0]},{render(index.nodelist)})" if index else f" sqrt({parts[0]})"

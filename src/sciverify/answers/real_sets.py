@@ -1,18 +1,16 @@
 """Subsets of the real line, written as intervals, inequalities or set-builder notation.
 
-The ends of both sets are ranked by value, and SymPy does the set algebra on the ranks.
+The ends of both sets cut the line into points and gaps. Numbered in order, these slots make each set a finite one.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from itertools import islice
-from typing import Any
 
 from sciverify.answers.algebra import sample_points
 from sciverify.answers.evaluation import Point, Undefined, evaluate, same_value, to_fraction
 from sciverify.answers.expressions import Tree, read_expression, symbols_of
-from sciverify.answers.extra import load
 from sciverify.answers.limits import check_time
 from sciverify.answers.notation import brackets_around, split_outside_brackets, unmarked
 from sciverify.answers.verdicts import Result, Unreadable, decide, undecided
@@ -29,8 +27,15 @@ _PHRASES = (
 )
 _MAX_ENDS = 32
 
-Ranks = Callable[[Tree], Any]
-Builder = Callable[[Ranks], Any]
+_LINE = frozenset(range(4 * _MAX_ENDS + 1))
+
+Slots = frozenset[int]
+Ranks = Mapping[Tree, int]
+Builder = Callable[[Ranks], Slots]
+
+
+def _interval(low: int, high: int, brackets: str) -> Slots:
+    return _LINE.intersection(range(low + (brackets[0] == "("), high + (brackets[1] == "]")))
 
 
 def spelled(text: str) -> str:
@@ -49,7 +54,6 @@ class _Reader:
     """Reads a set into a function that builds it from the ranks of its ends."""
 
     def __init__(self, text: str) -> None:
-        self.sympy = load("sympy")
         self.ends: list[Tree] = []
         self.variables: set[str] = set()
         self.build = self.union(spelled(text))
@@ -66,9 +70,9 @@ class _Reader:
             self.variables |= {sides[0]} if "∈" in text else set()
             text = sides[1]
         operations = (
-            (r",? ?\bor\b|∪", self.sympy.Union),
-            (r",? ?\b(?:and|but)\b|∩|[,;]", self.sympy.Intersection),
-            ("∖", lambda whole, *holes: whole - self.sympy.Union(*holes)),
+            (r",? ?\bor\b|∪", frozenset.union),
+            (r",? ?\b(?:and|but)\b|∩|[,;]", frozenset.intersection),
+            ("∖", frozenset.difference),
         )
         for separator, combine in operations:
             pieces, joints = split_outside_brackets(text, separator)
@@ -78,13 +82,12 @@ class _Reader:
                 return self.combined(pieces, combine, listed and not {"∩", "∖"} & set(joints))
         return self.bracketed(text) if brackets_around(text) else self.condition(text)
 
-    def combined(self, pieces: list[str], combine: Callable[..., Any], listed: bool) -> Builder:
+    def combined(self, pieces: list[str], combine: Callable[..., Slots], listed: bool) -> Builder:
         builders = [self.union(piece) for piece in pieces]
 
-        def build(rank: Ranks) -> Any:
+        def build(rank: Ranks) -> Slots:
             members = [builder(rank) for builder in builders]
-            result = combine(*members)
-            return self.sympy.Union(*members) if listed and result.is_empty else result
+            return combine(*members) or frozenset().union(*members if listed else ())
 
         return build
 
@@ -98,15 +101,14 @@ class _Reader:
             return self.union(inside)
         ends = [self.end(piece) for piece in pieces]
         if text[0] == "{":
-            return lambda rank: self.sympy.FiniteSet(*map(rank, ends))
+            return lambda rank: frozenset(rank[end] for end in ends)
         if len(ends) != 2 or text[0] not in "([":
             raise Unreadable("an interval has two ends")
-        return lambda rank: self.sympy.Interval(*map(rank, ends), text[0] == "(", text[-1] == ")")
+        return lambda rank: _interval(rank[ends[0]], rank[ends[1]], brackets_around(text))
 
     def condition(self, text: str) -> Builder:
-        line = self.sympy.Interval(-self.sympy.oo, self.sympy.oo)
         if text in ("ℝ", "∅"):
-            return lambda _: line if text == "ℝ" else self.sympy.EmptySet
+            return lambda _: _LINE if text == "ℝ" else frozenset()
         sides, signs = split_outside_brackets(text, f"{INEQUALITY}|=")
         if len(sides) == 3:
             return self.between(sides, signs)
@@ -127,26 +129,26 @@ class _Reader:
             raise Unreadable("an inequality is not solved for its variable")
         self.variables |= {variable} - {""}
         ends = [self.end(limit.replace("±", choice)) for choice in ("+-" if "±" in limit and sign in "=≠" else "±")]
-        oo, interval = self.sympy.oo, self.sympy.Interval
 
-        def build(rank: Ranks) -> Any:
+        def build(rank: Ranks) -> Slots:
+            points = frozenset(rank[end] for end in ends)
             if sign in "=≠":
-                points = self.sympy.FiniteSet(*map(rank, ends))
-                return points if sign == "=" else interval(-oo, oo) - points
-            end = rank(ends[0])
-            return interval(-oo, end, True, sign == "<") if sign in "<≤" else interval(end, oo, sign == ">", True)
+                return points if sign == "=" else _LINE - points
+            side = _interval(-1, min(points), "()") if sign in "<≤" else _interval(min(points), len(_LINE), "()")
+            return side | (points & _LINE) if sign in "≤≥" else side
 
         return build
 
 
 def _ranks(ends: list[Tree], point: Point) -> Ranks:
+    """The slot of each end: odd for finite ones, which leaves the even slots to the gaps."""
     values = {end: evaluate(end, point, real=True) for end in ends}
-    sympy, ranks, previous = load("sympy"), {}, None
-    finite = [end for end, value in values.items() if isinstance(value, Fraction) or abs(value) != float("inf")]
-    for position, end in enumerate(sorted(finite, key=lambda end: to_fraction(values[end]))):
-        ranks[end] = ranks[previous] if previous and same_value(values[end], values[previous]) else position
+    infinite = [end for end, value in values.items() if not isinstance(value, Fraction) and abs(value) == float("inf")]
+    ranks, previous = {end: len(_LINE) if values[end] > 0 else -1 for end in infinite}, None
+    for position, end in enumerate(sorted(values.keys() - infinite, key=lambda end: to_fraction(values[end]))):
+        ranks[end] = ranks[previous] if previous and same_value(values[end], values[previous]) else 2 * position + 1
         previous = end
-    return lambda end: ranks[end] if end in ranks else sympy.oo if values[end] > 0 else -sympy.oo
+    return ranks
 
 
 def compare_real_sets(answer_text: str, gold_text: str) -> Result:
@@ -162,7 +164,7 @@ def compare_real_sets(answer_text: str, gold_text: str) -> Result:
             continue
         expected = gold.build(rank)
         # Where a parameter empties the gold, any other empty set would match it.
-        if expected.is_empty and gold.ends:
+        if not expected and gold.ends:
             continue
         agreed += 1
         if answer.build(rank) != expected:

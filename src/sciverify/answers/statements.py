@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sciverify.answers.algebra import compare_equations, constant_ratio, residual
+from sciverify.answers.equations import compare_equations, constant_ratio, residual
 from sciverify.answers.expressions import Tree, read_expression, symbols_of
 from sciverify.answers.notation import FUNCTIONS, UPRIGHT, split_outside_brackets, unmarked
 from sciverify.answers.questions import quotes, wording

@@ -19,10 +19,11 @@ _TRAILER = re.compile(r"(?:[*†‡§↑↓×x]|\^ ?\(?[a-z*†‡·]+\)?|[(\[].
 
 @dataclass(frozen=True)
 class Reading:
-    """A cell's quantity, and the words that describe it."""
+    """A cell's quantity, and the words that describe it. In ``12 (4.1%)``, the bracket is its ``share``."""
 
     quantity: Quantity
     description: str
+    share: Quantity | None = None
 
 
 def _note_on(text: str) -> tuple[Fraction, Unit | None] | None:
@@ -50,6 +51,10 @@ def read_cell(table: Table, row: int, column: int) -> Reading:
     quantity = leading_quantity(re.sub(r"(?<=\d) \(.*\)$", "", cells[column]), prose=True)
     if not quantity or not (_TRAILER.fullmatch(quantity.rest[:80]) or quantity.rest in SUFFIXES):
         raise Unreadable(f"the cell {cells[column]!r} in {table.name} is not one number")
+    description = " ".join([*levels, cells[0], table.caption])
+    share = re.fullmatch(r"[\d, ]+ \(([\d.]+) ?(%?)\)", cells[column])
+    if share and (share[2] or re.search(r"\b(?:[nN]|No\.?) \(%\)", description)):
+        return Reading(quantity, description, leading_quantity(f"{share[1]}%"))
     unit_column = [
         cell for cell, name in zip(cells, table.columns, strict=True) if re.fullmatch("(?i)units?", " ".join(name))
     ]
@@ -59,6 +64,4 @@ def read_cell(table: Table, row: int, column: int) -> Reading:
         places.append(table.caption)
     named_by_unit = [(Fraction(1), unit) for level in levels if len(level) > 3 and (unit := read_unit(level))]
     scale, unit = next(filter(None, [*map(_note_on, places), *named_by_unit]), (Fraction(1), None))
-    return Reading(
-        replace(scaled(quantity, scale), unit=quantity.unit or unit), " ".join([*levels, cells[0], table.caption])
-    )
+    return Reading(replace(scaled(quantity, scale), unit=quantity.unit or unit), description)

@@ -7,9 +7,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal
 
-from sciverify.answers.notation import plain, unmarked
+from sciverify.answers.notation import plain, tidy, unmarked
 from sciverify.answers.quantities import Number, Quantity
-from sciverify.answers.units import Unit, conversion, read_unit
+from sciverify.answers.units import Unit, conversion
 from sciverify.answers.verdicts import Unreadable
 from sciverify.claims.cells import SUFFIXES, Reading, read_cell, scaled
 from sciverify.claims.statements import Claim, numbers_in, stated_by
@@ -20,6 +20,9 @@ Interval = tuple[Fraction, Fraction]
 _OF_A_CHANGE = re.compile(
     r"(?i)bias|anomal|change|difference|error|rise|increase|drop|warming|cooling|offset|Δ|rms|\bmae"
 )
+# After a number, anything else may be a unit that was misspelled.
+_SHORT_WORDS = "a an and as at but by for from in is of on or over than the to vs was when with each more less".split()
+_LONG_WORD = "[A-Za-z][a-z]{4,}"
 _RELATIVE = ("ratio", "relative_increase", "relative_decrease")
 
 
@@ -86,14 +89,8 @@ def _meets(claimed: Number, actual: Interval, bound: int) -> bool:
 def _in_claims_unit(actual: Interval, unit: Unit | None, claimed: Quantity, difference: bool) -> Iterator[Interval]:
     """Each thing that the cells may mean in the claim's unit. There is none if the dimensions differ."""
     if not claimed.unit:
-        word = re.match(r"\w+", claimed.rest)
-        if (
-            word
-            and unit
-            and unit.dimension
-            and word[0] not in ("a", "in", "as")
-            and (not word[0].isalpha() or not word[0][1:].islower() or read_unit(word[0].title()))
-        ):
+        word = re.match(r"[^\W\d]+", claimed.rest)
+        if word and unit and unit.dimension and word[0] not in _SHORT_WORDS and not re.fullmatch(_LONG_WORD, word[0]):
             raise Unreadable(f"{word[0]!r} is not a known unit")
         yield actual
         if unit and unit.is_percent:
@@ -111,7 +108,8 @@ def _without_suffix(quantity: Quantity) -> Quantity:
 
 
 def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Reading]) -> ClaimResult:
-    operands = [reading.quantity for reading in readings]
+    in_percent = claimed.unit and claimed.unit.is_percent and operation not in _RELATIVE
+    operands = [(in_percent and reading.share) or reading.quantity for reading in readings]
     description = " ".join(reading.description for reading in readings)
     units = [quantity.unit for quantity in (claimed, *operands)]
     is_physical = re.search(r"(?i)temp|concentr|molar|\bT\b", description) or _OF_A_CHANGE.search(description)
@@ -139,13 +137,10 @@ def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Readi
 
 
 def _other_statement(document: Document, quotation: str) -> Reading:
-    wanted = unmarked(plain(quotation)).replace(" ", "")
-    whole_numbers = (
-        rf"(?<![\d.-])(?<!\d,){re.escape(wanted)}(?![.,]?\d)"
-        if wanted[:1].isdigit()
-        else rf"{re.escape(wanted)}(?!(?<=\d)[.,]?\d)"
-    )
-    if not any(re.search(whole_numbers, prose.replace(" ", "")) for prose in document.sections.values()):
+    # A quotation may not start or end inside a number.
+    words = " ?".join(map(re.escape, unmarked(plain(quotation)).replace(" ", "")))
+    pattern = rf"(?!(?<=[\d.,-])\d){words}(?!(?<=\d)[.,]?\d)"
+    if not any(re.search(pattern, tidy(prose)) for prose in document.sections.values()):
         raise Unreadable(f"the document does not say {quotation!r}")
     numbers = numbers_in(quotation)
     if len(numbers) != 1 or numbers[0].bound:

@@ -1,6 +1,5 @@
 """Read a document and its claims."""
 
-import re
 from os import PathLike
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from sciverify.data.errors import ReadError, TaskError
 
 MAX_DOCUMENT_BYTES = 2_000_000
 _FORMATS = {".md": "markdown", ".markdown": "markdown", ".tex": "latex", ".latex": "latex"}
-# Parentheses are no kind of argument that pylatexenc knows.
-_TRIMMED_RULE = re.compile(r"\\cmidrule\s*(?:\[[^]]*\])?(?:\([^)]*\))?")
 
 
 def parse_document(source: str, *, format: str) -> Document:
@@ -29,7 +26,7 @@ def parse_document(source: str, *, format: str) -> Document:
     if len(source) > MAX_DOCUMENT_BYTES:
         raise ReadError(f"the document is longer than {MAX_DOCUMENT_BYTES:,} characters")
     try:
-        return read_markdown(source) if format == "markdown" else read_latex(_TRIMMED_RULE.sub(r"\\cline", source))
+        return read_markdown(source) if format == "markdown" else read_latex(source)
     except Unreadable as error:
         raise ReadError(str(error)) from error
     except RecursionError as error:

@@ -1,5 +1,6 @@
 """Tables and sections of a LaTeX document, from pylatexenc's nodes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,6 +16,11 @@ _HIDDEN = ("comment", "verbatim", "thebibliography")
 _HEADINGS = ("chapter", "section", "subsection", "subsubsection")
 _RULES = ("hline", "toprule", "midrule", "bottomrule", "cline", "cmidrule", "addlinespace", "endhead", "endfirsthead")
 _MAX_SPAN = 100
+_MAX_EXPANDED = 3_000_000
+_GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
+_DEFINITION = re.compile(rf"(?m)^[ \t]*\\(?:newcommand\*?|def)\{{?\\([A-Za-z]+)\}}?(\[1\]|#1)?{_GROUP}")
+# Parentheses are no kind of argument that pylatexenc knows.
+_TRIMMED_RULE = re.compile(r"\\cmidrule\s*(?:\[[^]]{0,20}\])?(?:\([^)]{0,40}\))?")
 
 
 @dataclass
@@ -132,9 +138,23 @@ def _read_prose(nodes: list[Any], sections: dict[str, str], title: str) -> None:
             _read_prose(node.nodelist, sections, "Abstract" if _environment(node) == "abstract" else title)
 
 
+def _expanded(source: str) -> str:
+    """The body, with the author's own commands of up to one argument replaced once. Line numbers are kept."""
+    definitions = {name: (bool(count), text) for name, count, text in _DEFINITION.findall(source)}
+    source = _DEFINITION.sub(lambda found: "\n" * found[0].count("\n"), source)
+    preamble, begin, body = source.rpartition("\\begin{document}")
+    body = "\n" * preamble.count("\n") + body.partition("\\end{document}")[0] if begin else source
+    for name, (has_argument, text) in definitions.items():
+        use = re.compile(rf"\\{name}(?![A-Za-z])" + (_GROUP if has_argument else r"(?:\{\})?()"))
+        template = text.replace("\\xspace", "").replace("\\", "\\\\").replace("#1", r"\g<1>").replace("\n", " ")
+        if len(body) + sum(len(text) + text.count("#1") * len(found) for found in use.findall(body)) > _MAX_EXPANDED:
+            raise Unreadable(f"the document's own commands expand to more than {_MAX_EXPANDED:,} characters")
+        body = use.sub(template, body)
+    return _TRIMMED_RULE.sub(r"\\cline", body)
+
+
 def read_latex(source: str) -> Document:
-    nodes = parse_latex(source)
-    body = next((node.nodelist for node in nodes if _environment(node) == "document"), nodes)
+    body = parse_latex(_expanded(source))
     sections: dict[str, str] = {}
     _read_prose(body, sections, "")
     return Document(tuple(_table(*found, number) for number, found in enumerate(_grids(body), 1)), sections)

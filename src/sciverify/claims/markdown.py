@@ -22,20 +22,21 @@ def _piece(token: Any) -> str:
     return " " if token.type.endswith("break") else token.content
 
 
+def _prose(block: Any) -> str:
+    return "".join(_piece(node) for node in block.walk() if node.token and node.type != "inline")
+
+
 def _text(block: Any) -> str:
-    return tidy("".join(_piece(node) for node in block.walk() if node.token and node.type != "inline"))
+    return tidy(_prose(block))
 
 
 def _caption(blocks: list[Any], index: int, number: int) -> str:
-    """The caption above or below the table: one with the table's number, else one that is not the next table's."""
+    """The caption above or below the table: one with the table's number, else one beside no other table."""
     beside = [i for i in (index - 1, index + 1) if 0 <= i < len(blocks) and blocks[i].type in ("paragraph", "heading")]
     captions = [(i, found) for i in beside if (found := _CAPTION.fullmatch(_text(blocks[i])))]
     own = [found for _, found in captions if found[1] == str(number)]
-    unshared = [
-        found
-        for i, found in captions
-        if not any(b.type == "table" for b in blocks[2 * i - index :][:1] if 2 * i >= index)
-    ]
+    tables = {i for i in (index - 2, index + 2) if 0 <= i < len(blocks) and blocks[i].type == "table"}
+    unshared = [found for i, found in captions if 2 * i - index not in tables]
     return next((found[2] for found in own + unshared), "")
 
 
@@ -51,7 +52,7 @@ def read_markdown(source: str) -> Document:
         if block.type == "heading":
             title = _text(block)
         elif block.type == "paragraph":
-            add_prose(sections, title, _text(block))
+            add_prose(sections, title, _prose(block))
         else:
             header, *rows = (tuple(map(_text, row.children)) for part in block.children for row in part.children)
             number = len(tables) + 1

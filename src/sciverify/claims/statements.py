@@ -115,9 +115,11 @@ def stated_by(claim: Claim) -> Stated:
     if not claim.claim_text:
         return named[0]
     wanted = named[0].quantity
-    for text in (claim.claim_text, _in_digits(claim.claim_text)):
+    # "3.2" may also pick out "3.2 billion", if nothing in the text is 3.2 itself.
+    is_quoted = re.search(rf"(?<![\d.]){re.escape(claim.claimed)}(?!\.?\d)", claim.claim_text)
+    for text, by_digits in ((claim.claim_text, False), (_in_digits(claim.claim_text), bool(is_quoted))):
         quoted = (_the_number(found, claim) for found in numbers_in(text))
-        matches = [found for found in quoted if _is_quotation_of(found.quantity, wanted)]
+        matches = [found for found in quoted if _is_quotation_of(found.quantity, wanted, by_digits)]
         if len({(found.quantity.unit, found.quantity.uncertainty) for found in matches}) > 1:
             raise Unreadable(f"claim_text gives {claim.claimed!r} more than once; quote less of it")
         if matches:
@@ -127,9 +129,10 @@ def stated_by(claim: Claim) -> Stated:
     raise Unreadable(f"claim_text does not state {claim.claimed!r}")
 
 
-def _is_quotation_of(quoted: Quantity, wanted: Quantity) -> bool:
-    units = {quoted.unit, wanted.unit} - {None}
-    return quoted.number.value == wanted.number.value and len(units) < 2
+def _is_quotation_of(quoted: Quantity, wanted: Quantity, by_digits: bool) -> bool:
+    first, second = quoted.number, wanted.number
+    same_digits = by_digits and first.value * second.place == second.value * first.place
+    return (first.value == second.value or same_digits) and len({quoted.unit, wanted.unit} - {None}) < 2
 
 
 def _the_number(stated: Stated, claim: Claim) -> Stated:

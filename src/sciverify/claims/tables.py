@@ -3,9 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sciverify.answers.notation import plain, unmarked
+from sciverify.answers.units import read_unit
 from sciverify.answers.verdicts import Unreadable
+
+_NOTE = r" [(\[]((?:[^][()]|\([^()]*\))*)[])]"
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ class Document:
         table = self.tables[_find(cell.table, names, "table")]
         rows = [[[row[0]], [" / ".join(row[:2]), " / ".join(row[:3]), _bare(row[0])]] for row in table.rows]
         columns = [
-            [[" / ".join(c)], [" ".join(c), _bare(" / ".join(c)), *c[-1:], *map(_bare, c)]] for c in table.columns
+            [[" / ".join(levels)], [" ".join(levels), _bare(" / ".join(levels)), *levels[-1:], *map(_bare, levels)]]
+            for levels in table.columns
         ]
         return (
             table,
@@ -70,9 +75,17 @@ class Document:
 
 
 def _bare(header: str) -> str:
-    return re.sub(r" ?(?:/ )?(?:\(.*\)|\[.*\])$", "", header)
+    """A header without its units."""
+    return re.sub(f"(?: /)?{_NOTE}", "", header)
 
 
+def _same_notes(short: str, full: str) -> bool:
+    """Whether the brackets of two names agree: "(m/s)" is "(meter per second)", but "(small)" is not "(large)"."""
+    mine, theirs = ([read_unit(note) or name_key(note) for note in re.findall(_NOTE, name)] for name in (short, full))
+    return all(note in theirs for note in mine)
+
+
+@lru_cache(maxsize=65_536)
 def name_key(name: str) -> str:
     """A name without the markup and spaces in which two spellings of it may differ."""
     try:
@@ -84,17 +97,13 @@ def name_key(name: str) -> str:
 
 def _find(name: str, candidates: Sequence[Sequence[Sequence[str]]], what: str) -> int:
     """The one candidate with this name: by its full name if any has it, else by a short one; by exact case first."""
-    wanted = name_key(name)
-    for tier in (0, 1):
+    for wanted, tier in ((name_key(name), 0), (name_key(name), 1), (name_key(_bare(name)), 1)):
+        keys = [[name_key(own) for own in names[tier] if own] for names in candidates]
         for fold in (str, str.casefold):
-            found = [
-                i
-                for i, names in enumerate(candidates)
-                if wanted and fold(wanted) in (fold(name_key(n)) for n in names[tier])
-            ]
+            found = [index for index, own in enumerate(keys) if fold(wanted) in map(fold, own)]
             if len(found) > 1:
                 raise Unreadable(f"more than one {what} is named {name!r}")
-            if found:
+            if found and (tier == 0 or _same_notes(name, candidates[found[0]][0][0])):
                 return found[0]
     known = ", ".join(repr(names[0][0]) for names in candidates[:12])
     raise Unreadable(f"no {what} is named {name!r}; there are: {known or 'none'}")
