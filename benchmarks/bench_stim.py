@@ -1,12 +1,13 @@
-"""Stim's shots, models and circuits beside the `stim` package. Shots are compared exactly, which times the readers."""
+"""Stim's shots, models and circuits beside `stim`, and statistics beside `sinter`."""
 
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import stim
-from harness import SCIVERIFY, Row, expect, overhead, peak_memory, race, speedup
+from harness import SCIVERIFY, Row, absent, expect, overhead, peak_memory, race, speedup
 
 import sciverify as sv
 
@@ -32,6 +33,7 @@ def run(work: Path) -> Iterator[Row]:
         side.mkdir()
     yield from shots(sides)
     yield from programs(sides)
+    yield from statistics(sides)
 
 
 def shots(sides: tuple[Path, Path]) -> Iterator[Row]:
@@ -98,3 +100,27 @@ def programs(sides: tuple[Path, Path]) -> Iterator[Row]:
             job, times = f"{kind} of a distance-{distance} surface code", race(jobs, rounds=2)
             # Stim parses circuits for us, and its comparison of them is all C++, so it sets the limit.
             yield speedup(job, times, target) if kind == "Model" else overhead(job, times, name)
+
+
+def same_statistics(*paths: Path) -> bool:
+    import sinter
+
+    tasks = (sinter.read_stats_from_csv_files(path) for path in paths)
+    return np.allclose(*([(task.shots, task.errors, task.discards) for task in side] for side in tasks))
+
+
+def statistics(sides: tuple[Path, Path]) -> Iterator[Row]:
+    paths = [side / "stats.csv" for side in sides]
+    for rows, target in ((100, None), (50_000, 2)):
+        lines = [f'1000,{n % 7},0,0.5,pymatching,{n % 20:064x},"{{""d"":{n % 20}}}",\n' for n in range(rows)]
+        for path in paths:
+            path.write_text(
+                "shots,errors,discards,seconds,decoder,strong_id,json_metadata,custom_counts\n" + "".join(lines)
+            )
+        job, ours = f"sinter statistics, {rows:,} rows of 20 tasks", expect(partial(sv.compare, *paths))
+        if find_spec("sinter") is None:
+            ours()
+            yield absent(job, "sinter")
+        else:
+            jobs = {"sciverify": ours, "sinter + allclose": expect(partial(same_statistics, *paths))}
+            yield speedup(job, race(jobs, rounds=2), target)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
 
@@ -54,8 +54,8 @@ def _places(axis: str, places: list[int]) -> dict[str, Field]:
     return {"instruction": Field.of(places, axes=(axis,))}
 
 
-def _describe(theirs: Sequence[str], ours: Sequence[str]) -> str:
-    pairs = enumerate(zip_longest(theirs, ours, fillvalue="the end"), 1)
+def _describe(theirs: Meaning, ours: Meaning) -> str:
+    pairs = enumerate(zip_longest(theirs.structure, ours.structure, fillvalue="the end"), 1)
     number, (found, expected) = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
     same = next((n for n, pair in enumerate(zip(found, expected, strict=False)) if pair[0] != pair[1]), 0)
     if same > 60:

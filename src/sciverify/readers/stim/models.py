@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from sciverify.data.run import Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.stim.programs import MAX_WORDS, Meaning, parse_with, program_series, read_program, shortened
 
-_ERROR = re.compile(r"^error(?:\[[^\]\n]*\])?\(([^)]*)\)(.*)", re.MULTILINE)
+_ERROR = re.compile(r"\nerror(?:\[[^\]\n]*\])?\(([^)]*)\)(.*)")
 
 
 class Model(NamedTuple):
@@ -37,11 +37,11 @@ def parse(path: str) -> Model:
 
 def _merged(text: str) -> Model:
     model = parse_with(stim.DetectorErrorModel, text)
-    columns = _Columns(model.num_detectors)
+    column = _Columns(model.num_detectors).__getitem__
     errors: dict[tuple[int, ...], float] = {}
     # Stim prints probabilities in full, and reading its text is several times faster than walking its objects.
-    for number, targets in _ERROR.findall(str(model.flattened())):
-        bits = sorted(map(columns.__getitem__, targets.replace("^", "").split()))
+    for number, targets in _ERROR.findall(f"\n{model.flattened()}".replace(" ^", "")):
+        bits = sorted(map(column, targets.split()))
         if len(set(bits)) < len(bits):
             bits = _without_pairs(bits)
         key, chance = tuple(bits), float(number)
@@ -74,11 +74,9 @@ def _without_pairs(bits: list[int]) -> list[int]:
 def _interpret(path: str, max_words: int) -> Meaning:
     text, words = read_program(path, max_words)
     detectors, observables, errors = model = _merged(text)
-    names = {bit: f"D{bit}" if bit < detectors else f"L{bit - detectors}" for bit in set().union(*errors)}
-    structure = [" ".join(map(names.__getitem__, bits)) for bits in errors]
     chances = np.fromiter(errors.values(), np.float64, len(errors))
     fields = {"probability": Field.of(chances, axes=("error",), coordinates=partial(_places, model))}
-    return Meaning({"detectors": detectors, "observables": observables}, structure, fields, words)
+    return Meaning({"detectors": detectors, "observables": observables}, list(errors), fields, words)
 
 
 def _places(model: Model) -> dict[str, Field]:
@@ -88,9 +86,11 @@ def _places(model: Model) -> dict[str, Field]:
     }
 
 
-def _describe(theirs: Sequence[str], ours: Sequence[str]) -> str:
+def _describe(theirs: Meaning, ours: Meaning) -> str:
     parts = []
-    for kind, errors, others in (("missing", ours, set(theirs)), ("extra", theirs, set(ours))):
-        if found := [error for error in errors if error not in others]:
-            parts.append(f"{len(found)} {kind} error{'s, such as' if len(found) > 1 else ':'} {shortened(found[0])}")
+    for kind, side, other in (("missing", ours, theirs), ("extra", theirs, ours)):
+        if found := set(side.structure).difference(other.structure):
+            detectors = side.sizes["detectors"]
+            example = " ".join(f"D{bit}" if bit < detectors else f"L{bit - detectors}" for bit in min(found))
+            parts.append(f"{len(found)} {kind} error{'s, such as' if len(found) > 1 else ':'} {shortened(example)}")
     return "; ".join(parts)

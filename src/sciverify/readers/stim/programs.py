@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import marshal
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,19 +31,19 @@ class Meaning(NamedTuple):
 
     Attributes:
         sizes: Counts, such as that of the detectors.
-        structure: All that must be equal exactly, item by item, in words.
+        structure: All that must be equal exactly, item by item: strings, or tuples of integers.
         fields: The real numbers that go with those items.
         words: The length of the text with every loop unrolled.
     """
 
     sizes: dict[str, int]
-    structure: Sequence[str]
+    structure: list[Any]
     fields: dict[str, Field]
     words: int
 
 
 Interpret = Callable[[str, int], Meaning]
-Describe = Callable[[Sequence[str], Sequence[str]], str]
+Describe = Callable[[Meaning, Meaning], str]
 
 
 def read_program(path: str, max_words: int | None) -> tuple[str, int]:
@@ -101,7 +102,7 @@ def _load_candidate(file: File, partner: Series, interpret: Interpret, describe:
     if file.format == partner.format and _same_bytes(file.path, partner.terms["path"]):
         return _frame(ours, "none")
     theirs = interpret(file.path, min(_SPARE_WORDS + _SPARE_FACTOR * ours.words, MAX_WORDS))
-    return _frame(theirs, "none" if theirs.structure == ours.structure else describe(theirs.structure, ours.structure))
+    return _frame(theirs, "none" if theirs.structure == ours.structure else describe(theirs, ours))
 
 
 def _same_bytes(*paths: str) -> bool:
@@ -113,7 +114,8 @@ def _frame(meaning: Meaning, difference: str) -> Frame:
     """Structure goes into labels, which no tolerance can loosen. The digest covers runs that were read apart."""
     labels = {f"the number of {name}": str(size) for name, size in meaning.sizes.items()}
     labels["the difference in structure"] = difference
-    labels["the digest of the structure"] = hashlib.sha256("\n".join(meaning.structure).encode()).hexdigest()
+    # Version 2 of marshal does not record which objects are shared, so equal lists give equal bytes.
+    labels["the digest of the structure"] = hashlib.sha256(marshal.dumps(meaning.structure, 2)).hexdigest()
     return Frame({name: Field.of(size) for name, size in meaning.sizes.items()} | meaning.fields, labels)
 
 
