@@ -1,0 +1,264 @@
+"""Setting a rubric's tolerances from runs that are known to be right, and placing them below runs known to be wrong."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from sciverify.comparators import backend
+from sciverify.comparators.inputs import open_candidate, open_reference
+from sciverify.comparators.ledger import Settled
+from sciverify.comparators.pairing import Progress, compare_runs
+from sciverify.data.errors import TaskError
+from sciverify.data.field import Role
+from sciverify.data.findings import Comparison, Finding, Outcome
+from sciverify.data.run import full_name
+from sciverify.data.storage import write_atomically
+from sciverify.tolerances.rubric import Rubric
+from sciverify.tolerances.rubric_file import load_document
+from sciverify.tuning.bounds import HEADROOM, Stage, stages_for, tightened
+from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
+from sciverify.tuning.noise import Name, Noise
+from sciverify.tuning.rubric_text import Draft, NewRule, patterns_for
+
+_MEASURABLE = (Outcome.PASSED, Outcome.OUT_OF_BOUND, Outcome.WRONG_TIME, Outcome.WRONG_GRID)
+_NOISE_ONLY_SHARE = 1e-5
+_CLEARLY_REJECTED = 4
+_WITNESSES_TRIED = 3
+# A wrong run must stand this far above the noise. Round-off near the last bit, and the largest of a few values, are
+# erratic, so they need more.
+_SEPARATION, _ERRATIC_SEPARATION, _FEW_VALUES = 3, 25, 100
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A calibrated rubric and its evidence. Every given run has been compared under `rubric`, as parsed from `text`.
+
+    Example:
+        >>> result = calibrate({"u": [-1.0, 2.0]}, accept=[{"u": [-1.0, 2.000001]}], reject=[{"u": [-1.0, 2.01]}])
+        >>> result.quantities["u"].stages[0].tolerance.atol, round(result.rejected[0].error_over_bound)
+        (5e-05, 200)
+    """
+
+    rubric: Rubric
+    text: str
+    quantities: Mapping[str, Quantity]
+    accepted: tuple[Trial, ...]
+    rejected: tuple[Trial, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def inseparable(self) -> list[str]:
+        """The wrong runs that cannot be told from the accepted ones, and so pass."""
+        return [trial.run for trial in self.rejected if trial.comparison.passed]
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        if os.path.isfile(path) and not overwrite:
+            raise TaskError(f"{path} exists; give overwrite=True to replace it")
+        write_atomically(os.path.realpath(path) if os.path.isfile(path) else path, self.text)
+
+
+def calibrate(
+    reference: Any,
+    accept: Any,
+    *,
+    reject: Any = (),
+    rubric: str | os.PathLike[str] | None = None,
+    format: str | None = None,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Give each quantity a bound of 50 times its measured noise, and never less than the default rule unless a wrong
+    run calls for that.
+
+    Raises TaskError if an accepted run differs in more than its values: in frames, shapes, masks or NaN.
+
+    Args:
+        accept: A list of runs that are known to be right, each anything that `compare` takes.
+        reject: A list of runs that are known to be wrong.
+        rubric: A rubric file to update. Its comments stay, and its author's tolerances hold where they suit the runs.
+
+    Example:
+        >>> task = "examples/repair-task"
+        >>> result = calibrate(f"{task}/reference/shock", [f"{task}/repaired/shock"], reject=[f"{task}/unfixed/shock"])
+        >>> result.inseparable
+        []
+    """
+    backend.begin_job()
+    right, wrong = _labelled(accept, "accept"), _labelled(reject, "reject")
+    if not right:
+        raise TaskError("accept is empty; give at least one run, other than the reference, that is known to be right")
+    draft = Draft(None)
+    if rubric is not None:
+        load_document(rubric)
+        with open(rubric, encoding="utf-8-sig") as stream:
+            draft = Draft(stream.read(), os.fspath(rubric))
+    files = {name: tuple(one.files) for name, one in open_reference(reference, draft.rubric, format).series.items()}
+    return _Calibrator(partial(_compare, reference, format, progress), files, draft, right, wrong).run()
+
+
+def _labelled(runs: Any, what: str) -> dict[str, Any]:
+    runs = [runs] if isinstance(runs, str | os.PathLike | Mapping) else runs
+    if not isinstance(runs, Sequence):
+        runs = list(runs) if isinstance(runs, Iterator) else [runs]
+    return {
+        os.fspath(run) if isinstance(run, str | os.PathLike) else f"{what}[{number}]": run
+        for number, run in enumerate(runs)
+    }
+
+
+def _compare(
+    reference: Any, format: str | None, progress: Progress | None, run: Any, rubric: Rubric, margins: Any = True
+) -> Comparison:
+    ours = open_reference(reference, rubric, format)
+    return compare_runs(open_candidate(run, ours, rubric, format), ours, rubric, margins=margins, progress=progress)
+
+
+class _Calibrator:
+    def __init__(
+        self,
+        compare: Callable[..., Comparison],
+        files: Mapping[str, tuple[str, ...]],
+        draft: Draft,
+        right: dict[str, Any],
+        wrong: dict[str, Any],
+    ) -> None:
+        self.compare, self.files, self.draft, self.right, self.wrong = compare, files, draft, right, wrong
+        self.noise: dict[Name, Noise] = {}
+        self.authored: set[Name] = set()  # the quantities that keep a tolerance of the rubric's author
+        self.overruled: set[Name] = set()
+        self._measure()
+        self.patterns = patterns_for(self.noise, complete=not draft.rubric.rules)
+        largest = max((noise.magnitude for noise in self.noise.values() if noise.role is Role.VALUE), default=0.0)
+        self.noise_only = {name for name, noise in self.noise.items() if _is_noise_only(noise, largest)}
+        self.stages = {name: stages_for(noise, name in self.noise_only) for name, noise in self.noise.items()}
+
+    def run(self) -> Calibration:
+        rubric = self._rubric()
+        rejected = self._trials(self.wrong, rubric)
+        for trial in rejected:
+            if trial.comparison.outcome is Outcome.NO_OUTPUT:
+                raise TaskError(f"the rejected run {trial.run} holds nothing to compare: {trial.comparison.cause}")
+        close = [trial.run for trial in rejected if trial.error_over_bound < _CLEARLY_REJECTED]
+        for run in close:
+            self._separate(self.wrong[run])
+        if close:
+            rubric = self._rubric()
+            rejected = self._trials(self.wrong, rubric)
+        accepted = self._trials(self.right, rubric)
+        for trial in accepted:
+            if not trial.comparison.passed:
+                raise TaskError(f"no tolerance can accept {trial.run}: {trial.comparison.cause}")
+        quantities = evidence_for(self.noise, self.stages, self._kind, accepted, rejected)
+        warnings = tuple(warnings_about(quantities, self.noise, accepted, rejected))
+        text = self.draft.with_rules(self._rules(quantities), summary_lines(quantities, accepted, rejected, warnings))
+        by_name = {full_name(*name): quantity for name, quantity in quantities.items()}
+        return Calibration(self.draft.parse(text), text, by_name, accepted, rejected, warnings)
+
+    def _measure(self) -> None:
+        authors = self.draft.rubric
+        rules = tuple(replace(rule, tolerance=None) for rule in authors.rules)
+        bare = replace(authors, tolerance=None, time=None, grid=None, rules=rules)
+        for label, run in self.right.items():
+            comparison = self.compare(run, bare, partial(self._add_noise, label))
+            for failure in comparison.failures:
+                if failure.outcome not in _MEASURABLE:
+                    raise TaskError(f"no tolerance can accept {label}: {comparison.cause}")
+            if bare != authors:
+                failures = self.compare(run, authors, self._note_author).failures
+                self.overruled |= {(failure.series, failure.field) for failure in failures} & self.authored
+        self.authored -= self.overruled
+
+    def _add_noise(self, run: str, settled: Settled) -> None:
+        name, check = (settled.series, settled.name), settled.check
+        if name not in self.noise:
+            files = self.files[settled.series]
+            self.noise[name] = Noise(check.reference.role, check.tolerance, files, settled.magnitude, settled.scale)
+        self.noise[name].add(run, settled)
+
+    def _note_author(self, settled: Settled) -> None:
+        name = settled.series, settled.name
+        if settled.check.tolerance != self.noise[name].default:
+            self.authored.add(name)
+
+    def _separate(self, run: Any) -> None:
+        """Move one quantity's bound to the geometric middle between the accepted runs and this wrong one."""
+        if self._trials({"": run}, self._rubric())[0].error_over_bound >= _CLEARLY_REJECTED:
+            return
+        authored, self.authored = self.authored, set()
+        rubric = self._rubric()
+        self.authored = authored
+        accepted = self._trials(self.right, rubric)
+        gaps = []
+        for finding in self.compare(run, rubric).findings:
+            name = finding.series, finding.field
+            if finding.worst and finding.error_over_bound and finding.worst.bound and name in self.noise:
+                noise = max(max(trial.ratios.get(name, 0.0) for trial in accepted), self._last_bits(finding))
+                erratic = not self._is_widened(name) or finding.cells < _FEW_VALUES
+                gap = finding.error_over_bound / noise / (_ERRATIC_SEPARATION if erratic else _SEPARATION)
+                middle = max(math.sqrt(noise * finding.error_over_bound), finding.error_over_bound / HEADROOM)
+                gaps.append((gap, min(middle, 1.0), name))
+        for gap, factor, name in sorted(gaps, reverse=True)[:_WITNESSES_TRIED]:
+            if gap < 1:
+                return
+            before = self.stages[name], self.authored, self.overruled
+            self.stages[name] = [tightened(stage, factor) for stage in self.stages[name]]
+            self.authored, self.overruled = self.authored - {name}, self.overruled | (self.authored & {name})
+            rubric = self._rubric()
+            if not self.compare(run, rubric) and all(self.compare(one, rubric) for one in self.right.values()):
+                return
+            self.stages[name], self.authored, self.overruled = before
+
+    def _last_bits(self, finding: Finding) -> float:
+        """The least noise that any correct build may show, over the bound."""
+        assert finding.worst is not None
+        size = max(abs(finding.worst.reference or 0), self.noise[finding.series, finding.field].scale)
+        return max(4 * sys.float_info.epsilon * size / finding.worst.bound, sys.float_info.min)
+
+    def _trials(self, runs: Mapping[str, Any], rubric: Rubric) -> tuple[Trial, ...]:
+        return tuple(Trial(label, self.compare(run, rubric)) for label, run in runs.items())
+
+    def _rubric(self) -> Rubric:
+        return self.draft.parse(self.draft.with_rules(self._rules({})))
+
+    def _rules(self, quantities: Mapping[Name, Quantity]) -> list[NewRule]:
+        return [
+            NewRule(
+                self.patterns[name],
+                stage.tolerance,
+                stage.frames,
+                self._allows_nan(name),
+                quantities[name].remark(stage) if quantities else "",
+            )
+            for name, stages in self.stages.items()
+            if self._kind(name) not in ("default", "authored")
+            for stage in stages
+        ]
+
+    def _kind(self, name: Name) -> str:
+        if name in self.authored or name in self.overruled:
+            return "authored" if name in self.authored else "overruled"
+        if all(stage.tolerance == self.noise[name].default for stage in self.stages[name]):
+            return "default"
+        return "noise only" if name in self.noise_only else "calibrated"
+
+    def _is_widened(self, name: Name) -> bool:
+        stage: Stage = self.stages[name][0]
+        return stage.tolerance.atol > 0 or stage.tolerance.rtol > self.noise[name].default.rtol
+
+    def _allows_nan(self, name: Name) -> bool:
+        noise = self.noise[name]
+        return any(
+            rule.allow_nan and rule.patterns_naming(name[0], noise.files, name[1], noise.role)
+            for rule in self.draft.rubric.rules
+        )
+
+
+def _is_noise_only(noise: Noise, largest: float) -> bool:
+    """Whether the quantity is no larger than its noise, and negligible beside the run's other values."""
+    tiny = max(noise.magnitude, noise.net) <= _NOISE_ONLY_SHARE * max(largest, noise.scale)
+    return noise.role is Role.VALUE and tiny and noise.net > 0 and noise.net * 10 >= noise.magnitude

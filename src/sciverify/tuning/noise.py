@@ -1,0 +1,119 @@
+"""Measuring how far correct runs lie from the reference, quantity by quantity."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sciverify.comparators.cell_rule import cell_bound
+from sciverify.comparators.check import Cells, Check
+from sciverify.comparators.differences import MIN_PRINTED_DIGITS, printed_unit
+from sciverify.comparators.ledger import Settled
+from sciverify.data.field import Printed, Role
+from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
+
+Name = tuple[str, str]
+"""A quantity: its series and its field."""
+
+
+@dataclass(slots=True)
+class Noise:
+    """What accepted runs have shown of one quantity. All errors but `largest` are net of the rounding of storage.
+
+    Attributes:
+        default: The tolerance that it has without a rubric. `scale` is what that one's `stol` is a share of.
+        largest: The largest |a - r|. `by_run` is the largest net error of each run.
+        peaks: (frame, error, error/|r|) for at least every frame in which either exceeds all frames before it.
+        octaves: [cells, error, error/|r|] by the binary exponent of |r|, for a quantity of one strict sign.
+        flips: How many of each run's `cells` differ in their last stored digit or beyond.
+        coarse: One unit of the last digit, if that flips but is too coarse for the default rule to allow for.
+    """
+
+    role: Role
+    default: Tolerance
+    files: tuple[str, ...]
+    magnitude: float
+    scale: float
+    single_precision: bool = False
+    history: bool = False
+    first_frame: float = math.inf
+    largest: float = 0.0
+    by_run: dict[str, float] = field(default_factory=dict)
+    peaks: list[tuple[float, float, float]] = field(default_factory=list)
+    octaves: dict[int, np.ndarray] = field(default_factory=dict)
+    flips: dict[str, int] = field(default_factory=dict)
+    cells: dict[str, int] = field(default_factory=dict)
+    coarse: Tolerance = EXACT
+
+    @property
+    def net(self) -> float:
+        return max(self.by_run.values(), default=0.0)
+
+    @property
+    def flip_share(self) -> float:
+        return max((count / self.cells[run] for run, count in self.flips.items() if count), default=0.0)
+
+    def add(self, run: str, settled: Settled) -> None:
+        check, reference = settled.check, settled.check.reference
+        rows = reference.rows
+        self.history = rows is not None
+        key = math.nan if settled.key is None else float(settled.key)
+        self.first_frame = float(np.min([self.first_frame, *([key] if rows is None else rows[:1])]))
+        self.cells[run] = self.cells.get(run, 0) + sum(block.cells for block in check.blocks)
+        self.single_precision |= any(side.dtype.char in "efF" for side in (reference, check.candidate))
+        for cells in check.cells(settled.scale, differing=True):
+            if not np.isfinite(cells.error).all():
+                continue  # the comparison fails for this, and the caller refuses the run
+            with np.errstate(all="ignore"):
+                error = self._net_error(run, check, cells)
+                share = np.where(cells.size > 0, error / cells.size, 0.0)
+            self.largest = max(self.largest, float(cells.error.max()))
+            self.by_run[run] = max(self.by_run.get(run, 0.0), float(error.max()))
+            if rows is None:
+                self.peaks.append((key, float(error.max()), float(share.max())))
+            else:
+                at = np.flatnonzero(_sets_record(error) | _sets_record(share))
+                frames = rows[reference.locate(cells.start + at)[1][:, 0]]
+                self.peaks += zip(frames.tolist(), error[at].tolist(), share[at].tolist(), strict=True)
+            if not self.scale:
+                self._add_octaves(cells.size, error, share)
+
+    def _net_error(self, run: str, check: Check, cells: Cells) -> np.ndarray:
+        printed = check.reference.printed
+        unit = cell_bound(cells.size, 0.0, 0.0, check.terms.ulp, check.terms.tiny)
+        if printed is not None:
+            unit += printed_unit(cells.size, printed)
+            coarse = _coarse_unit(printed)
+            lacking = unit == 0
+            unit[lacking] = coarse.atol + coarse.rtol * cells.size[lacking]
+            if (lacking & (cells.error > 0)).any():
+                self.coarse = coarse
+        flipped = (cells.error > 0) & (unit > DEFAULT.rtol * cells.size)
+        self.flips[run] = self.flips.get(run, 0) + int(np.count_nonzero(flipped))
+        return np.maximum(cells.error - unit, 0.0)
+
+    def _add_octaves(self, size: np.ndarray, error: np.ndarray, share: np.ndarray) -> None:
+        measured = size > 0
+        exponents = np.frexp(size[measured])[1]
+        lowest = int(exponents.min(initial=0))
+        counts = np.bincount(exponents - lowest)
+        peaks = np.zeros((2, len(counts)))
+        for row, values in zip(peaks, (error, share), strict=True):
+            np.maximum.at(row, exponents - lowest, values[measured])
+        for octave in np.flatnonzero(counts).tolist():
+            held = self.octaves.setdefault(octave + lowest, np.zeros(3))
+            held[0] += counts[octave]
+            held[1:] = np.maximum(held[1:], peaks[:, octave])
+
+
+def _sets_record(values: np.ndarray) -> np.ndarray:
+    return np.diff(np.maximum.accumulate(values), prepend=0.0) > 0
+
+
+def _coarse_unit(printed: Printed) -> Tolerance:
+    # The extra tenth absorbs the binary rounding of two decimals that differ by exactly one unit.
+    if printed.decimals is not None:
+        return Tolerance(atol=1.1 * 10.0**-printed.decimals)
+    return Tolerance(rtol=1.1 * 10.0 ** (1 - printed.digits)) if printed.digits < MIN_PRINTED_DIGITS else EXACT
