@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +16,13 @@ from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.comparators.shortcut import prove_arrays
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison
+from sciverify.data.run import Run
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.rubric_file import load_rubric, parse_rubric
 from sciverify.tolerances.tolerance import Tolerance
+
+if TYPE_CHECKING:
+    from sciverify.comparators.examination import Examination
 
 RubricLike = str | os.PathLike[str] | Mapping[str, Any] | Rubric | None
 
@@ -60,15 +64,37 @@ def compare(
     backend.begin_job()
     terms = _rubric(rubric, rtol, atol)
     if include or exclude:
-        terms = terms.narrowed(
-            *([patterns] if isinstance(patterns, str) else patterns for patterns in (include, exclude))
-        )
+        terms = _narrowed(terms, include, exclude)
     if type(candidate) is np.ndarray and type(reference) is np.ndarray and not margins:
         proof = prove_arrays(candidate, reference, terms)
         if proof is not None:
             return proof
-    ours = open_reference(reference, terms, format)
-    return compare_runs(open_candidate(candidate, ours, terms, format), ours, terms, margins=margins, progress=progress)
+    return compare_runs(*_runs(candidate, reference, terms, format), terms, margins=margins, progress=progress)
+
+
+def examine(
+    candidate: Any,
+    reference: Any,
+    *,
+    rubric: RubricLike = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    format: str | None = None,
+    progress: Progress | None = None,
+) -> Examination:
+    """As `compare` with margins, and keep the evidence that a page or a file of differences is made from.
+
+    Example:
+        >>> list(examine({"u": [1.0, 2.1]}, {"u": [1.0, 2.0]}).fields)
+        [('', 'u')]
+    """
+    from sciverify.comparators.examination import examine_runs
+
+    backend.begin_job()
+    terms = _narrowed(_rubric(rubric, rtol, atol), include, exclude)
+    return examine_runs(*_runs(candidate, reference, terms, format), terms, progress=progress)
 
 
 def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
@@ -83,6 +109,15 @@ def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
         from sciverify.reports.text import comparison_text
 
         raise AssertionError(comparison_text(comparison))
+
+
+def _runs(candidate: Any, reference: Any, rubric: Rubric, format: str | None) -> tuple[Run, Run]:
+    ours = open_reference(reference, rubric, format, discover=True)
+    return open_candidate(candidate, ours, rubric, format), ours
+
+
+def _narrowed(rubric: Rubric, *patterns: str | Sequence[str]) -> Rubric:
+    return rubric.narrowed(*([some] if isinstance(some, str) else some for some in patterns))
 
 
 def _rubric(rubric: RubricLike, rtol: float | None, atol: float | None) -> Rubric:

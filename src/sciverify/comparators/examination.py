@@ -1,0 +1,55 @@
+"""A comparison that keeps its checks, so that a report can look at the cells again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.comparators.check import Cells
+from sciverify.comparators.ledger import Settled
+from sciverify.comparators.pairing import Progress, compare_runs
+from sciverify.data.findings import Comparison
+from sciverify.data.run import Key, Run
+from sciverify.tolerances.rubric import Rubric
+
+Name = tuple[str, str]
+"""A series, and a field of it."""
+Frames = Mapping[Key, Sequence[Settled]]
+"""One field's checks by frame. Those of one frame share their stored order, and divide its cells among them."""
+
+
+class Examination(NamedTuple):
+    """A comparison with the evidence behind it. The runs' files must stay in place while it is used."""
+
+    comparison: Comparison
+    fields: Mapping[Name, Frames]
+    reference: Run
+    rubric: Rubric
+
+
+def examine_runs(
+    candidate: Run, reference: Run, rubric: Rubric, *, strict: bool = False, progress: Progress | None = None
+) -> Examination:
+    """As `compare_runs`, with margins."""
+    fields: dict[Name, dict[Key, list[Settled]]] = defaultdict(dict)
+
+    def keep(settled: Settled) -> None:
+        fields[settled.series, settled.name].setdefault(settled.key, []).append(settled)
+
+    comparison = compare_runs(candidate, reference, rubric, strict=strict, margins=keep, progress=progress)
+    return Examination(comparison, dict(fields), reference, rubric)
+
+
+def signed_errors(cells: Cells) -> np.ndarray:
+    """Candidate minus reference, or its modulus if complex. NaN where nothing was compared."""
+    errors = cells.error.copy()
+    if "c" not in (cells.candidate.dtype.kind, cells.reference.dtype.kind):
+        np.negative(errors, out=errors, where=(cells.candidate < cells.reference) & (errors < np.inf))
+    if cells.absent is not None:
+        errors[cells.absent[0] & cells.absent[1]] = np.nan
+    if cells.selected is not None:
+        errors[~cells.selected] = np.nan
+    return errors
