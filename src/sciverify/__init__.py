@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from sciverify.scoring.floor import normalize_reward as normalize_reward
     from sciverify.scoring.grading import CaseResult as CaseResult
     from sciverify.scoring.grading import Grade as Grade
+    from sciverify.tuning.calibration import Calibration as Calibration
+    from sciverify.tuning.calibration import calibrate as calibrate
 
 __version__ = "0.1.0"
 
@@ -45,6 +47,8 @@ _MODULES = {
     "normalize_reward": "scoring.floor",
     "CaseResult": "scoring.grading",
     "Grade": "scoring.grading",
+    "calibrate": "tuning.calibration",
+    "Calibration": "tuning.calibration",
 }
 __all__ = list(_MODULES)
 

@@ -18,6 +18,9 @@ COMMANDS = {
     "grade": "score a candidate's cases and print its reward",
     "floor": "measure what the unfixed build earns",
     "show": "list what a file or folder holds",
+    "calibrate": "write a rubric from runs that are known to be right",
+    "audit": "check that a task is fit to train on",
+    "batch": "grade a list of episodes, on all cores or on a cluster",
     "answers": "judge final answers against gold answers",
     "claims": "check a document's numerical claims against its tables",
 }
