@@ -5,19 +5,23 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from sciverify.comparators.check import Check
-from sciverify.comparators.ledger import Ledger, frames_of
-from sciverify.comparators.matching import Mismatch, match_cells, match_fields, match_series
+from sciverify.comparators.counterpart import Counterpart
+from sciverify.comparators.ledger import Ledger, Margins, frames_of
+from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.comparators.zones import Place, Zone, Zoning
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
 from sciverify.data.run import Entry, Frame, Key, Run, Series, full_name, span
 from sciverify.tolerances.rubric import Rubric
+
+if TYPE_CHECKING:
+    from sciverify.comparators.checks.engine import Checks
 
 # In the corpus, round-off that an instability amplified reaches 4.4 default bounds, and the subtlest defect 27.
 _ROUND_OFF_LIKE = 10
@@ -29,18 +33,13 @@ class Progress(Protocol):
     def values(self, count: int) -> None: ...
 
 
-class _Absence(NamedTuple):
-    outcome: Outcome
-    message: str
-
-
 def compare_runs(
     candidate: Run,
     reference: Run,
     rubric: Rubric,
     *,
     strict: bool = False,
-    margins: bool = False,
+    margins: Margins = False,
     progress: Progress | None = None,
 ) -> Comparison:
     """Compare two runs. The whole reference is read whatever the candidate holds, so its faults always raise.
@@ -54,10 +53,12 @@ def compare_runs(
 
 class _Walk:
     def __init__(
-        self, candidate: Run, reference: Run, rubric: Rubric, strict: bool, margins: bool, progress: Progress | None
+        self, candidate: Run, reference: Run, rubric: Rubric, strict: bool, margins: Margins, progress: Progress | None
     ) -> None:
         self.candidate, self.reference, self.strict, self.progress = candidate, reference, strict, progress
-        self.lone = candidate.lone and reference.lone
+        self.theirs = Counterpart(candidate, reference)
+        self.rubric = rubric
+        self.checks: Checks | None = None
         self.zoning = Zoning(rubric)
         self.ledger = Ledger(margins)
         self.not_compared = dict(reference.skipped)
@@ -66,7 +67,6 @@ class _Walk:
         self.notes: dict[str, None] = {}
 
     def run(self) -> Comparison:
-        partners = match_series(self.candidate, self.reference)
         total, done = sum(len(series.entries) for series in self.reference.series.values()), 0
         for series in self.reference.series.values():
             for file, cause in series.errors.items():
@@ -74,105 +74,91 @@ class _Walk:
                 if reason is None:
                     raise TaskError(f"the reference cannot be read: {cause}")
                 self.not_compared[file] = reason
-            theirs = partners.get(series.name)
-            entries = self._their_entries(theirs, series)
+            if extra := [str(key) for key in self.theirs.entries(series) if key not in series.entries]:
+                self.not_compared[f"{series.name} frames {span(extra)}"] = "only in the candidate"
             for key, entry in series.entries.items():
                 if self.progress is not None:
                     self.progress.frame(done, total, series.name)
-                self._entry(series, key, entry, entries.get(key) or self._absence(theirs, entry))
+                self._entry(series, key, entry)
                 done += 1
         self.zoning.check_all_rules_matched()
-        findings = self.ledger.findings()
+        findings = self.ledger.findings() + (self.checks.findings() if self.checks else [])
         if not self.reference_cells and (self.strict or all(finding.passed for finding in findings)):
             left_out = "".join(f"; {name}: {reason}" for name, reason in list(self.not_compared.items())[:5])
             raise TaskError(f"the reference holds no values to compare{left_out}")
-        self._list_extras(partners)
+        self._list_extras()
         self._note_round_off(findings)
         return Comparison(tuple(findings), self._series_results(findings), self.not_compared, tuple(self.notes))
 
-    def _their_entries(self, theirs: Series | None, ours: Series) -> Mapping[Key, Entry]:
-        if theirs is None:
-            return {}
-        if self.lone and len(theirs.entries) == len(ours.entries) == 1:
-            return dict(zip(ours.entries, theirs.entries.values(), strict=True))
-        if extra := [str(key) for key in theirs.entries if key not in ours.entries]:
-            self.not_compared[f"{ours.name} frames {span(extra)}"] = "only in the candidate"
-        return theirs.entries
-
-    def _absence(self, theirs: Series | None, entry: Entry) -> _Absence:
-        candidate = self.candidate
-        if candidate.error is not None:
-            return _Absence(Outcome.NO_OUTPUT, candidate.error)
-        if theirs is not None and theirs.errors:
-            return _Absence(Outcome.UNREADABLE, next(iter(theirs.errors.values())))
-        for file in candidate.skipped if self.lone else entry.files:
-            folders = [file[:end] for end, character in enumerate(file) if character == "/"]
-            if name := next((name for name in (file, *folders) if name in candidate.skipped), None):
-                return _Absence(Outcome.UNREADABLE, f"{name}: {candidate.skipped[name]}")
-        if not candidate.series:
-            return _Absence(Outcome.NO_OUTPUT, "the candidate holds no output that can be compared")
-        return _Absence(Outcome.MISSING, f"missing from the candidate; the reference has {span(entry.files) or 'it'}")
-
-    def _entry(self, series: Series, key: Key, entry: Entry, theirs: Entry | _Absence) -> None:
+    def _entry(self, series: Series, key: Key, entry: Entry) -> None:
         if reason := self.zoning.reason_not_to_open(series.name, entry.files, key):
             self.not_compared.update(dict.fromkeys(entry.files or (series.name,), reason))
             return
         try:
-            place = Place(series.name, entry.files, key, entry.load())
-            zones = self._zones(place)
+            place, dating = Place(series.name, entry.files, key, entry.load()), None
+            if any(rule.check for rule in self.rubric.rules):
+                from sciverify.comparators.checks.dating import Dating
+
+                dating = Dating.of(place, self.rubric.rules)
+                place = place._replace(frame=dating.frame(place.frame))
+            zones = self._without_checks(series, place, self._zones(place, series.format))
         except ReadError as error:
             raise TaskError(f"the reference cannot be read: {error}") from error
         if not zones:
             return
-        frame = theirs if isinstance(theirs, _Absence) else self._their_frame(theirs, place.frame)
-        partners = {} if isinstance(frame, _Absence) else self._their_fields(frame, place)
+        try:
+            frame = self.theirs.frame(series, key, place.frame)
+        except Mismatch as absence:
+            for name, field_zones in zones.items():
+                for zone in field_zones:
+                    self._fail(place, name, zone, absence, whole_frame=True)
+            return
+        partners = self._their_fields(frame, place)
+        partners = partners if dating is None else dating.fields(partners)
         for name, field_zones in zones.items():
             for zone in field_zones:
-                if isinstance(frame, _Absence):
-                    self._fail(place, name, zone, frame, whole_frame=True)
-                else:
-                    self._field(place, name, zone, partners.get(name), frame.damage)
+                self._field(place, name, zone, partners.get(name), frame.damage)
 
-    def _zones(self, place: Place) -> dict[str, list[Zone]]:
+    def _zones(self, place: Place, format: str) -> dict[str, list[Zone]]:
         """What is compared in this frame. Its time and grid count only together with some value."""
-        chosen, graded = {}, False
+        chosen, graded, entered = {}, False, None
         for name, field in place.frame.fields.items():
-            zones = self.zoning.zones(place, name, field)
+            zones = self.zoning.zones(place, name, field, format)
             if isinstance(zones, str):
                 self.not_compared[full_name(place.series, name)] = zones
                 continue
             chosen[name] = zones
             if field.role not in (Role.TIME, Role.GRID):
-                graded = True
-                for zone in zones:
-                    keys = (
-                        [place.key]
-                        if field.rows is None
-                        else field.rows[... if zone.rows is None else zone.rows].tolist()
-                    )
-                    self.graded[place.series].update(keys)
+                graded, keys = True, self.graded[place.series]
+                if field.rows is None:
+                    keys.add(place.key)
+                elif field.rows is not entered:  # the columns of a table share their rows
+                    for zone in zones:
+                        keys.update(field.rows[... if zone.rows is None else zone.rows].tolist())
+                        entered = field.rows if zone.rows is None else entered
         return chosen if graded else {}
 
+    def _without_checks(self, series: Series, place: Place, zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
+        """Hand over the zones that have a check, and give the rest."""
+        checked = [name for name, own in zones.items() for zone in own if zone.check]
+        if not checked:
+            return zones
+        if self.checks is None:
+            from sciverify.comparators.checks.engine import Checks
+            from sciverify.comparators.checks.quantity import Case
+
+            case = Case(self.reference, self.theirs, self.rubric, self.strict, self.ledger.margins, self.notes)
+            self.checks = Checks(case)
+        self.reference_cells += sum(place.frame.fields[name].size for name in checked)
+        return self.checks.take(series, place, zones)
+
     def _their_fields(self, frame: Frame, place: Place) -> Mapping[str, Field]:
-        partners = match_fields(frame, place.frame, place.series if self.lone else None)
+        partners = self.theirs.fields(frame, place.frame, place.series)
         paired = {id(field) for field in partners.values()}
         for name, field in frame.fields.items():
             if id(field) not in paired:
                 self.not_compared[full_name(place.series, name)] = "only in the candidate"
         return partners
-
-    @staticmethod
-    def _their_frame(entry: Entry, ours: Frame) -> Frame | _Absence:
-        try:
-            theirs = entry.load(allow_damage=True)
-        except ReadError as error:
-            return _Absence(Outcome.UNREADABLE, str(error))
-        for label, value in ours.labels.items():
-            if theirs.labels.get(label, value) != value:
-                return _Absence(
-                    Outcome.WRONG_LABEL, f"{label} is {theirs.labels[label]!r}; the reference has {value!r}"
-                )
-        return theirs
 
     def _field(self, place: Place, name: str, zone: Zone, theirs: Field | None, damage: str | None) -> None:
         ours = place.frame.fields[name]
@@ -186,20 +172,20 @@ class _Walk:
             found = zone if pair.found is None else zone._replace(rows=pair.found & wanted)
             self._check(place, name, found, pair.candidate, pair.reference)
         except Mismatch as mismatch:
-            self._fail(place, name, zone, _Absence(mismatch.outcome, str(mismatch)))
+            self._fail(place, name, zone, mismatch)
         except ReadError as error:
-            self._fail(place, name, zone, _Absence(Outcome.UNREADABLE, str(error)))
+            self._fail(place, name, zone, Mismatch(Outcome.UNREADABLE, str(error)))
         else:
             if pair.found is not None and (lost := ~pair.found & wanted).any():
                 message = f"the candidate lacks {np.count_nonzero(lost)} of the reference's {len(lost)} rows"
-                fault = _Absence(Outcome.MISSING, message) if damage is None else _Absence(Outcome.UNREADABLE, damage)
+                fault = Mismatch(Outcome.MISSING, message) if damage is None else Mismatch(Outcome.UNREADABLE, damage)
                 self._fail(place, name, zone._replace(rows=lost), fault, whole_frame=True)
 
-    def _fail(self, place: Place, name: str, zone: Zone, fault: _Absence, whole_frame: bool = False) -> None:
+    def _fail(self, place: Place, name: str, zone: Zone, fault: Mismatch, whole_frame: bool = False) -> None:
         ours = place.frame.fields[name]
         self._check(place, name, zone, None, ours)
         frames = frames_of(ours, place.key, place.times(ours), zone.rows)
-        self.ledger.fault(place.series, "" if whole_frame else name, *fault, frames)
+        self.ledger.fault(place.series, "" if whole_frame else name, fault.outcome, str(fault), frames)
 
     def _check(self, place: Place, name: str, zone: Zone, theirs: Field | None, ours: Field) -> None:
         check = Check(
@@ -218,8 +204,8 @@ class _Walk:
                 )
             self.notes[f"{label}: the reference holds NaN, which matches only NaN in the same cell"] = None
 
-    def _list_extras(self, partners: Mapping[str, Series]) -> None:
-        paired = {series.name for series in partners.values()}
+    def _list_extras(self) -> None:
+        paired = {series.name for series in self.theirs.partners.values()}
         for name in self.candidate.series.keys() - paired:
             self.not_compared.update(dict.fromkeys(self.candidate[name].files or [name], "only in the candidate"))
         for name, reason in self.candidate.skipped.items():
@@ -227,7 +213,8 @@ class _Walk:
         self.not_compared = dict(sorted(self.not_compared.items()))
 
     def _note_round_off(self, findings: list[Finding]) -> None:
-        ratios = [finding.error_over_bound or math.inf for finding in findings if not finding.passed]
+        failures = [finding for finding in findings if not finding.passed]
+        ratios = [math.inf if finding.check else finding.error_over_bound or math.inf for finding in failures]
         if ratios and max(ratios) <= _ROUND_OFF_LIKE and self.ledger.only_default_tolerance_failed:
             self.notes[
                 f"Every error is within {_ROUND_OFF_LIKE} times the default bound, which looks like amplified "
@@ -240,9 +227,10 @@ class _Walk:
             failed[finding.series].update(finding.frames)
         results = []
         for name, graded in self.graded.items():
-            keys = sorted(graded, key=lambda key: -math.inf if key is None else key)
-            if keys:
-                results.append(
-                    SeriesResult(name, len(keys), keys[0], tuple(key for key in keys if key in failed[name]))
-                )
+            keys: list[Key] = [*sorted(key for key in graded if key is not None)]
+            wrong = failed[name]
+            # A history's static fields are no frame of their own: every row depends on them.
+            if keys := keys or list(graded):
+                lost = keys if None in wrong else [key for key in keys if key in wrong] if wrong else []
+                results.append(SeriesResult(name, len(keys), keys[0], tuple(lost)))
         return tuple(results)

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.comparators.check import BLOCK, Select
+from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.places import between, region_selector
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
+from sciverify.data.findings import Outcome
 from sciverify.data.run import Frame, Key, full_name
 from sciverify.tolerances.rubric import Rubric, Rule
 from sciverify.tolerances.tolerance import Tolerance
@@ -25,6 +27,10 @@ class Place(NamedTuple):
     key: Key
     frame: Frame
 
+    def keys(self, field: Field) -> np.ndarray:
+        """The key of the frame, NaN if it has none; or of each of the field's rows."""
+        return np.array([np.nan if self.key is None else self.key]) if field.rows is None else field.rows
+
     def times(self, field: Field) -> np.ndarray:
         """The time of the frame, or of each of the field's rows; NaN where it is not known."""
         clock = self.frame.clock
@@ -37,22 +43,76 @@ class Place(NamedTuple):
         return np.where(clock.rows[rows] == field.rows, clock.stored()[rows], np.nan)
 
 
+class Area(NamedTuple):
+    """The cells within a rule's `region` and `index` ranges, in `rows` (all, if None)."""
+
+    rule: Rule
+    rows: np.ndarray | None = None
+
+    def selector(self, field: Field) -> Select:
+        inside, in_rows = region_selector(field, self.rule.region, self.rule.index), _row_selector(field, self.rows)
+        if inside is None:
+            raise Mismatch(Outcome.WRONG_GRID, "it lacks the coordinates or axes that a rule names")
+        return inside if in_rows is None else lambda start, stop: inside(start, stop) & in_rows(start, stop)
+
+
 class Zone(NamedTuple):
-    """Cells that share a tolerance: those in `rows` (all, if None) and in `inside`, but in none of `outside`."""
+    """Cells that share a tolerance: those in `rows` (all, if None) and in `inside`, but in none of `outside`.
+
+    `rule` gave the zone, unless it is a default. With `check`, that judges the cells in place of the pointwise rule.
+    """
 
     tolerance: Tolerance
     allow_nan: bool = False
     rows: np.ndarray | None = None
-    inside: Select | None = None
-    outside: tuple[Select, ...] = ()
+    inside: Area | None = None
+    outside: tuple[Area, ...] = ()
+    rule: Rule | None = None
+    check: str | None = None
 
     def selector(self, field: Field) -> Select | None:
-        tests = [test for test in (self.inside, _row_selector(field, self.rows)) if test is not None]
-        if not tests and not self.outside:
+        """For the field in the order in which it is compared, which need not be that in which it is stored."""
+        if self.rows is None and self.inside is None and not self.outside:
+            return None
+        inside = None if self.inside is None else self.inside.selector(field)
+        tests = [test for test in (inside, _row_selector(field, self.rows)) if test is not None]
+        others = [area.selector(field) for area in self.outside]
+        if not tests and not others:
             return None
         return lambda start, stop: np.logical_and.reduce(
-            [test(start, stop) for test in tests] + [~test(start, stop) for test in self.outside]
+            [test(start, stop) for test in tests] + [~test(start, stop) for test in others]
         )
+
+    def within(self, rows: np.ndarray | None) -> Zone:
+        return self._replace(rows=_both(self.rows, rows))
+
+
+class _Rest(NamedTuple):
+    """The cells of a field that later rules have not taken."""
+
+    rows: np.ndarray | None = None
+    outside: tuple[Area, ...] = ()
+    empty: bool = False
+
+    def without(self, rows: np.ndarray | None, inside: Area | None) -> _Rest:
+        if inside is not None:
+            return self._replace(outside=(*self.outside, inside._replace(rows=rows)))
+        left = None if rows is None else _both(self.rows, ~rows)
+        return _Rest(left, self.outside, self.empty or left is None or not left.any())
+
+    def share(self, zone: Zone) -> list[Zone]:
+        """The part of this zone that lies in the rest, if any does."""
+        if self.empty:
+            return []
+        zone = zone._replace(rows=_both(self.rows, zone.rows), outside=self.outside)
+        return [zone] if zone.rows is None or zone.rows.any() else []
+
+
+_ALL = _Rest()
+# Samples differ between correct runs, so these formats are never compared pointwise unless a rule says so.
+_SHOTS = Rule(("*",), check="shots")
+_USUAL_CHECKS = {f"stim-{suffix}": _SHOTS for suffix in ("01", "b8", "r8", "ptb64", "hits", "dets")}
+_USUAL_CHECKS["sinter"] = Rule(("*",), check="error_rate")
 
 
 class Zoning:
@@ -83,61 +143,52 @@ class Zoning:
                 return _skip_reason(rule)
         return None
 
-    def zones(self, place: Place, name: str, field: Field) -> list[Zone] | str:
+    def zones(self, place: Place, name: str, field: Field, format: str = "") -> list[Zone] | str:
         """The zones of a field, or the reason why it is not compared."""
         rubric = self.rubric
         self.names[full_name(place.series, name)] = None
         zones: list[Zone] = []
-        rows: np.ndarray | None = None  # those that no later rule has taken
-        outside: tuple[Select, ...] = ()
-        taken, reason = False, ""
+        rest = unskipped = _ALL
+        reason = ""
         for number, rule in reversed(list(enumerate(rubric.rules))):
             patterns = rule.patterns_naming(place.series, place.files, name, field.role)
             reach = self._reach(rule, place, field) if patterns else None
             if reach is None:
                 continue
             self.unmatched -= {(number, pattern) for pattern in patterns}
-            if taken:
-                continue
-            own_rows, inside = reach
+            rows, inside = reach
+            zone = Zone(rule.tolerance or rubric.default_for(field), rule.allow_nan, rows, inside, rule=rule)
             if rule.skip:
                 reason = reason or _skip_reason(rule)
+                unskipped = unskipped.without(rows, inside)
+            elif rule.check is None:
+                zones += rest.share(zone)
             else:
-                zones.append(
-                    Zone(
-                        rule.tolerance or rubric.default_for(field),
-                        rule.allow_nan,
-                        _both(rows, own_rows),
-                        inside,
-                        outside,
-                    )
-                )
-            if inside is not None:
-                outside += (Zone(Tolerance(), rows=own_rows, inside=inside).selector(field) or inside,)
-            elif own_rows is not None:
-                rows = _both(rows, ~own_rows)
-            taken = inside is None and (rows is None or own_rows is None or not rows.any())
+                zones += unskipped.share(zone._replace(check=rule.check))
+                if rule.check == "horizon" and (early := before_horizon(rule, place, field)).any():
+                    zones += rest.share(zone.within(None if field.rows is None else early))
+            rest = rest.without(rows, inside)
         included = rubric.patterns_including(place.series, place.files, name, field.role)
         self.unmatched_includes.difference_update(included)
         if field.role is Role.VALUE and rubric.include and not included:
             return "not among the included names"
         if field.role is Role.INFO and not included:
             reason = reason or "a count or solver detail, compared only if a rule names it"
-        elif not taken:
-            zones.append(Zone(rubric.default_for(field), rows=rows, outside=outside))
+        elif not rest.empty:
+            usual = _USUAL_CHECKS.get(format) if field.role is Role.VALUE else None
+            check = None if usual is None else usual.check
+            zones.append(Zone(rubric.default_for(field), False, rest.rows, None, rest.outside, usual, check))
         return zones or reason
 
-    def _reach(self, rule: Rule, place: Place, field: Field) -> tuple[np.ndarray | None, Select | None] | None:
+    def _reach(self, rule: Rule, place: Place, field: Field) -> tuple[np.ndarray | None, Area | None] | None:
         """The rows and the region that a rule covers in this field; None if it covers nothing."""
         rows = None
         if rule.frames is not None:
-            keys = np.array([np.nan if place.key is None else place.key]) if field.rows is None else field.rows
-            rows = between(keys, rule.frames)
+            rows = between(place.keys(field), rule.frames)
         if rule.times is not None:
             rows = _both(rows, between(place.times(field), rule.times))
         if rows is not None and not rows.any():
             return None
-        inside = None
         if rule.region or rule.index:
             self.places |= dict.fromkeys([f"region.{name}" for name in field.coordinates()])
             self.places |= dict.fromkeys([f"index.{axis}" for axis in field.axis_names])
@@ -145,7 +196,7 @@ class Zoning:
             blocks = ((start, min(start + BLOCK, field.size)) for start in range(0, field.size, BLOCK))
             if inside is None or not any(inside(*block).any() for block in blocks):
                 return None
-        return (None if field.rows is None else rows), inside
+        return (None if field.rows is None else rows), Area(rule) if rule.region or rule.index else None
 
     def check_all_rules_matched(self) -> None:
         if not self.unmatched and not self.unmatched_includes:
@@ -159,6 +210,12 @@ class Zoning:
             advice += " Check the rule's ranges too"
             advice += f"; these fields have {', '.join(self.places)}." if self.places else "."
         raise TaskError(f"rule {number + 1} (match = {pattern!r}) matches nothing in the reference. {advice}")
+
+
+def before_horizon(rule: Rule, place: Place, field: Field) -> np.ndarray:
+    """Whether the frame, or each row, is held pointwise. Keys stand in for times that are not known."""
+    times = place.times(field)
+    return ~(np.where(np.isnan(times), place.keys(field), times) > rule.options["until"])
 
 
 def _skip_reason(rule: Rule) -> str:

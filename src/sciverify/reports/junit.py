@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sciverify.data.findings import Comparison
 from sciverify.reports.terminal import printable
-from sciverify.reports.text import cell_lines, finding_line
+from sciverify.reports.text import cell_lines, finding_line, statistic_lines
 
 
 def junit_xml(comparison: Comparison) -> str:
@@ -23,11 +23,13 @@ def junit_xml(comparison: Comparison) -> str:
             suite,
             "testcase",
             classname=printable(finding.series) or "arrays",
-            name=printable(finding.field) or "frames",
+            name=(printable(finding.field) or "frames") + (f" [{finding.check}]" if finding.check else ""),
         )
         if not finding.passed:
             failure = SubElement(case, "failure", type=str(finding.outcome), message=finding_line(finding))
-            failure.text = "\n".join([finding_line(finding), *cell_lines(finding.worst)])
+            failure.text = "\n".join([finding_line(finding), *cell_lines(finding.worst), *statistic_lines(finding)])
+        elif finding.statistics:
+            SubElement(case, "system-out").text = "\n".join(statistic_lines(finding))
     for name, reason in comparison.not_compared.items():
         case = SubElement(suite, "testcase", classname="not compared", name=printable(name))
         SubElement(case, "skipped", message=printable(reason))

@@ -13,6 +13,7 @@ from sciverify.data.run import full_name
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
 Range = tuple[float, float]
+FALSE_REJECT_RATE = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Rule:
         frames: A range of frame keys. `times` is a range of the reference's times.
         region: Ranges of coordinates, by name. `index` has ranges of root-grid indices, by axis.
         required: Whether it is an error if the rule matches nothing.
+        check: What judges these cells in place of the pointwise rule, given its `options`.
     """
 
     match: tuple[str, ...]
@@ -38,6 +40,8 @@ class Rule:
     index: Mapping[str, Range] = field(default_factory=dict)
     reason: str = ""
     required: bool = True
+    check: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     def patterns_naming(self, series: str, files: Sequence[str], name: str, role: Role) -> list[str]:
         """Those of the rule's patterns that name this field.
@@ -57,12 +61,13 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class Rubric:
-    """A default tolerance, then rules. For each cell the last rule that matches decides.
+    """A default tolerance, then rules. For each cell the last rule that matches decides, but checks add up.
 
     Attributes:
         tolerance: None is the built-in default. `time` and `grid` are for frame times and coordinates.
         include: If given, only these fields or files are compared.
         reads: Pairs of a file pattern and how to read such files: `format`, and that format's options.
+        false_reject_rate: How often all the statistical tests together may fail a correct run.
     """
 
     tolerance: Tolerance | None = None
@@ -71,6 +76,7 @@ class Rubric:
     grid: Tolerance | None = None
     include: tuple[str, ...] = ()
     reads: tuple[tuple[str, Mapping[str, Any]], ...] = ()
+    false_reject_rate: float = FALSE_REJECT_RATE
 
     def default_for(self, reference: Field) -> Tolerance:
         """The tolerance of a field that no rule gives one."""
@@ -100,6 +106,15 @@ class Rubric:
             for pattern in self.include
             if Rule((pattern, f"{pattern}/*")).patterns_naming(series, files, name, role)
         ]
+
+    def input_digests(self) -> list[str]:
+        """A digest of each file that the checks read, wherever it lies. What they hold is part of the task."""
+        paths = [path for rule in self.rules for path in (*rule.options.get("members", ()), rule.options.get("model"))]
+        if not any(paths):
+            return []
+        from sciverify.tolerances.check_options import digests
+
+        return [digest for path in paths if path for digest in digests(path)]
 
     @property
     def patterns(self) -> list[str]:

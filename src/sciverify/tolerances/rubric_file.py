@@ -8,12 +8,12 @@ from dataclasses import asdict
 from typing import Any
 
 from sciverify.data.errors import TaskError
-from sciverify.tolerances.rubric import Range, Rubric, Rule
+from sciverify.tolerances.rubric import FALSE_REJECT_RATE, Range, Rubric, Rule
 from sciverify.tolerances.tolerance import CHOICES, DEFAULT, TERMS, Tolerance
 
 VERSION = 1
 _TOLERANCE_KEYS = (*TERMS, *CHOICES, "builtin")
-_RULE_KEYS = ("match", "skip", "allow_nan", "frames", "times", "region", "index")
+_RULE_KEYS = ("match", "check", "frames", "times", "region", "index", "reason")
 
 
 def load_document(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -37,6 +37,8 @@ def load_rubric(path: str | os.PathLike[str], default: Tolerance | None = None) 
 def parse_rubric(document: Mapping[str, Any], origin: str = "the rubric", default: Tolerance | None = None) -> Rubric:
     """Build a rubric from the contents of its file. `default` takes the place of its `[tolerance]`.
 
+    Paths in the rubric are relative to the folder of `origin`.
+
     Example:
         >>> rubric = parse_rubric({"version": 1, "tolerance": {"rtol": 1e-10}, "rule": [{"match": "u", "atol": 1e-14}]})
         >>> rubric.rules[0].tolerance == Tolerance(rtol=1e-10, atol=1e-14)
@@ -44,12 +46,15 @@ def parse_rubric(document: Mapping[str, Any], origin: str = "the rubric", defaul
     """
     where = ""
     try:
-        check_keys(document, ("version", "include", "tolerance", "time", "grid", "rule", "read"))
+        check_keys(document, ("version", "include", "tolerance", "time", "grid", "rule", "read", "false_reject_rate"))
         version = document.get("version")
         if type(version) is not int or version != VERSION:
             found = "has no version" if version is None else f"has version {version!r}, which this release cannot read"
             raise TaskError(f"it {found}; start the file with `version = {VERSION}`")
         include = _patterns(document["include"], "include") if "include" in document else ()
+        rate = document.get("false_reject_rate", FALSE_REJECT_RATE)
+        if not isinstance(rate, float) or not 1e-30 <= rate <= 0.5:
+            raise TaskError(f"false_reject_rate={rate!r} must be a number from 1e-30 to 0.5, like 1e-6")
         rule_tables, read_tables = _tables(document, "rule"), _tables(document, "read")
         defaults = {}
         for name in ("tolerance", "time", "grid"):
@@ -60,14 +65,14 @@ def parse_rubric(document: Mapping[str, Any], origin: str = "the rubric", defaul
         rules, reads = [], []
         for number, table in enumerate(rule_tables, 1):
             where = f", rule {number}"
-            rules.append(_rule(table, defaults["tolerance"]))
+            rules.append(_rule(table, defaults["tolerance"], os.path.dirname(origin)))
         for number, table in enumerate(read_tables, 1):
             where = f", read {number}"
             options = {key: value for key, value in table.items() if key not in ("match", "reason")}
             reads += [(pattern, options) for pattern in _patterns(table.get("match"), "match")]
     except TaskError as error:
         raise TaskError(f"{origin}{where}: {error}") from error
-    return Rubric(defaults["tolerance"], tuple(rules), defaults["time"], defaults["grid"], include, tuple(reads))
+    return Rubric(defaults["tolerance"], tuple(rules), defaults["time"], defaults["grid"], include, tuple(reads), rate)
 
 
 def check_keys(table: Any, known: Iterable[str]) -> None:
@@ -95,8 +100,18 @@ def _tolerance(table: Mapping[str, Any], inherited: Tolerance | None) -> Toleran
     return Tolerance(**(asdict(inherited) if inherited else {}) | given)
 
 
-def _rule(table: Mapping[str, Any], default: Tolerance | None) -> Rule:
-    check_keys(table, (*_RULE_KEYS, *_TOLERANCE_KEYS, "reason"))
+def _rule(table: Mapping[str, Any], default: Tolerance | None, folder: str) -> Rule:
+    check, options = table.get("check", "pointwise"), {}
+    if check == "pointwise":
+        check_keys(table, (*_RULE_KEYS, *_TOLERANCE_KEYS, "skip", "allow_nan"))
+    else:
+        from sciverify.tolerances.check_options import kind_of
+
+        kind = kind_of(check)
+        check_keys(table, (*_RULE_KEYS, *kind.keys, *(_TOLERANCE_KEYS if kind.by_cell else ())))
+        options = kind.options(check, table, folder)
+        if not kind.by_cell:
+            table = {key: table[key] for key in _RULE_KEYS if key in table}
     rule = Rule(
         match=_patterns(table.get("match"), "match"),
         tolerance=_tolerance(table, default),
@@ -107,6 +122,8 @@ def _rule(table: Mapping[str, Any], default: Tolerance | None) -> Rule:
         region=_ranges(table, "region"),
         index=_ranges(table, "index"),
         reason=str(table.get("reason", "")),
+        check=None if check == "pointwise" else check,
+        options=options,
     )
     if rule.skip and rule.tolerance is not None:
         raise TaskError("skip = true cannot go with a tolerance; remove one of them")

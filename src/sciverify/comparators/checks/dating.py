@@ -1,0 +1,64 @@
+"""Plain arrays as histories, for the checks that follow a quantity through time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sciverify.comparators.zones import Place
+from sciverify.data.errors import TaskError
+from sciverify.data.field import Field, Role
+from sciverify.data.run import Frame
+from sciverify.readers.everyday.roles import is_time
+from sciverify.tolerances.check_options import KINDS
+from sciverify.tolerances.rubric import Rule
+
+
+class Dating(NamedTuple):
+    """The fields whose first axis is time, and the one of them that holds the times."""
+
+    names: tuple[str, ...] = ()
+    clock: str | None = None
+
+    @classmethod
+    def of(cls, place: Place, rules: Sequence[Rule]) -> Dating:
+        fields, clock = place.frame.fields, place.frame.clock
+        if place.key is not None or (clock is not None and not clock.shape):
+            return cls()
+        followed = {
+            name: rule
+            for rule in rules
+            for name, field in fields.items()
+            if rule.check and KINDS[rule.check].over_time and field.shape
+            if rule.patterns_naming(place.series, place.files, name, field.role)
+            if len(field.shape) > 1 or field.rows is not None or "weights" not in rule.options
+        }
+        named = sorted({rule.options["time"] for rule in followed.values() if "time" in rule.options})
+        if len(named) > 1 or any(name not in fields or len(fields[name].shape) != 1 for name in named):
+            raise TaskError(f"time = {' and '.join(map(repr, named))} must name one field with one axis, in the file")
+        lengths = {fields[name].shape[:1] for name in followed}
+        usual = [name for name, field in fields.items() if field is clock or (clock is None and is_time(name))]
+        for name in named or usual:
+            if fields[name].shape in lengths:
+                return cls(tuple(own for own, field in fields.items() if field.shape[:1] == fields[name].shape), name)
+        if named:
+            raise TaskError(f"time = {named[0]!r} is not as long as the first axis of {', '.join(followed)}")
+        return cls(tuple(followed))
+
+    def fields(self, fields: Mapping[str, Field]) -> Mapping[str, Field]:
+        dated = dict(fields)
+        for name in self.names:
+            if name in fields and (field := fields[name]).shape and field.shape[0] <= _MAX_ROWS:
+                rows = np.arange(field.shape[0]) if field.rows is None else field.rows
+                role = Role.TIME if name == self.clock else Role.VALUE if field.role is Role.TIME else field.role
+                dated[name] = replace(field, rows=rows, role=role)
+        return dated
+
+    def frame(self, frame: Frame) -> Frame:
+        return frame._replace(fields=self.fields(frame.fields)) if self.names else frame
+
+
+_MAX_ROWS = 20_000_000

@@ -1,0 +1,135 @@
+"""Whether two samples, or two histograms, come from one distribution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from sciverify.comparators.checks.exact import POWER, Counts, rates_test
+from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, finite, lengthened, verdict_of
+from sciverify.comparators.matching import Mismatch
+from sciverify.data.field import Field
+from sciverify.data.findings import Finding, Outcome, Statistic
+
+_MAX_TOTAL = 10**13
+
+
+def distribution(quantity: Quantity) -> Iterator[Finding]:
+    """Kolmogorov and Smirnov's test, on each component of each frame."""
+    effect, before = quantity.options["effect"], [np.empty(0), np.empty(0)]
+
+    def judge(part: Part) -> Verdict:
+        selected = part.selected()
+        with quantity.blaming_task():
+            ours = _samples(part.field, selected)
+        alpha = quantity.alpha / len(quantity.parts) / len(ours)
+        for sample in ours.values():
+            needed = quantity.options.get("samples", len(sample))
+            # One value, written over and over, is at least 1/2 from a continuous distribution.
+            if not len(sample) or _critical_distance(needed, len(sample), alpha) >= 0.5:
+                raise quantity.error(f"{min(needed, len(sample))} samples are too few to tell it from a constant")
+        partner = quantity.partner(part)
+        if damage := quantity.frame(part).damage:
+            raise Mismatch(Outcome.UNREADABLE, damage)
+        free = selected is None and part.field.layout is None
+        partner = lengthened(partner, part.field) if free else quantity.cells_of(part, partner)
+        theirs = _samples(replace(partner, axes=part.field.axes), selected)
+        statistics = []
+        for (column, sample), own in zip(theirs.items(), ours.values(), strict=True):
+            if len(sample) < (needed := quantity.options.get("samples", len(own))):
+                raise Mismatch(Outcome.MISSING, f"it has {len(sample):,} samples, and {needed:,} are needed")
+            if (sample == sample[0]).all() and np.mean(own != sample[0]) * min(len(sample), len(own)) > -2 * math.log(
+                alpha
+            ):
+                raise Mismatch(Outcome.OUT_OF_BOUND, "all its samples are equal, though the reference's differ")
+            statistics.append(
+                _distance_test(f"the distance between the distributions{column}", sample, own, alpha, effect)
+            )
+        now = [np.concatenate(list(side.values())) for side in (theirs, ours)]
+        frozen = np.array_equal(now[0], before[0]) and not np.array_equal(now[1], before[1])
+        before[:] = now
+        if frozen:
+            raise Mismatch(Outcome.OUT_OF_BOUND, "it has stopped changing, though the reference goes on")
+        return verdict_of(statistics, len(now[1]))
+
+    return quantity.frame_by_frame(judge)
+
+
+def histogram(quantity: Quantity) -> Iterator[Finding]:
+    """Exact tests on the share of each bin, on the share up to each bin, and on the total."""
+    quantity.need_whole_fields()
+    effect, alpha = quantity.options["effect"], quantity.alpha / len(quantity.parts) / 3
+
+    def judge(part: Part) -> Verdict:
+        with quantity.blaming_task():
+            ours = _bins(part.field)
+        needed = quantity.options.get("samples", ours.trials)
+        if _critical_distance(needed, ours.trials, alpha) >= 0.5:
+            raise quantity.error(f"{min(needed, ours.trials)} samples are too few to tell two histograms apart")
+        partner = quantity.partner(part)
+        theirs = _bins(quantity.cells_of(part._replace(field=replace(part.field, rows=None)), partner))
+        running = [Counts(side.events.cumsum(), side.trials) for side in (theirs, ours)]
+        statistics = [
+            rates_test("bins", "bin {}".format, theirs, ours, alpha, effect),
+            rates_test("running sums", "bins 0 to {}".format, running[0], running[1], alpha, effect),
+        ]
+        if "samples" not in quantity.options:
+            # Samples can fall outside the bins, so totals may differ as much as two Poisson counts do.
+            both = Counts(np.array([theirs.trials]), theirs.trials + ours.trials)
+            total = rates_test("the total", str, both, np.array([0.5]), alpha)
+            detectable = 4 * (total.detectable or 0) * ours.trials
+            statistics.append(
+                replace(total, candidate=theirs.trials, reference=ours.trials, detectable=detectable, rates=())
+            )
+        elif theirs.trials < needed:
+            raise Mismatch(Outcome.MISSING, f"it has {theirs.trials:,} samples, and {needed:,} are needed")
+        return verdict_of(statistics, len(ours.events))
+
+    return quantity.frame_by_frame(judge)
+
+
+def _distance_test(name: str, theirs: np.ndarray, ours: np.ndarray, alpha: float, effect: float) -> Statistic:
+    import warnings
+
+    from scipy.stats import ks_2samp
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
+        result = ks_2samp(theirs, ours)
+    distance, p_value = float(result.statistic), float(result.pvalue)
+    # Each side's distribution function has a standard error of at most 1 / (2 sqrt(n)).
+    margin = float(ndtri(POWER)) * math.sqrt(1 / len(theirs) + 1 / len(ours)) / 2
+    detectable = max(_critical_distance(len(theirs), len(ours), alpha), effect) + margin
+    return Statistic(name, p_value >= alpha or distance < effect, distance, 0.0, None, p_value, alpha, detectable)
+
+
+def _critical_distance(theirs: int, ours: int, alpha: float) -> float:
+    return math.sqrt(math.log(2 / alpha) / 2 * (1 / theirs + 1 / ours))
+
+
+def _samples(field: Field, selected: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The values of each component that the rule covers, by the words that name it."""
+    values, absent = finite(field, selected)
+    if values.dtype.kind == "c":
+        raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers, which have no order")
+    count = field.shape[-1] if field.axes[-1:] == ("component",) else 1
+    chosen = np.broadcast_to(True if selected is None else selected, values.shape)
+    kept = chosen if absent is None else chosen & ~absent
+    return {
+        f" of component {column}" * (count > 1): values[column::count][kept[column::count]].astype(float)
+        for column in range(count)
+        if selected is None or chosen[column::count].any()
+    }
+
+
+def _bins(field: Field) -> Counts:
+    values, absent = finite(field)
+    if absent is not None or values.dtype.kind == "c" or (values < 0).any() or (values % 1).any():
+        raise Mismatch(Outcome.OUT_OF_BOUND, "its bins must hold counts: whole numbers of at least 0")
+    if not 0 < values.max(initial=0) <= _MAX_TOTAL or values.sum(dtype=float) > _MAX_TOTAL:
+        raise Mismatch(Outcome.OUT_OF_BOUND, f"its bins must hold from 1 to {_MAX_TOTAL:.0e} samples in all")
+    return Counts(values.astype(np.int64), int(values.sum(dtype=float)))

@@ -1,0 +1,100 @@
+"""Gathering what the walk leaves to checks, and running them once the whole case is known."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from importlib import import_module
+
+import numpy as np
+
+from sciverify.comparators.checks.quantity import Case, Part, Quantity
+from sciverify.comparators.matching import Mismatch
+from sciverify.comparators.zones import Place, Zone
+from sciverify.data.errors import ReadError
+from sciverify.data.field import Role
+from sciverify.data.findings import Finding
+from sciverify.data.run import Series
+from sciverify.tolerances.check_options import KINDS
+
+# Each module has a function named after the check, from a quantity to its findings. It reads the reference before
+# the candidate, and may raise Mismatch for a candidate that fails in every frame.
+_MODULES = {
+    "invariants": ("drift", "reduce", "rate", "horizon"),
+    "interpolation": ("interpolate",),
+    "convergence": ("order",),
+    "symmetries": ("sign", "phase"),
+    "row_order": ("unordered",),
+    "distributions": ("distribution", "histogram"),
+    "ensembles": ("ensemble",),
+    "shots": ("shots",),
+    "error_rates": ("error_rate",),
+}
+# These take the list of all the quantities that their rule names.
+_JOINT = ("order", "sign", "phase", "unordered", "ensemble")
+
+
+class Checks:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.by_rule: dict[int, dict[tuple[str, str], Quantity]] = defaultdict(dict)
+
+    def take(self, series: Series, place: Place, zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
+        """Keep the zones of this frame that have a check. Gives those that are left to the pointwise rule."""
+        fields, left = place.frame.fields, {}
+        for name, own in zones.items():
+            for zone in own:
+                if zone.rule is not None and zone.check:
+                    quantities = self.by_rule[id(zone.rule)]
+                    quantity = quantities.setdefault((series.name, name), Quantity(self.case, series, name, zone.rule))
+                    quantity.parts.append(Part.of(place, name, zone))
+            left[name] = [zone for zone in own if not zone.check]
+        values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
+        holding = [(field, zone) for field, zone in values if not zone.check or not KINDS[zone.check].frees]
+        # An adaptive mesh follows the solution as an adaptive step does, and a sample's index is as long as the sample.
+        loose_grid = not holding and any(
+            (field.layout is not None and field.layout.max_level)
+            or (zone.check and "grid" in KINDS[zone.check].frees and len(field.shape) == 1)
+            for field, zone in values
+        )
+        for name, own in left.items():
+            field = fields[name]
+            if field.role is Role.GRID and loose_grid:
+                left[name] = [zone for zone in own if zone.rule is not None]
+            elif field.role is Role.TIME:
+                dated = [zone for held, zone in holding if field.rows is None or held.rows is not None]
+                rows = [zone.rows for zone in dated if zone.rows is not None and field.rows is not None]
+                if not dated:
+                    left[name] = [zone for zone in own if zone.rule is not None]
+                elif len(rows) == len(dated) and all(len(one) == field.size for one in rows):
+                    left[name] = [zone if zone.rule else zone.within(np.any(rows, axis=0)) for zone in own]
+        return {name: own for name, own in left.items() if own}
+
+    @np.errstate(all="ignore")
+    def findings(self) -> list[Finding]:
+        groups = [list(quantities.values()) for quantities in self.by_rule.values()]
+        tested = [quantity for group in groups for quantity in group if KINDS[quantity.check].statistical]
+        for quantity in tested:
+            quantity.alpha = self.case.rubric.false_reject_rate / len(tested)
+        findings: list[Finding] = []
+        for group in groups:
+            check = group[0].check
+            module = next(module for module, checks in _MODULES.items() if check in checks)
+            judge = getattr(import_module(f"{__package__}.{module}"), check)
+            for together in [group] if check in _JOINT else [[quantity] for quantity in group]:
+                try:
+                    findings += list(judge(together if check in _JOINT else together[0]))
+                except (Mismatch, ReadError) as fault:
+                    findings += [quantity.fault(fault) for quantity in together]
+            self._note_weakness(group)
+        return findings
+
+    def _note_weakness(self, group: list[Quantity]) -> None:
+        """A task whose every test under a rule passes a sampler that does nothing is not fit to grade by."""
+        weak = [quantity for quantity in group if quantity.weakness]
+        if self.case.strict and weak and not any(quantity.weakness == "" for quantity in group):
+            raise weak[0].error(f"{weak[0].weakness}; take more shots, or skip it")
+        self.case.notes |= dict.fromkeys(f"{one.label}: {one.weakness}, so a pass says little" for one in weak)
+
+
+def _is_value(role: Role) -> bool:
+    return role not in (Role.TIME, Role.GRID)

@@ -1,0 +1,164 @@
+"""Checks on a quantity's course through time: its drift, its reductions, its rate of growth, and staying alive."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sciverify.comparators.checks.quantity import Quantity, Verdict, bounded, verdict_of
+from sciverify.comparators.checks.traces import Trace, Tracer
+from sciverify.comparators.matching import Mismatch
+from sciverify.data.findings import Finding, Outcome
+
+_BLOW_UP = 10  # times the reference's largest value
+
+
+def drift(quantity: Quantity) -> Iterator[Finding]:
+    """The total starts at the reference's, and stays where it started."""
+    tracer = Tracer(quantity)
+    ours = tracer.reference.sums
+    if len(quantity.frames) < 2:
+        raise quantity.error("drift needs two frames or more")
+    totals, size = ours.mean * ours.volume, ours.magnitude[0] * ours.volume[0]
+    bounds = _bound(quantity, totals[0]) + quantity.options.get("stol", 0.0) * size
+    if not (np.abs(totals - totals[0]) <= bounds).all():
+        raise quantity.error(f"the reference itself drifts by {np.abs(totals - totals[0]).max():.3g}, over the bound")
+    # A number that is conserved exactly does not move, but the field that it is the total of does.
+    trace = tracer.trace(may_rest=tracer.width == 1)
+    if len(trace.slots):
+        theirs = trace.sums.mean * trace.sums.volume
+        drifts = np.abs(theirs - theirs[0])
+        statistics = [
+            statistic
+            for column, bound in enumerate(bounds.tolist())
+            for statistic in (
+                bounded(tracer.name("the first total", column), theirs[0, column], totals[0, column], bound),
+                bounded(tracer.name("the drift of the total", column), drifts[:, column].max(), 0.0, bound),
+            )
+        ]
+        over = ~((drifts <= bounds) & (np.abs(theirs[0] - totals[0]) <= bounds)).all(axis=1)
+        first = int(trace.slots[over.argmax()])
+        yield quantity.finding(verdict_of(statistics, tracer.cells), quantity.frames[first:])
+    yield from _fault_of(quantity, trace)
+
+
+def reduce(quantity: Quantity) -> Iterator[Finding]:
+    """Each statistic of the whole course is within the bound of the reference's."""
+    tracer, names = Tracer(quantity), quantity.options["statistic"]
+    with quantity.blaming_task():
+        expected = [reduced(quantity, tracer.reference, name) for name in names]
+    trace = tracer.trace().whole()
+    statistics = [
+        bounded(tracer.name(WORDS[name], column), theirs, ours[column], _bound(quantity, ours[column]))
+        for name, ours in zip(names, expected, strict=True)
+        for column, theirs in enumerate(reduced(quantity, trace, name))
+    ]
+    yield quantity.finding(verdict_of(statistics, tracer.cells))
+
+
+def rate(quantity: Quantity) -> Iterator[Finding]:
+    """The slope of the logarithm of the amplitude is the reference's, or the expected one."""
+    tracer = Tracer(quantity)
+    with quantity.blaming_task():
+        measured = _rates(quantity, tracer.reference)
+    expected = np.full_like(measured, quantity.options["expected"]) if "expected" in quantity.options else measured
+    bounds = _bound(quantity, expected)
+    if not (np.abs(measured - expected) <= bounds).all():
+        raise quantity.error(f"the reference's own rate is {', '.join(f'{one:.6g}' for one in measured)}")
+    statistics = [
+        bounded(tracer.name("the rate", column), theirs, expected[column], bounds[column])
+        for column, theirs in enumerate(_rates(quantity, tracer.trace().whole()))
+    ]
+    yield quantity.finding(verdict_of(statistics, tracer.cells))
+
+
+def horizon(quantity: Quantity) -> Iterator[Finding]:
+    """The walk holds the frames up to the horizon pointwise. The later ones must be there, moving and of sane size."""
+    tracer, until = Tracer(quantity), quantity.options["until"]
+    if len(quantity.times) < 2 or quantity.times[1] > until:
+        raise quantity.error(f"until={until} leaves no frame after the first to compare, and any build gets that right")
+    trace = tracer.trace()
+    sizes = np.maximum(np.abs(trace.sums.low), np.abs(trace.sums.high)).max(axis=1, initial=0.0)
+    tolerance = quantity.parts[0].zone.tolerance
+    bound = _BLOW_UP * max(tracer.scale, tracer.noise, tolerance.atol)
+    statistic = bounded("the largest magnitude", sizes.max(initial=0.0), tracer.scale, bound - tracer.scale)
+    if (over := sizes > bound).any():
+        message = f"it has blown up to {sizes.max():.6g}; the reference stays within {tracer.scale:.6g}"
+        yield quantity.finding(
+            Verdict([statistic], message, tracer.cells), quantity.frames[trace.slots[over.argmax()] :]
+        )
+    elif trace.fault is None:
+        yield quantity.finding(Verdict([statistic], "", tracer.cells))
+    yield from _fault_of(quantity, trace)
+
+
+WORDS = {
+    "final": "the final value",
+    "mean": "the mean",
+    "min": "the minimum",
+    "max": "the maximum",
+    "std": "the spread",
+}
+
+
+def reduced(quantity: Quantity, trace: Trace, statistic: str) -> np.ndarray:
+    """One number for each component, over the rule's window. Means are weighted by volume and by time."""
+    rows = _window(quantity, trace, 1)
+    times, sums = trace.times[rows], trace.sums
+    if statistic in ("final", "min", "max"):
+        return {"final": sums.mean[rows][-1], "min": sums.low[rows].min(0), "max": sums.high[rows].max(0)}[statistic]
+    steps = np.gradient(times) if times[-1] > times[0] else None
+    mean = np.average(sums.mean[rows], axis=0, weights=steps)
+    if statistic == "mean":
+        return mean
+    return np.sqrt(np.average(sums.variance[rows] + (sums.mean[rows] - mean) ** 2, axis=0, weights=steps))
+
+
+def _window(quantity: Quantity, trace: Trace, needed: int) -> np.ndarray:
+    """The rows nearest to the reference's frames in the window, so that a frame on its edge counts on both sides."""
+    first, last = quantity.options.get("window", (-math.inf, math.inf))
+    rows = ((quantity.times >= first) & (quantity.times <= last))[trace.slots]
+    if (count := np.count_nonzero(rows)) < needed:
+        raise Mismatch(Outcome.MISSING, f"{count} frames lie in the window, and this check needs {needed}")
+    return rows
+
+
+def _rates(quantity: Quantity, trace: Trace) -> np.ndarray:
+    rows, sums = _window(quantity, trace, 2), trace.sums
+    rates = []
+    for amplitude in np.hypot(sums.mean, np.sqrt(sums.variance)).T:
+        times, logs = trace.times[rows], np.log(amplitude[rows])
+        if quantity.options.get("peaks"):
+            times, logs = _peaks(trace.times, amplitude, rows)
+        if len(times) < 2 or times[0] == times[-1]:
+            raise Mismatch(Outcome.OUT_OF_BOUND, "the window holds fewer than two peaks, or times, to fit a rate to")
+        if not np.isfinite(logs).all():
+            raise Mismatch(Outcome.OUT_OF_BOUND, "the amplitude is 0 in the window, so it has no rate")
+        centred = times - times.mean()
+        rates.append(centred @ (logs - logs.mean()) / (centred @ centred))
+    return np.array(rates)
+
+
+def _peaks(times: np.ndarray, amplitude: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times and logarithms of the local maxima, each from the parabola through three samples."""
+    middle = 1 + np.flatnonzero((amplitude[1:-1] > amplitude[:-2]) & (amplitude[1:-1] >= amplitude[2:]) & rows[1:-1])
+    before, after = times[middle] - times[middle - 1], times[middle + 1] - times[middle]
+    rise, fall = (
+        (amplitude[middle] - amplitude[middle - 1]) / before,
+        (amplitude[middle + 1] - amplitude[middle]) / after,
+    )
+    curvature = (fall - rise) / (before + after)
+    slope = rise + curvature * before
+    shift = np.nan_to_num(-slope / (2 * curvature))
+    return times[middle] + shift, np.log(amplitude[middle] + np.nan_to_num(slope * shift / 2))
+
+
+def _bound(quantity: Quantity, reference: np.ndarray) -> np.ndarray:
+    return quantity.options.get("atol", 0.0) + quantity.options.get("rtol", 0.0) * np.abs(reference)
+
+
+def _fault_of(quantity: Quantity, trace: Trace) -> Iterator[Finding]:
+    if trace.fault is not None:
+        yield quantity.fault(trace.fault, quantity.frames[trace.reached :])

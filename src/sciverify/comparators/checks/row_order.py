@@ -1,0 +1,139 @@
+"""Tables that are equal up to the order of their rows, such as particles written by several ranks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, finite, read
+from sciverify.comparators.matching import Mismatch, match_cells
+from sciverify.data.errors import ReadError
+from sciverify.data.field import Field
+from sciverify.data.findings import Finding, Outcome
+from sciverify.data.special import Words
+from sciverify.tolerances.tolerance import EXACT
+
+_NEIGHBOURS = 16
+
+
+def unordered(quantities: list[Quantity]) -> list[Finding]:
+    """The fields of one frame are the columns of one table, so their rows move together.
+
+    Pairing the rows is only a search: the pointwise rule then judges the pairs, so a poor search cannot pass anything.
+    """
+    cellwise = Cellwise(quantities[0].case)
+    tables = defaultdict(list)
+    for quantity in quantities:
+        quantity.need_whole_fields()
+        for part in quantity.parts:
+            if not part.field.shape or not part.field.size or part.field.layout is not None:
+                raise quantity.error("it has no rows")
+            tables[part.place.series, part.place.key, part.field.shape[0]].append((quantity, part))
+    for table in tables.values():
+        ours = [_ours(*column) for column in table]
+        try:
+            theirs = [_theirs(*column) for column in table]
+        except (Mismatch, ReadError) as fault:
+            for column in table:
+                cellwise.fail(*column, fault)
+            continue
+        bounds = np.hstack([_bounds(part, values) for (_, part), values in zip(table, ours, strict=True)])
+        order = _pairing(np.hstack([_real(*one) for one in theirs]), np.hstack(ours), bounds)
+        for (quantity, part), (values, absent) in zip(table, theirs, strict=True):
+            if isinstance(part.field, Words):
+                codes = Field.of(_codes(part.field, part.field), rows=part.field.rows)
+                part = part._replace(field=codes, zone=part.zone._replace(tolerance=EXACT))
+            cellwise.add(
+                quantity, part, values[order].reshape(-1), None if absent is None else absent[order].reshape(-1)
+            )
+    return cellwise.findings("unordered")
+
+
+def _ours(quantity: Quantity, part: Part) -> np.ndarray:
+    field = part.field
+    with quantity.blaming_task():
+        values, absent = (_codes(field, field), None) if isinstance(field, Words) else finite(field)
+    return _real(values.reshape(field.shape[0], -1), None if absent is None else absent.reshape(field.shape[0], -1))
+
+
+def _theirs(quantity: Quantity, part: Part) -> tuple[np.ndarray, np.ndarray | None]:
+    ours, theirs = part.field, replace(quantity.partner(part), rows=None)
+    if damage := quantity.frame(part).damage:
+        raise ReadError(damage)
+    if isinstance(ours, Words) and isinstance(theirs, Words) and theirs.shape == ours.shape:
+        values, absent = _codes(theirs, ours), None
+    else:
+        values, absent = read(match_cells(theirs, ours).candidate)
+        if values.dtype.kind == "c" and ours.dtype.kind != "c":
+            raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers; the reference has real ones")
+        values = values.astype(complex) if ours.dtype.kind == "c" else values
+    return values.reshape(ours.shape[0], -1), None if absent is None else absent.reshape(ours.shape[0], -1)
+
+
+def _codes(text: Words, ours: Words) -> np.ndarray:
+    """Each word's place among the reference's, or -1."""
+    try:
+        places = {word: place for place, word in enumerate(sorted(set(ours.words())))}
+        return np.array([places.get(word, -1) for word in text.words()], np.int64).reshape(text.shape)
+    except (ValueError, OSError) as error:
+        raise ReadError(str(error)) from error
+
+
+def _real(values: np.ndarray, absent: np.ndarray | None) -> np.ndarray:
+    """Finite real columns to search by."""
+    values = values if absent is None else np.where(absent, 0, values)
+    columns = np.hstack([values.real, values.imag]) if values.dtype.kind == "c" else values
+    return np.nan_to_num(columns.astype(float), posinf=1e300, neginf=-1e300)
+
+
+def _bounds(part: Part, ours: np.ndarray) -> np.ndarray:
+    """About what the pointwise rule will allow."""
+    tolerance, field, size = part.zone.tolerance, part.field, np.abs(ours)
+    unit = float(np.finfo(field.dtype).eps) if field.dtype.kind in "fc" else 0.0
+    printed = 10.0 ** (1 - field.printed.digits) if field.printed and field.printed.digits >= 6 else 0.0
+    share = tolerance.rtol + tolerance.ulps * unit + tolerance.rounding * max(unit, printed)
+    return tolerance.atol + share * size + tolerance.stol * size.max()
+
+
+def _pairing(theirs: np.ndarray, ours: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """For each of our rows, one of theirs."""
+    # Values that lie within the bound of each other sort as equal, so round-off cannot overrule a later column.
+    keys = np.empty((2, ours.shape[1], len(ours)), np.int64)
+    for column in range(ours.shape[1]):
+        rank = np.argsort(ours[:, column])
+        values, reach = ours[rank, column], bounds[rank, column]
+        apart = np.diff(values) > reach[1:] + reach[:-1]
+        edges = (values[1:] / 2 + values[:-1] / 2)[apart]
+        keys[:, column] = [np.searchsorted(edges, side[:, column]) for side in (theirs, ours)]
+    their_rank, our_rank = (
+        np.lexsort((*side.T[::-1], *key[::-1])) for side, key in zip((theirs, ours), keys, strict=True)
+    )
+    order = np.empty(len(ours), np.int64)
+    order[our_rank] = their_rank
+    fits = (np.abs(theirs[order] - ours) <= bounds).all(axis=1)
+    return order if fits.all() else order[_rematched(theirs[order], ours, bounds, fits)]
+
+
+def _rematched(theirs: np.ndarray, ours: np.ndarray, bounds: np.ndarray, fits: np.ndarray) -> np.ndarray:
+    """Where bounds overlap, sorting is not enough: find the most pairs among near neighbours."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+    from scipy.spatial import KDTree
+
+    count = len(ours)
+    units = np.maximum(bounds.max(axis=0), np.abs(ours).max(axis=0) * 1e-16 + 1e-300)
+    tree = KDTree((theirs / units).clip(-1e150, 1e150))
+    near = tree.query(ours / units, range(1, _NEIGHBOURS + 1), p=np.inf, distance_upper_bound=1.001)[1].clip(
+        max=count - 1
+    )
+    rows, columns = [np.flatnonzero(fits)], [np.flatnonzero(fits)]
+    for other in near.T:
+        close = (np.abs(theirs[other] - ours) <= bounds).all(axis=1)
+        rows.append(np.flatnonzero(close))
+        columns.append(other[close])
+    edges = tuple(np.concatenate(ends).astype(np.int32) for ends in (rows, columns))
+    order = maximum_bipartite_matching(csr_array((np.ones(len(edges[0])), edges), (count, count)), "column")
+    order[order < 0] = np.setdiff1d(np.arange(count), order)
+    return order

@@ -1,0 +1,161 @@
+"""Whether two sets of shots come from one distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sciverify.comparators.checks.bit_counts import Tally, tally
+from sciverify.comparators.checks.bit_pairs import Pairs, choose_pairs
+from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
+from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, finite, lengthened, verdict_of
+from sciverify.comparators.matching import Mismatch
+from sciverify.data.field import Field
+from sciverify.data.findings import Finding, Outcome, Statistic
+from sciverify.data.run import explain
+
+if TYPE_CHECKING:
+    from sciverify.comparators.checks.model_rates import Rates
+
+_MOST_SHOTS = 10  # times the number that is needed
+_MOST_HASHES = 4_000_000
+_MODEL_MISFIT = 1e-9  # how rarely a reference that does come from the model is refused
+
+
+def shots(quantity: Quantity) -> Iterator[Finding]:
+    quantity.need_whole_fields()
+    return quantity.frame_by_frame(partial(_judge, quantity))
+
+
+class ShotTests:
+    """The tests against one reference, whose shots are counted once.
+
+    Args:
+        terms: The shot's `width`, and the numbers of its `measurements`, `detectors` and `observables` if known.
+        model: Exact rates, which take the reference's place for bits and pairs.
+    """
+
+    def __init__(self, reference: Field, terms: Mapping[str, Any], model: Rates | None = None) -> None:
+        self.terms, self.width, self.model = terms, terms["width"], model
+        self.pairs = choose_pairs(reference, self.width) if model is None else Pairs(model.pairs)
+        self.hashed = min(_MOST_HASHES / reference.shape[0], 1.0)
+        self.ours = self.count(reference, reference.shape[0])
+
+    def count(self, field: Field, shots: int) -> Tally:
+        return tally(field, shots, self.width, self.pairs.bits, self.hashed)
+
+    def run(self, theirs: Tally, alpha: float) -> list[Statistic]:
+        """Bits, pairs, weights and repeats each get a quarter of `alpha`."""
+        return [
+            *self.rates(theirs, alpha / 4),
+            mean_test("the number of ones in a shot", theirs.weights, self.ours.weights, alpha / 8),
+            self._tails(theirs, alpha / 8),
+            self._repeats(theirs, alpha / 4),
+        ]
+
+    def rates(self, theirs: Tally, alpha: float) -> list[Statistic]:
+        ours, model, (pairs, spent, seen) = self.ours, self.model, self.pairs
+        bits = Counts(ours.bits, ours.shots) if model is None else model.bits
+        both = Counts(ours.pairs - seen, ours.shots - spent) if model is None else model.both
+        tests = [rates_test("bits", self._name, Counts(theirs.bits, theirs.shots), bits, alpha)]
+        if pairs.size:
+            tests.append(rates_test("pairs", self._pair_name, Counts(theirs.pairs, theirs.shots), both, alpha))
+        return tests
+
+    def pass_empty_shots(self, shots: int, alpha: float) -> bool:
+        """Whether so few shots, or so few ones, cannot tell the reference from a sampler that does nothing."""
+        ours = self.ours
+        weights = np.bincount([0], minlength=self.width + 1) * shots
+        if not ours.bits.any() or not mean_test("", weights, ours.weights, alpha / 8).passed:
+            return False
+        empty = Tally(shots, ours.bits * 0, ours.pairs * 0, weights, ours.hashes[:0])
+        return all(test.passed for test in self.run(empty, alpha))
+
+    def _tails(self, theirs: Tally, alpha: float) -> Statistic:
+        limits = np.flatnonzero(theirs.weights + self.ours.weights)[1:]
+        limits = limits if len(limits) else np.array([1])
+        sides = (Counts(side.weights[::-1].cumsum()[::-1][limits], side.shots) for side in (theirs, self.ours))
+        return rates_test("heavy shots", lambda event: f"shots with {limits[event]} or more ones", *sides, alpha)  # type: ignore[call-arg, arg-type]
+
+    def _repeats(self, theirs: Tally, alpha: float) -> Statistic:
+        """A shot that occurs once in both samples together is as likely to be any one shot as any other."""
+        one = np.uint64(1)
+        tagged = np.concatenate([theirs.hashes | one, self.ours.hashes & ~one])
+        tagged.sort()
+        differs = np.concatenate([[True], (tagged[1:] ^ tagged[:-1]) > one, [True]])[: len(tagged) + 1]
+        singles = tagged[differs[1:] & differs[:-1]]
+        own = np.count_nonzero(singles & one)
+        sides = Counts(np.array([own]), theirs.shots), Counts(np.array([len(singles) - own]), self.ours.shots)
+        return rates_test("repeats", lambda _: "shots that are never repeated", *sides, alpha)
+
+    def _name(self, bit: int) -> str:
+        for letter, part in (("M", "measurements"), ("D", "detectors"), ("L", "observables")):
+            if bit < self.terms.get(part, 0):
+                return f"{letter}{bit}"
+            bit -= self.terms.get(part, 0)
+        return f"bit {bit}"
+
+    def _pair_name(self, pair: int) -> str:
+        return " & ".join(map(self._name, self.pairs.bits[:, pair].tolist()))
+
+
+def _judge(quantity: Quantity, part: Part) -> Verdict:
+    packed, field = "width" in quantity.series.terms, part.field
+    if len(field.shape) != 2 or not field.size:
+        raise quantity.error("the reference must hold shots: one row of bits for each, and at least one row")
+    terms = quantity.series.terms if packed else {"width": field.shape[1]}
+    needed, alpha = quantity.options.get("shots", field.shape[0]), quantity.alpha / len(quantity.parts)
+    with quantity.blaming_task():
+        tests = ShotTests(field if packed else _packed(field), terms, _model(quantity, terms["width"]))
+    if tests.model is not None and (misfit := verdict_of(tests.rates(tests.ours, _MODEL_MISFIT / 2), 0).message):
+        raise quantity.error(f"the reference's own shots do not fit the model: {misfit}")
+    too_few = f"{needed:,} shots are too few to tell the reference's from empty ones"
+    blind = tests.pass_empty_shots(needed, alpha)
+    if tests.ours.bits.any():
+        quantity.weakness = too_few if blind else ""
+
+    theirs = quantity.partner(part)
+    if not packed:
+        theirs = _packed(lengthened(theirs, field))
+    elif "width" not in quantity.case.candidate.partners[quantity.series.name].terms:
+        raise Mismatch(Outcome.WRONG_SHAPE, "it is not a file of shots")
+    if theirs.shape[0] < needed:
+        raise Mismatch(Outcome.MISSING, f"it has {theirs.shape[0]:,} shots, and {needed:,} are needed")
+    used = min(theirs.shape[0], _MOST_SHOTS * max(needed, field.shape[0]))
+    if used < theirs.shape[0]:
+        quantity.case.notes[f"{quantity.label}: only the candidate's first {used:,} shots were read"] = None
+    counted = tests.count(theirs, used)
+    if blind and _all_alike(counted) and not np.array_equal(counted.bits / used, tests.ours.bits / tests.ours.shots):
+        raise Mismatch(Outcome.OUT_OF_BOUND, f"all its shots are alike, and {too_few}")
+    return verdict_of(tests.run(counted, alpha), used * tests.width)
+
+
+def _all_alike(counted: Tally) -> bool:
+    return bool(np.isin(counted.bits, (0, counted.shots)).all())
+
+
+def _packed(bits: Field) -> Field:
+    """A plain array with a column for each bit."""
+    values, absent = finite(bits)
+    if absent is not None or not ((values == 0) | (values == 1)).all():
+        raise Mismatch(Outcome.OUT_OF_BOUND, "it holds values other than 0 and 1")
+    return Field.of(np.packbits((values == 1).reshape(bits.shape), axis=1, bitorder="little"))
+
+
+def _model(quantity: Quantity, width: int) -> Rates | None:
+    if "model" not in quantity.options:
+        return None
+    from sciverify.comparators.checks.model_rates import model_rates
+    from sciverify.readers.stim.models import parse
+
+    path = quantity.options["model"]
+    try:
+        model = parse(path)
+    except (ValueError, OSError) as error:
+        raise quantity.error(f"the model {path} cannot be read: {explain(error)}") from error
+    if width not in (model.detectors, model.detectors + model.observables):
+        raise quantity.error(f"its shots have {width} bits, but the model has {model.detectors} + {model.observables}")
+    return model_rates(model, width)
