@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 import sys
 import tomllib
 import zlib
@@ -35,8 +36,8 @@ def run(work: Path) -> Iterator[Row]:
                 continue
             paths = pair(work, suffix, write, packed if "compressed" in name else plain)
             yield from versus(name, paths, load, tool, 2 if size == "large" else None)
-            if size == "large" and name == "HDF5, compressed":
-                yield inflating(paths)
+            if size == "large" and "compressed" in name:
+                yield inflating(name, paths)
             if size == "large" and suffix != "bin":
                 yield peak_memory(f"{name}, {megabytes(paths)}: memory", SCIVERIFY, "compare", *paths, target_mb=250)
     for name, suffix, write, load, tool, rows, target in TEXT_FORMATS:
@@ -77,10 +78,14 @@ def versus(name, paths, load, tool, target):
     yield speedup(job, race(jobs, rounds=2 if target else 10), target)
 
 
-def inflating(paths):
+def inflating(name, paths):
     """The time that zlib alone needs for the same chunks, which any reader built on it must spend."""
-    chunks = []
+    chunks, header_bits = [], -15 if paths[0].suffix == ".npz" else 15
     for path in paths:
+        if path.suffix == ".npz":  # its one member follows a header of 30 bytes, a name and an extra field
+            data = path.read_bytes()
+            chunks.append(data[30 + sum(struct.unpack_from("<HH", data, 26)) :])
+            continue
         with h5py.File(path) as file:
             dataset = file["u"]
             chunks += [
@@ -88,9 +93,9 @@ def inflating(paths):
             ]
     jobs = {
         "sciverify": expect(lambda: sv.compare(*paths).passed),
-        "only zlib": lambda: sum(len(zlib.decompress(chunk)) for chunk in chunks),
+        "only zlib": lambda: sum(len(zlib.decompress(chunk, header_bits)) for chunk in chunks),
     }
-    return overhead("HDF5, compressed: against decompression", race(jobs, rounds=2), "only zlib")
+    return overhead(f"{name}: against decompression", race(jobs, rounds=2), "only zlib")
 
 
 def long_tables(work):

@@ -91,6 +91,11 @@ def test_raw_binary_as_the_rubric_describes_it(put):
     assert "needs a multiple of 48" in sv.compare(put("c/u.bin", data[:-1]), put("u.bin", data), rubric=rubric).cause
 
 
+def test_read_takes_the_same_options(put):
+    path = put("fort.7", GRID.tobytes())
+    assert np.array_equal(sv.read(path, dtype="f8", shape=[2, 3, 4])["fort.7"].frame().fields[""].to_numpy(), GRID)
+
+
 def test_fortran_records(put):
     data = b"".join(struct.pack("<i", 96) + layer.tobytes() + struct.pack("<i", 96) for layer in GRID)
     rubric = raw(dtype="<f8", shape=[-1, 3, 4], records=True)

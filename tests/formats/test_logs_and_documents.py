@@ -40,6 +40,11 @@ def test_a_logs_numbers_are_named_by_their_labels(put, values):
     }
 
 
+def test_a_logs_numbers_keep_their_order_and_their_labels_digits(put, values):
+    lines = "".join(f"12:00:{n:02} x{n % 2} = {(-3) ** n}\n" for n in range(8))
+    assert values(put("run.log", lines)) == {"x0": [1, 9, 81, 729], "x1": [-3, -27, -243, -2187]}
+
+
 def test_logs_differ_only_in_their_numbers(put):
     reference = put("r.log", LOG)
     later = put("c.log", LOG.replace("03-01 12", "04-02 13").replace("3.2", "9.9").replace("1.5D+00", "1.50"))

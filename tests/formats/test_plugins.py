@@ -77,6 +77,18 @@ def test_a_plug_in_takes_no_built_in_format_unasked(install, name):
             sv.read(SAMPLES / "numpy/heat.npy", format=name)
 
 
+def test_the_manuals_plug_in_works(install, put):
+    manual = (READERS.parent / "docs/plugins.md").read_text()
+    install("mine", "my_reader", manual.split("```python")[1].split("```")[0])
+    assert sv.compare({"u": [1.0, 2.0]}, put("a.mine", np.array([1.0, 2.0], "<f8").tobytes())).passed
+
+
+@pytest.mark.parametrize("simulator", ["athena", "mitgcm"])
+def test_the_simulators_samples_are_read(simulator):
+    for folder in (SAMPLES / simulator).iterdir():
+        assert sv.read(folder).to_xarray().load().data_vars
+
+
 def test_a_broken_plug_in_costs_a_warning_unless_it_is_needed(install):
     install("broken", "broken_reader", "import absent_package")
     with pytest.warns(UserWarning, match="absent_package"):
@@ -99,3 +111,5 @@ def test_the_text_samples_hold_one_history(values, suffix):
 def test_show_reads_what_a_rubric_describes(capsys):
     assert main(["show", str(SAMPLES / "raw"), "--rubric", str(SAMPLES / "raw/rubric.toml")]) == 0
     assert "3 x 8" in capsys.readouterr().out
+    assert main(["show", str(SAMPLES / "raw/heat.bin"), "--read", "dtype=>f8", "--read", "shape=[4, -1]"]) == 0
+    assert "4 x 6" in capsys.readouterr().out

@@ -53,6 +53,10 @@ def test_tables_as_people_save_them(put, values, form, suffix):
         (CLEAN + "3.5,****\n", r"line 5, column 2: '\*\*\*\*'"),
         (CLEAN.replace("-1.25", "****"), "line 2, column 2"),
         (CLEAN + "3.5", "cut short"),
+        ("a;b\n0,5;1.234,5\n1,5;2.345,5\n", "line 2, column 2"),
+        (CLEAN.replace("0.5,", "about 0.5,"), "line 2, column 1"),
+        ("***,1.5\n1,2.5\n2,3.5\n", "line 1, column 1"),
+        ("a;b;c\n0,5;1 234,5;x\n1,5;2 345,5;y\n", "line 2, column 2"),
         ("1.000e+00,2.000e+00\n1.000e+00,3.000e+00\n1.000e+00,4.00", "cut short"),
         ("1.000e+00,2.000e+00\n1.000e+00,3.000e+00\n1.000e+00,4.000e+0", "cut short"),
         ("a\tb\n1,234\t2\n5,678\t3\n", "decimals or thousands"),
@@ -87,6 +91,11 @@ def test_words_and_empty_cells_must_match(put):
     assert "'CO'" in sv.compare(put("c.csv", table.replace("N2", "CO")), reference, rtol=10).cause
     assert not sv.compare(put("c.csv", table.replace("28.0", "")), reference, rtol=10).passed
     assert not sv.compare(put("c.csv", table.replace("O2,", "O2,0")), reference, rtol=10).passed
+
+
+def test_a_label_that_begins_like_a_comment_is_compared(put):
+    table = "name,value\nmass,2.0\n%error,1.0\n"
+    assert not sv.compare(put("c.csv", table.replace("1.0", "9.0")), put("r.csv", table)).passed
 
 
 def test_columns_pair_by_position_only_without_names(put):
@@ -191,4 +200,5 @@ def test_both_parsers_decline_what_is_not_a_row(line):
 
 def test_rows_of_wrong_widths_do_not_cancel_out():
     assert text.parse_plain_rows("1\n2 3 4\n", 2) is None
+    assert text.parse_plain_rows("1 1.0+100\n", 2, fortran=False) is None
     assert text.parse_plain_rows("1,2\n,\n", 2, ",") is None

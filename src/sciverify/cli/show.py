@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 
+from sciverify.cli.read_option import add_read_option
 from sciverify.data.errors import ReadError
 from sciverify.readers.opening import open_run
 from sciverify.reports.contents import contents_text, run_contents
@@ -21,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", help="a folder, a file, or a stem such as T.0000000120")
     parser.add_argument("--format", metavar="NAME", help="read the files in this format")
     parser.add_argument("--rubric", metavar="FILE", help="also read the files that this rubric names or describes")
+    add_read_option(parser)
     parser.add_argument("--json", action="store_true", help="print the list as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
     rubric = Rubric() if args.rubric is None else load_rubric(args.rubric)
-    contents = run_contents(
-        open_run(args.path, format=args.format, reads=rubric.reads, named=rubric.patterns, discover=True)
-    )
+    reads = [*rubric.reads, *[("*", dict(args.read))] * bool(args.read)]
+    contents = run_contents(open_run(args.path, format=args.format, reads=reads, named=rubric.patterns, discover=True))
     print(to_json(plain(contents)).rstrip() if args.json else contents_text(contents))
     if not contents["series"]:
         raise ReadError(f"{args.path} holds no output that can be read")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import xarray as xr
@@ -20,19 +20,21 @@ class SciverifyBackend(BackendEntrypoint):
     """
 
     description = "Simulation output, as a file or a run's folder, read by sciverify"
-    open_dataset_parameters = ("filename_or_obj", "drop_variables", "format", "series")
+    open_dataset_parameters = ("filename_or_obj", "drop_variables", "format", "series", "read")
 
-    def open_dataset(  # type: ignore[override]
+    def open_dataset(
         self,
         filename_or_obj: Any,
         *,
         drop_variables: str | Iterable[str] | None = None,
         format: str | None = None,
         series: str | None = None,
+        read: Mapping[str, Any] | None = None,
     ) -> xr.Dataset:
-        from sciverify.api.reading import read
+        from sciverify.api import reading
 
-        return read(filename_or_obj, format).to_xarray(series).drop_vars(drop_variables or (), errors="ignore")
+        run = reading.read(filename_or_obj, format, **(read or {}))
+        return run.to_xarray(series).drop_vars(drop_variables or (), errors="ignore")
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         """Only formats that no other engine reads."""

@@ -74,7 +74,7 @@ def _inflated(stored: bytes, size: int) -> bytes | None:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
     try:
         data = inflater.decompress(stored, size + 1)
-    except igzip_lib.IsalError:
+    except igzip_lib.IsalError:  # type: ignore[misc]
         return None
     if len(data) > size:
         raise OSError("a chunk unpacks to more than its declared size")

@@ -63,7 +63,7 @@ class Header(NamedTuple):
 
 
 def parse_header(path: str) -> Header:
-    """NetCDF-4 gives its root group. Raises ValueError if the header is malformed or promises more than the file holds."""
+    """NetCDF-4 gives its root group. Raises ValueError if the header is malformed or the file is cut short."""
     with open(path, "rb") as stream:
         if stream.peek(4).startswith(b"\x89HDF"):
             from sciverify.readers.everyday.hdf5 import netcdf_header

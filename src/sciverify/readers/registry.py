@@ -75,7 +75,10 @@ FORMATS = {
     "npy": Format(f"{_EVERYDAY}.npy", r"\.npy$", magic=(b"\x93NUMPY",)),
     "npz": Format(f"{_EVERYDAY}.npz", r"\.npz$"),
     "raw": Format(
-        f"{_EVERYDAY}.raw", r"\.(bin|raw)$", ("dtype", "shape", "offset", "order", "records", "axes", "fields")
+        f"{_EVERYDAY}.raw",
+        r"\.(bin|raw)$",
+        ("dtype", "shape", "offset", "order", "records", "axes", "fields"),
+        any_file=True,
     ),
     "mitgcm-monitor": Format("sciverify.readers.mitgcm.monitor", r""),
     "json": Format(f"{_EVERYDAY}.documents", r"\.json$"),

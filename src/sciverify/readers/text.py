@@ -15,15 +15,17 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.data.field import Printed
 
+DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+
 _ROWS_AT_ONCE = 4096
 _CHARACTERS_AT_ONCE = 1 << 20
 # Loading Numba takes as long as parsing about this much text without it.
 _TEXT_THAT_REPAYS_NUMBA = 100 << 20
-_LEAST_FOR_KERNEL = 1 << 16
+_TEXT_THAT_REPAYS_KERNEL = 256 << 10  # once Numba itself is loaded
 _text_seen = 0
 # Fortran writes D for E, and drops the letter from a three-digit exponent.
-_FORTRAN_REAL = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[dDqQ]([+-]?\d+)|([+-]\d{3}))")
-_PLAIN_REAL = re.compile(r"[+-]?(\d*)\.?(\d*)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
+_FORTRAN_REAL = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++))(?:[dDqQ]([+-]?\d+)|([+-]\d{3}))")
+_PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 
 def open_text(path: str) -> TextIO:
@@ -59,15 +61,19 @@ def text_chunks(path: str, skipped_lines: int = 0, size: int = 0) -> Iterator[st
 def expect_text(size: int) -> None:
     """Announce text that is about to be parsed, so that a large job starts with the compiled parser."""
     global _text_seen
-    _text_seen += size
+    _text_seen = max(_text_seen, size)
 
 
-def parse_plain_rows(text: str, width: int, delimiter: str = " ") -> np.ndarray | None:
-    """Lines that each hold just `width` numbers, with a row for each column. None for any other text."""
-    if not text.isascii() or "\0" in text:
+def parse_plain_rows(text: str, width: int, delimiter: str = " ", fortran: bool = True) -> np.ndarray | None:
+    """Lines that each hold just `width` numbers, with a row for each column. None for any other text.
+
+    Without `fortran`, `1.0D+00` and `1.0+100` are not numbers.
+    """
+    if not text.isascii() or "\0" in text or (not fortran and ("d" in text or "D" in text)):
         return None
     text = text if text.endswith("\n") else f"{text}\n"
-    if len(text) >= _LEAST_FOR_KERNEL and _use_kernel():
+    expect_text(_text_seen + len(text))
+    if _use_kernel():
         from sciverify.readers import text_kernel
 
         data = np.frombuffer(text.encode(), np.uint8)
@@ -85,14 +91,16 @@ def parse_plain_rows(text: str, width: int, delimiter: str = " ") -> np.ndarray 
     if marks.count("\0") != len(marks) or len(tokens) != len(marks) * width or len(marks) != text.count("\n"):
         return None
     try:
-        return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=_fortran_real).reshape(-1, width).T.copy()
+        on_fail = _fortran_real if fortran else fastnumbers.RAISE
+        return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=on_fail).reshape(-1, width).T.copy()
     except ValueError:
         return None
 
 
 def _use_kernel() -> bool:
     choice = os.environ.get("SCIVERIFY_BACKEND", "auto").lower()
-    return choice != "numpy" and ("numba" in sys.modules or _text_seen >= _TEXT_THAT_REPAYS_NUMBA)
+    least = _TEXT_THAT_REPAYS_KERNEL if "numba" in sys.modules else _TEXT_THAT_REPAYS_NUMBA
+    return choice == "numba" or (choice != "numpy" and _text_seen >= least)
 
 
 def parse_numbers(tokens: Sequence[str]) -> np.ndarray:
@@ -117,7 +125,6 @@ def data_lines(text: str) -> list[str]:
 def parse_rows(lines: Sequence[str], width: int) -> np.ndarray:
     """Lines of `width` numbers between blanks, as one array with a row for each column. Raises ValueError."""
     columns = np.empty((width, len(lines)))
-    expect_text(len(lines) * len(lines[0]) if lines else 0)
     for first in range(0, len(lines), _ROWS_AT_ONCE):
         plain = parse_plain_rows("\n".join(lines[first : first + _ROWS_AT_ONCE]), width)
         if plain is not None:

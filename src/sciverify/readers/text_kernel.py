@@ -41,9 +41,8 @@ def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
     """The float64 nearest to digits * 10**power; 0 if that is in doubt, subnormal or too large."""
     if power < _LOWEST or power > _HIGHEST:
         return _U(0)
-    shift = 64 - ((np.float64(digits).view(np.int64) >> 52) - 1022)
-    digits <<= _U(max(shift, 0))
-    shift = max(shift, 0)
+    shift = max(64 + 1022 - int(np.float64(digits).view(np.int64) >> 52), 0)
+    digits <<= _U(shift)
     if not digits >> _U(63):  # the conversion to float rounded up to a power of two
         digits <<= _ONE
         shift += 1
@@ -78,18 +77,18 @@ def parse_rows(text: np.ndarray, delimiter: int, columns: np.ndarray, powers: np
                 at += _ONE
             negative = text[at] == _MINUS
             at += _U(negative | (text[at] == _PLUS))
-            start, digits, power, length = at, _U(0), 0, 0
+            start, digits, power = at, _U(0), 0
             while _ZERO <= text[at] <= _NINE:
                 digits = digits * _TEN + _U(text[at] - _ZERO)
                 at += _ONE
-            length = np.int64(at - start)
+            length = int(np.int64(at - start))
             if text[at] == _POINT:
                 at += _ONE
                 point = at
                 while _ZERO <= text[at] <= _NINE:
                     digits = digits * _TEN + _U(text[at] - _ZERO)
                     at += _ONE
-                power = -np.int64(at - point)
+                power = -int(np.int64(at - point))
                 length -= power
             if length == 0:
                 return False

@@ -14,7 +14,7 @@ from sciverify.data.field import Field, Printed
 from sciverify.data.sources import Computed, InMemory, Source
 from sciverify.readers.everyday.precision import keeps_to
 
-BYTES_IN_MEMORY = 32 << 20
+BYTES_IN_MEMORY = 16 << 20
 _EXACT_INTEGERS = 2**53
 
 

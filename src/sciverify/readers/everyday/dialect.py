@@ -6,12 +6,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 from sciverify.data import limits
 from sciverify.readers.everyday.precision import SAMPLE
-from sciverify.readers.text import bounded_lines, open_text
+from sciverify.readers.text import DIGITS_AS_ZEROS, bounded_lines, open_text
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 """In order of preference. A blank stands for any run of white space."""
@@ -26,8 +27,11 @@ _TOUCHING = re.compile(r"(?<=\d)(?=-\d*\.\d)")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?").fullmatch
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
+_GROUPED = re.compile(r"[+-]?\d{1,3}(?:[., '\xa0\u202f]\d{3})++(?:[.,]\d+)?|[+-]?\d+,\d+").fullmatch
+_UNCUT = re.compile(r"[\d.+-]++[;\t][\d+-]").match
 _UNIT = re.compile(r"[(\[].*[)\]]|-?").fullmatch
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_ROWS_JUDGED = 12
 _SAMPLE_CHARACTERS = 32_768
 
 
@@ -43,7 +47,7 @@ class Dialect(NamedTuple):
             return [cell.strip() for cell in cells]
         if '"' in line:
             return [quoted or bare for quoted, bare in _QUOTED_OR_BARE.findall(line)]
-        return _TOUCHING.sub(" ", line).split()
+        return (_TOUCHING.sub(" ", line) if "-" in line else line).split()
 
     def pointed(self, text: str) -> str:
         """With a point as the decimal mark. A point that was there, which groups thousands, is no number after this."""
@@ -75,9 +79,11 @@ class Shape(NamedTuple):
         )
 
     @property
-    def merit(self) -> tuple[float, bool]:
-        fitting = sum(map(self.fits, self.rows)) / len(self.rows)
-        return (fitting > 0.5) * sum(self.numeric) / len(self.numeric), bool(self.names) and not self.commented
+    def merit(self) -> tuple[float, bool, int]:
+        """The share of columns that read as numbers; then a true header; then, for a damaged table, any numbers."""
+        fitting = sum(map(self.fits, self.rows[:_ROWS_JUDGED])) / len(self.rows[:_ROWS_JUDGED])
+        numbers = 0 if fitting > 0.5 else sum(bool(is_number(self.dialect.pointed(cell))) for cell in self.rows[0])
+        return (fitting > 0.5) * sum(self.numeric) / len(self.numeric), bool(self.names) and not self.commented, numbers
 
 
 def is_comment(line: str) -> bool:
@@ -105,7 +111,7 @@ def find_shape(path: str, options: Mapping[str, Any], model: Shape | None = None
     if not shapes:
         return None
     best = max(shapes, key=lambda shape: (model is not None and len(shape.numeric) == len(model.numeric), shape.merit))
-    marked = [cell for row in best.rows for cell in row if _COMMA_NUMBER(cell)]
+    marked = [cell for row in best.rows for cell in row if "," in cell and _COMMA_NUMBER(cell)]
     settled = "decimal" in options or best.dialect.delimiter == ";" or (model and model.dialect == best.dialect)
     if best.dialect.decimal == "," and not settled and marked and all(map(_THOUSANDS, marked)):
         raise ValueError(f"the comma in {marked[0]} may mark decimals or thousands; set `decimal` in a [[read]] table")
@@ -129,9 +135,10 @@ def _first_lines(path: str, skipped: int) -> list[tuple[int, str]]:
 
 def _shape(lines: list[tuple[int, str]], dialect: Dialect, model: Shape | None) -> Shape | None:
     content = [(number, line, dialect.cells(line)) for number, line in lines if not is_comment(line)]
-    marks = [[bool(is_number(dialect.pointed(cell))) for cell in cells] for _, _, cells in content]
+    marks = [_numbers_in(dialect.pointed("\n".join(cells)).translate(DIGITS_AS_ZEROS)) for _, _, cells in content]
     widths = Counter(len(row) for row in marks if any(row))
-    if not widths:
+    # Cutting `0,5;1,5` at its commas gives a number too.
+    if not widths or 2 * sum(any(map(_UNCUT, cells)) for _, _, cells in content[-3:]) > len(content[-3:]):
         return None
     width = max(widths, key=lambda width: (widths[width], width))
     typical = [
@@ -139,15 +146,19 @@ def _shape(lines: list[tuple[int, str]], dialect: Dialect, model: Shape | None) 
     ]
     # A header can hold numbers and a first row a bad one, so a column's kind is that of most of its cells.
     numeric = [
-        2 * sum(row[column] or cells[column] in GAPS for cells, row in typical) >= len(typical)
+        2 * sum(row[column] or _stands_for_number(cells[column]) for cells, row in typical) >= len(typical)
         for column in range(width)
     ]
     shape = Shape(dialect, 0, [], False, numeric, [], [])
+    named = next(
+        (index for index, row in enumerate(marks) if not any(row) and _header([content[index][2]], width, None) == 0),
+        len(content),
+    )
     first = next(
         (
             index
             for index, ((_, _, cells), row) in enumerate(zip(content, marks, strict=True))
-            if (any(row) and shape.fits(cells)) or _is_damaged_row(cells, row, width, index)
+            if (any(row) and shape.fits(cells)) or _is_damaged_row(cells, row, width, index, named)
         ),
         None,
     )
@@ -165,8 +176,28 @@ def _shape(lines: list[tuple[int, str]], dialect: Dialect, model: Shape | None) 
     return Shape(dialect, start, names, header is None, numeric, title, [cells for _, _, cells in content[first:]])
 
 
-def _is_damaged_row(cells: list[str], marks: list[bool], width: int, index: int) -> bool:
-    """A line that starts with a number is a row, unless it is a first line of counts, such as the grid's size."""
+@lru_cache(maxsize=SAMPLE)
+def _numbers_in(cells: str) -> list[bool]:
+    """Which cells, one on each line, are numbers. With their digits as zeros, most rows ask the same question."""
+    return [bool(is_number(cell)) for cell in cells.split("\n")]
+
+
+def _stands_for_number(cell: str) -> bool:
+    """An empty cell does. So does `1 234,5`, which must be reported and not taken for a word."""
+    return cell in GAPS or _GROUPED(cell) is not None
+
+
+def _is_damaged_row(cells: list[str], marks: list[bool], width: int, index: int, named: int) -> bool:
+    """A line with numbers is a row if it starts like one, or follows the first line of names, at index `named`.
+
+    A first line of counts, such as the grid's size, is not.
+    """
+    if (
+        len(cells) == width
+        and any(marks)
+        and ((index > named and "=" not in cells) or (cells[0] and not re.search(r"[^\W\d]", cells[0])))
+    ):
+        return True
     if index == 0 and len(cells) < width and all(map(str.isdecimal, cells)):
         return False
     return bool(marks) and marks[0] and 2 * sum(marks) >= len(marks)

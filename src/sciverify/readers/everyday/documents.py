@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import tomllib
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,14 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def _load(file: File, model: File | None) -> Frame:
     check_size(file, model)
     text = read_text(file.path)
+    decode = json.JSONDecoder(object_pairs_hook=_object).decode
     try:
         if file.format == "toml":
             document: Any = tomllib.loads(text)
         elif file.format == "jsonl":
-            document = [json.loads(line, object_pairs_hook=_object) for line in text.split("\n") if line.strip()]
+            document = [decode(line) for line in text.split("\n") if line.strip()]
         else:
-            document = json.loads(text, object_pairs_hook=_object)
+            document = decode(text)
     except RecursionError as error:
         raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep") from error
     fields: dict[str, Field] = {}
@@ -65,12 +67,13 @@ def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
 
 def _array(value: Any) -> Field | None:
     """A scalar, or nested lists that make a box of one kind of thing. Null among numbers is a cell without data."""
-    shape, items = [], [value]
+    shape: list[int] = []
+    items = [value]
     while (kinds := set(map(type, items))) == {list} and len(shape) < limits.MAX_FOLDER_DEPTH:
         if len(set(map(len, items))) > 1:
             return None
         shape.append(len(items[0]))
-        items = items[0] if len(items) == 1 else [item for row in items for item in row]
+        items = items[0] if len(items) == 1 else list(chain.from_iterable(items))
     if kinds <= {int, float, type(None)} or kinds == {bool}:
         dtype = bool if kinds == {bool} else np.int64 if kinds == {int} else np.float64
         if int not in kinds or all(

@@ -63,7 +63,8 @@ def netcdf_header(path: str) -> Header:
     """The root group of a NetCDF-4 file, in the form that a classic file has."""
     with open_file(path) as root:
         contents = Contents(path, root)
-    dimensions, variables = {}, {}
+    dimensions: dict[str, int] = {}
+    variables = {}
     for name, (field, attributes) in contents.variables.items():
         if "/" not in name:
             dimensions |= dict(zip(field.axes, field.shape, strict=False))
@@ -155,7 +156,7 @@ class Contents:
 
 def _attributes(item: h5py.HLObject) -> dict[str, Any]:
     """Those that are text or numbers."""
-    found = {}
+    found: dict[str, Any] = {}
     for key in item.attrs:
         try:
             value = None if key in _STRUCTURAL or key == "_nc3_strict" else item.attrs[key]

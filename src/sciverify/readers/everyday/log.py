@@ -6,6 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from operator import itemgetter
+
+import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.field import Field
@@ -14,14 +17,14 @@ from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_whole
 from sciverify.readers.everyday.series import check_options, check_size, file_series
 from sciverify.readers.files import File
-from sciverify.readers.text import parse_numbers, text_chunks
+from sciverify.readers.text import DIGITS_AS_ZEROS, parse_numbers, text_chunks
 
 # A sign is always taken, since Fortran's fixed-width numbers can touch.
 _NUMBER = re.compile(
     r"((?:[+-]|(?<![\w.]))(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}(?![\d.])|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?"
     r"|(?:nan|inf(?:inity)?)\b))",
     re.IGNORECASE | re.ASCII,
-).split
+).finditer
 _TIMESTAMP = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)?|\b\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _CLAUSE_END = re.compile(r"[,;|]|\s\s")
 
@@ -46,10 +49,7 @@ def _load(file: File, model: File | None) -> Frame:
     columns: dict[str, Column] = {}
     spill = Spill()
     for text in text_chunks(file.path):
-        found: dict[str, list[str]] = defaultdict(list)
-        pattern = file.options.get("pattern")
-        for name, token in _labelled(text) if pattern is None else _captured(text, pattern):
-            found[name].append(token)
+        found = _captured(text, file.options["pattern"]) if "pattern" in file.options else _labelled(text)
         for name, tokens in found.items():
             if name not in columns:
                 if len(columns) == limits.MAX_FIELDS:
@@ -63,20 +63,54 @@ def _load(file: File, model: File | None) -> Frame:
     return Frame(fields)
 
 
-def _captured(text: str, pattern: str) -> Iterable[tuple[str, str]]:
-    matches = filter(None, map(re.compile(pattern).search, text.split("\n")))
-    return ((name, token) for match in matches for name, token in match.groupdict().items() if token is not None)
+def _captured(text: str, pattern: str) -> dict[str, list[str]]:
+    compiled = re.compile(pattern)
+    matches = list(filter(None, map(compiled.search, text.split("\n"))))
+    return {
+        name: own for name in compiled.groupindex if (own := [one[name] for one in matches if one[name] is not None])
+    }
 
 
-def _labelled(text: str) -> Iterator[tuple[str, str]]:
+def _labelled(text: str) -> dict[str, list[str]]:
+    """Lines that differ only in their digits have their numbers in the same places, so each kind is searched once."""
+    text = text.replace("\N{MINUS SIGN}", "-")
+    lines, kinds = text.split("\n"), defaultdict(list)
+    for number, kind in enumerate(text.translate(DIGITS_AS_ZEROS).split("\n")):
+        kinds[kind].append(number)
+    tokens: dict[str, list[str]] = defaultdict(list)
+    line_numbers: dict[str, list[int]] = defaultdict(list)
+    for kind, alike in kinds.items():
+        kind = _TIMESTAMP.sub(lambda stamp: " " * len(stamp[0]), kind)
+        spans = [slice(*match.span()) for match in _NUMBER(kind)]
+        gaps = [slice(end, span.start) for end, span in zip([0, *(one.stop for one in spans)], spans, strict=False)]
+        for group in _by_labels(lines, alike, [gap for gap in gaps if "0" in kind[gap]]):
+            own = [lines[number] for number in group]
+            for name, span in zip(_names(_TIMESTAMP.sub("  ", own[0][gap]) for gap in gaps), spans, strict=True):
+                tokens[name] += map(itemgetter(span), own)
+                line_numbers[name] += group
+    for name, numbers in line_numbers.items():
+        if numbers != sorted(numbers):
+            tokens[name] = [tokens[name][place] for place in np.argsort(numbers, kind="stable").tolist()]
+    return tokens
+
+
+def _by_labels(lines: list[str], numbers: list[int], labels: list[slice]) -> Iterable[list[int]]:
+    """Tell apart lines whose labels hold digits, such as `x1` and `x2`."""
+    if not labels:
+        return [numbers]
+    groups, key = defaultdict(list), itemgetter(*labels)
+    for number in numbers:
+        groups[key(lines[number])].append(number)
+    return groups.values()
+
+
+def _names(gaps: Iterable[str]) -> Iterator[str]:
     """Numbers that follow one another without words between them are `label`, `label#2` and so on."""
-    for line in _TIMESTAMP.sub("", text.replace("\N{MINUS SIGN}", "-")).split("\n"):
-        parts = _NUMBER(line)
-        label, count = "number", 0
-        for index in range(1, len(parts), 2):
-            words = _label(parts[index - 1][-200:])
-            label, count = (words, 1) if words else (label, count + 1)
-            yield label if count == 1 else f"{label}#{count}", parts[index]
+    label, count = "number", 0
+    for gap in gaps:
+        words = _label(gap[-200:])
+        label, count = (words, 1) if words else (label, count + 1)
+        yield label if count == 1 else f"{label}#{count}"
 
 
 @lru_cache(maxsize=1024)

@@ -15,7 +15,7 @@ import numpy as np
 from sciverify.data.field import Printed
 
 SAMPLE = 60
-_REAL = re.compile(r"[+-]?(\d*)\.?(\d*)(?:[eEdDqQ]([+-]?\d+)|([+-]\d{3}))?")
+_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)(?:[eEdDqQ]([+-]?\d+)|([+-]\d{3}))?")
 _ROUND_TRIP_DIGITS = 16
 _LEAST_DECIMALS, _LEAST_LAST_DIGITS = 4, 3
 

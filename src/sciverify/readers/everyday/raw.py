@@ -25,7 +25,7 @@ _MARKER_BYTES = 4
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
-    files = [file for file in files if file.claimed]
+    files = [file for file in files if file.claimed or "dtype" in file.options]
     check_options(
         files,
         dtype=(lambda name: isinstance(name, str) and np.dtype(name).kind in "biufc", "a NumPy type such as '<f8'"),

@@ -28,7 +28,7 @@ def members(name: str, field: Field) -> dict[str, Field]:
         return {name: words}
     if field.dtype.names is None or field.dtype.itemsize > _BYTES_AT_ONCE:
         return {name: Refused(f"{name or 'the array'} has the type {field.dtype}, which is not read").field()}
-    found = {}
+    found: dict[str, Field] = {}
     for member in field.dtype.names:
         dtype = field.dtype[member]
         source = Mapped(

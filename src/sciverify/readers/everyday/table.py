@@ -55,7 +55,9 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
         skip_lines=(is_count, "a number of lines"),
         columns=(are_names, "a list of distinct names"),
     )
-    return file_series((file for file in files if file.claimed or _is_table(file)), reference, _load)
+    # A file that only the candidate has is not compared, so its name is enough.
+    is_table = _is_table if reference is None or reference.lone else lambda file: _SPREADSHEET(file.name)
+    return file_series((file for file in files if file.claimed or is_table(file)), reference, _load)
 
 
 def _is_table(file: File) -> bool:
@@ -97,7 +99,7 @@ def _load(file: File, model: File | None) -> Frame:
     check_size(file, model)
     if b"\0" in file.head:
         raise ValueError("it is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
-    ours = model and find_shape(model.path, model.options)
+    ours = None if model is None else find_shape(model.path, model.options)
     shape = find_shape(file.path, file.options, ours)
     if shape is None:
         raise ValueError("it has no rows of numbers")
@@ -169,7 +171,7 @@ def _columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], 
     for text in text_chunks(path, shape.start, _ROWS_IN_A_PIECE * len(places) * 8):
         cut_short = not text.endswith("\n") and _ends_in_mid_number(text[text.rfind("\n") + 1 :], shape, sample)
         text = text[: text.rfind("\n") + 1] if cut_short else text
-        rows = None if words else _plain_rows(text, shape)
+        rows = None if words or shape.dialect.delimiter == shape.dialect.decimal else _plain_rows(text, shape)
         rows = rows or _careful_rows(text, shape, line)
         for index, (place, column) in enumerate(numbers.items()):
             column.append(rows.values[index], partial(_tokens, text, shape, place))
@@ -212,7 +214,9 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
     """Rows among comments and blank lines, with quotes, words or empty cells, up to the first that is wrong."""
     rows, line_numbers, damage, width = [], [], None, len(shape.numeric)
     for number, line in enumerate(text.split("\n"), lines_before + 1):
-        if is_blank(line) or is_comment(line) or (cells := shape.dialect.cells(line)) == shape.names:
+        if is_blank(line) or (cells := shape.dialect.cells(line)) == shape.names:
+            continue
+        if is_comment(line) and (shape.numeric[0] or not shape.fits(cells)):  # a label may begin like a comment
             continue
         if len(cells) != width and "#" in line:
             cells = shape.dialect.cells(line.partition("#")[0])
