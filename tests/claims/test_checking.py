@@ -136,6 +136,7 @@ undecided ¦ tex ¦ moves at 0 m/s ¦ 0 ¦ cell ¦ 1;H2O & ice;Peak
 consistent ¦ tex ¦ weighs $2.1\,M_\odot$ ¦ 2.1 ¦ cell ¦ 2;Vega;Mass
 consistent ¦ tex ¦ $T \approx 9600$~K ¦ 9600 ¦ cell ¦ 2;Vega;T_eff / K
 mismatch ¦ tex ¦ is at $9602\,^\circ$C ¦ 9602 ¦ cell ¦ 2;Vega;T_eff / K
+undecided ¦ tex ¦ is at 9602\,\myunit ¦ 9602 ¦ cell ¦ 2;Vega;T_eff / K
 """.strip().splitlines()
 
 
@@ -213,3 +214,25 @@ def test_every_claim_of_the_corpus_gets_its_label():
             verdicts += [check_claim(document, claim).verdict == label for claim in lists[key]]
         assert score_findings(lists["mismatches"], lists["mismatches"], document=document).reward == 1
     assert verdicts == [True] * 70
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "claimed", "verdict"),
+    [
+        ("Cost (k$)", "48", "$48,000", "consistent"),
+        ("Cost (kUSD)", "48", "48 MUSD", "undecided"),
+        ("Length (kb)", "4.6", "4600 bp", "consistent"),
+        ("Speed (TFLOP/s)", "9.4", "9.4 GFLOP/s", "mismatch"),
+        ("Onset (K)", "4200", "4200", "consistent"),
+        ("Parameters (K)", "4200", "4.2 million", "consistent"),
+        ("Conc (M)", "0.5", "500 mM", "consistent"),
+        ("Trend (K/decade)", "0.18", "1.8 °C per century", "consistent"),
+        ("Mass (GeV)", "45.2 ± 0.3", "45.2 GeV ± 300 MeV", "consistent"),
+        ("Mass (GeV)", "45.2 ± 0.3", "45.2 GeV ± 0.9 GeV", "mismatch"),
+        ("Emissions (Mt CO₂)", "430", "0.43 Gt", "consistent"),
+        ("Efficiency", "0.85", "0.85%", "mismatch"),
+    ],
+)
+def test_units_in_a_header(header, cell, claimed, verdict):
+    document = parse_document(f"Name | {header}\n-|-\nA | {cell}", format="markdown")
+    assert check_claim(document, Claim(claimed, (Cell("Table 1", "A", header),))).verdict == verdict

@@ -23,6 +23,7 @@ from sciverify.data.errors import TaskError
 def _verbatim(text: str) -> str:
     """Raw text without LaTeX wrappers. In SMILES, a backslash is a bond and not a command."""
     text = re.sub(r"(?i)^(?:smiles\s*[:=]?\s+)|</?smiles>", "", text)
+    text = re.sub(r" \([a-z ]{5,}\)$", "", text)
     return re.sub(r"\\(?:text\w*|math\w+|ce)\{(.*)\}", r"\1", text).replace("\\#", "#").strip("`$ ")
 
 

@@ -59,9 +59,9 @@ def _chosen(answer: str, options: dict[str, str], compare: Compare) -> set[str]:
         return set(re.findall("[A-J]", text.replace("and", "").upper()))
     if len(saying := _options_saying(text, options, compare)) == 1:
         return saying
-    listed = [_options_saying(item, options, compare) for item in re.split(",? and |, ", text)[:10]]
-    if len(listed) > 1 and all(len(letters) == 1 for letters in listed):
-        return set().union(*listed)
+    if 1 < len(items := re.split(",? and |, ", text)) <= len(options):
+        with suppress(Unreadable):
+            return set().union(*(_chosen(item, options, compare) for item in items))
     if not (found := _LETTER_AND_TEXT.fullmatch(text)):
         raise Unreadable("the answer names no single option")
     letter, rest = (found[1] or found[2]).upper(), re.sub(r"^\((.*)\)$", r"\1", found[3])

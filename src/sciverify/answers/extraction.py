@@ -20,10 +20,10 @@ _LABEL = re.compile(
     r"^####(?= *[-$\d][^\n]*\s*\Z)"
 )
 _FENCE = re.compile(r"```[\w-]*\n(.*?)```", re.DOTALL)
-_BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)\*\*[\s.]*\Z")
+_BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)\*\*")
 _COPULA = re.compile(
     r"(?i)\b(?:is|are|equals|gives|get|obtain|becomes|yields|(?:rises|falls|increases|decreases|drops|changes) by|"
-    r"comes to|therefore|thus|hence|so)\b(?: equal to| given by)?[:,]?(?=\s)"
+    r"comes (?:to|out at)|choose|pick|select|with SMILES|therefore|thus|hence|so)\b(?: equal to| given by)?[:,]?(?=\s)"
 )
 _SENTENCE_END = re.compile(r"(?<!approx)(?<!\bsq)(?<!i\.e)(?<!e\.g)[.!?][*$]*\s+(?=[A-Z*#])|\n")
 _EXPLANATION = re.compile(r",? \(?(?:because|since|as (?:the|it|this|shown|expected|required)|which|due to)\b")
@@ -38,13 +38,20 @@ _WITHDRAWAL = re.compile(
     r"(?:that|this|it|which|answer)(?: is|'s| was| seems| must be) (?:wrong|incorrect|false|not (?:right|correct))|"
     r"(?:cannot|can't|unable to|do not|don't) (?:tell|determine|decide|know|answer|say|be sure)|instead|no,|"
     r"i (?:made an? (?:mistake|error)|was wrong|meant?)|(?:true|real|correct|right) (?:value|result|one) is|"
-    r"(?:however|but)\b[^.]{0,100}(?:should|must) be)(?!\w)"
+    r"(?:however|but)\b[^.]{0,100}(?:should|must) be|(?:can't|cannot) be (?:right|correct)|take (?:that|it) back)(?!\w)"
 )
 _DENIAL = re.compile(
     r"(?i)(?:\bnot|n't|\bnever|\bcannot|\\neq?|≠|\s[<>]|\\[lg]eq?|\b(?:at least|at most|than))"
     r"(?: be| is| equal(?: to)?|:)?[\s$*(\\]*\Z|\b(?:wrong|incorrect) (?:\w+ ){0,2}\W*\Z|"
-    r"(?:not|n't) (?:tell|think|believe|true|say|know|claim|the case|clear)\b|\bdoubt\b"
+    r"(?:not|n't) (?:tell|think|believe|true|say|know|claim|the case|clear)\b|"
+    r"\b(?:doubt|mistake(?! [a-z]+ [a-z]+)|rule out|eliminate|exclude|neither|nor)\b(?: \w+)?\W*\Z|"
+    r"\bdoubt (?:that|the)\b"
 )
+_EARLIER_RIVAL = re.compile(
+    r"(?:\d(?: \S{1,6})?|\b[A-J]\)?|\$),? or (?:(?:it|the \w+) (?:is )?|[^a-z]{0,12}|\w ?= ?\W*)\Z"
+)
+_BARE_LINES = re.compile(r"(?:\n(?=[^\n]*\d|[A-J](?:\n|\Z))(?:(?![A-Za-z]{3})[^\n]){1,30}(?=\n|\Z))+")
+_MOST_REPEATS = 4
 _DANGLING = re.compile(r"(?i)(?:\b(?:the|of|is|to|and|or|but|with|that|we|so|if|then|let me \w+)|[,=+(]|\.\.\.|…)\s*\Z")
 _CONNECTIVE = re.compile(r"(?i)\b(?:or|and|if|otherwise)\b")
 _PUNCTUATION = re.compile(r"(?i)(?:[\s$,;.*/()\[\]-]|\\q?quad|\\text\{|\\|\}|\w(?:_\S+)? ?=|\w\)|and|or|the|final)*+")
@@ -126,6 +133,8 @@ def _stated(text: str, start: int, value_start: int) -> _Mark:
     end = min(
         (end for end in ends if rest[end] == "\n" or not re.fullmatch(r"[\s*]*[A-J]", rest[:end])), default=len(rest)
     )
+    if more := _BARE_LINES.match(rest, end):
+        return _Mark(start, offset + more.end(), rest[: more.end()].replace("\n", ", "))
     return _Mark(start, offset + end, rest[:end])
 
 
@@ -146,8 +155,9 @@ def _unlabelled(text: str) -> _Mark:
     fences = list(_FENCE.finditer(text))
     if fences and not text[fences[-1].end() :].strip():
         return _Mark(fences[-1].start(), len(text), fences[-1][1])
-    if bold := _BOLD.search(text):
-        return _Mark(bold.start(), len(text), bold[1])
+    bold = [_Mark(*found.span(), found[1]) for found in _BOLD.finditer(text)]
+    if bold and not text[bold[-1].end :].strip(". "):
+        return _with_neighbours(text, [mark for mark in bold if not mark.text.endswith(":")] or bold)
     prose = re.sub(r"\\(?:text\w*|mbox)\s*\{[^{}]*\}", lambda found: "_" * len(found[0]), text)
     start = max((found.end() for found in _SENTENCE_END.finditer(prose)), default=0)
     if option := _OPTION_IS_RIGHT.search(prose[start:]):
@@ -178,6 +188,8 @@ def _with_neighbours(text: str, marks: list[_Mark]) -> _Mark:
         if not is_beside or _WITHDRAWAL.search(gap):
             break
         answers, start = [_unwrapped(mark.text), *answers], mark.start
+    if len(answers) > _MOST_REPEATS and len(set(answers)) == 1:
+        raise NoAnswer("the response is caught in a loop")
     return _Mark(start, last.end, ", ".join(dict.fromkeys(answers)))
 
 
@@ -187,7 +199,7 @@ def _check_commitment(text: str, mark: _Mark) -> None:
         raise NoAnswer("the box holds only a part of the answer")
     if _DENIAL.search(lead):
         raise NoAnswer("the response denies this answer")
-    if _HEDGE.search(f"{lead} {mark.text} {tail}") or re.search(r"(?i)[\d$] or [^.]{0,30}\Z", lead[-80:]):
+    if _HEDGE.search(f"{lead} {mark.text} {tail}") or _EARLIER_RIVAL.search(lead):
         raise NoAnswer("the response hedges")
     if re.match(r"(?i)[\s$*.,;()\]\\]*(?:text\{ ?)?(?:or\b|\?)", tail):
         raise NoAnswer("the response offers a rival answer")

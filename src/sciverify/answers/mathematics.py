@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from sciverify.answers.limits import MAX_PARTS, check_time
-from sciverify.answers.notation import brackets_around, split_outside_brackets, unmarked
+from sciverify.answers.notation import brackets_around, depths, split_outside_brackets, unmarked
 from sciverify.answers.phrases import as_statement, without_prose
 from sciverify.answers.quantities import leading_quantity
 from sciverify.answers.questions import fixes_order, order_of
@@ -42,9 +42,8 @@ def _signs_expanded(text: str) -> list[str]:
 
 def _parts(text: str, thousands: bool) -> list[str]:
     if thousands:
-        pieces, numbers = split_outside_brackets(text, _THOUSANDS)
-        edges = zip(pieces, [*numbers, ""], strict=True)
-        text = " ".join(f"{piece} {number.replace(',', '')}" for piece, number in edges).strip() if numbers else text
+        depth = list(depths(text))
+        text = re.sub(_THOUSANDS, lambda found: found[0] if depth[found.start()] else found[0].replace(",", ""), text)
     pieces = [piece for piece in split_outside_brackets(text, _SEPARATOR)[0] if piece]
     if len(pieces) == 1:
         name, _, value = text.rpartition("=") if "∈" not in text else text.rpartition("∈")
@@ -170,7 +169,7 @@ def _in_order(parts: list[str], context: Context) -> list[str] | None:
     """Parts that each name another unknown, in the order in which bare values would be given."""
     statements = [read_statement(part) for part in parts]
     names = [statement.name for statement in statements]
-    are_roots = {statement.stem for statement in statements} == {"x"}
+    are_roots = {statement.stem for statement in statements} in ({"x"}, {"λ"})
     if not all(names) or len(set(names)) < len(names) or are_roots or len(names) < 2:
         return None
     return [parts[names.index(name)] for name in order_of(names, context.question)]
@@ -231,6 +230,8 @@ def _compare_parts(answer: list[str], gold: list[str], context: Context) -> Resu
             named = [mine[name] for name in theirs]
         elif mine.keys() & theirs.keys():
             return undecided("the answers name different unknowns")
+    elif not is_tuple and len({read_statement(part).stem for part in named or gold_named or ()}) == 1:
+        named = gold_named = None  # indices alone, as in r_1 and r_2, fix no order
     if named or gold_named or is_tuple or fixes_order(context.question):
         return all_of(_attempt(*pair, context) for pair in zip(named or answer, gold_named or gold, strict=True))
     return _compare_unordered(answer, gold, context)

@@ -227,12 +227,13 @@ def plain(text: str) -> str:
     >>> plain(r"\frac{\pi}{2} \times 10^{-3}"), plain("5 m·s⁻¹")
     ('((π)/(2)) ×10^(-3)', '5 m·s^(-1)')
     """
-    text = _SWALLOWED.sub(lambda found: _ESCAPES[found[0]], text).replace("\\$", "").replace("$", "")
+    text = _SWALLOWED.sub(lambda found: _ESCAPES[found[0]], text)
+    text = re.sub(r"(\\[A-Za-z]+)\$", r"\1 ", text).replace("\\$", "").replace("$", "")
     if max(depths(text), default=0) > MAX_NESTING:
         raise Unreadable(f"brackets are nested more than {MAX_NESTING} deep")
     if "\\" in text or "{" in text:
         text = re.sub(r"(?<!\\)%", r"\\%", re.sub(r"\\(?:left|right)\.|(?<!\\)\\[][()]", " ", text))
-        text = _CROSS.sub("⨯", text)
+        text = re.sub(r"(?<=\\log_)(\d)(?=\d\b(?! ?[\d(\\a-z]))", r"{\1}", _CROSS.sub("⨯", text))
         text = render(parse_latex(text.replace(",\\!", ",")))
     return tidy(text)
 

@@ -15,7 +15,7 @@ _QUALIFIER = re.compile(
     rf"[,;]? ?\(? ?(?:(?:(?:{_FOR_ALL}|where|with|for) ?)?{_MEMBERSHIP}|"
     rf"{_FOR_ALL} ?(?:{_DOMAIN}{{0,4}}[a-zA-Z]\b|{_DOMAIN}{{1,4}})|"
     rf"(?:where|with) [a-zA-Z] is (?:an?y? )?{_DOMAIN}{{1,4}}) ?\)?$|"
-    rf"^(?i:for )?(?i:all|any) {_DOMAIN}{{1,4}}(?=[a-z] ?[<>≤≥])"
+    rf"^(?i:for )?(?i:all|any) {_DOMAIN}{{0,4}}(?=[a-z] ?[<>≤≥])"
 )
 _ENUMERATOR = re.compile(r"(?:^|[,;.]? )\(?([a-f1-6]|i{1,3})\) (?=[^-+/·×)]|-\S)")
 _LEAD = re.compile(
@@ -40,6 +40,11 @@ def _free_connectives(upright: re.Match[str]) -> str:
     return " ".join(pieces)
 
 
+def _with_round_brackets(interval: re.Match[str]) -> str:
+    """The French ]a, b[ is (a, b)."""
+    return interval[1].replace("]", "(") + interval[2] + interval[3].replace("[", ")")
+
+
 def _named_by_enumerators(text: str) -> str:
     labels = "".join(_ENUMERATOR.findall(unmarked(text, " ")))
     if len(labels) < 2 or not any(run.startswith(labels) for run in ("abcdef", "123456", "iiiiii")):
@@ -53,6 +58,7 @@ def without_prose(text: str) -> tuple[str, str]:
     text = _RESTATEMENT.sub(r" ≈ \1\2", _FILLER.sub(r"\1", _named_by_enumerators(text)))
     text = re.sub(f"{UPRIGHT}([^{UPRIGHT}{END_UPRIGHT}]*){END_UPRIGHT}", _free_connectives, text)
     text = " ".join(text.split()).strip(" ,;.")
+    text = re.sub(r"(?:^|(?<=[∪∈] ))([][])([^][]+[,;][^][]+)([][])", _with_round_brackets, text)
     bare = unmarked(text, " ")
     found = _QUALIFIER.search(bare) if re.search("∈|∀|for|where|with|ll |ny ", text) else None
     if not found or found[0] == bare:

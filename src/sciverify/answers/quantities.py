@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from sciverify.answers.limits import MAX_ANSWER_CHARS, MAX_EXPONENT
 from sciverify.answers.notation import plain, unmarked
-from sciverify.answers.units import Unit, leading_unit
+from sciverify.answers.units import Unit, conversion, leading_unit
 from sciverify.answers.verdicts import Unreadable
 
 SCALE_WORDS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
@@ -76,7 +76,13 @@ def _quantity(found: re.Match[str], following: str, prose: bool) -> Quantity:
     uncertainty = _number(found["error"], scale) if found["error"] else None
     if found["last"]:
         uncertainty = Number(int(found["last"]) * number.place, number.place)
-    return Quantity(number, uncertainty, *leading_unit(following.removeprefix("-") if prose else following, prose))
+    unit, rest = leading_unit(following.removeprefix("-") if prose else following, prose)
+    if unit and not uncertainty and (error := re.match(rf"± ?({_DIGITS})", rest)):
+        # The unit may come twice, as in "5.0 m ± 0.2 m".
+        error_unit, after = leading_unit(rest[error.end() :], prose)
+        if factors := conversion(error_unit or unit, unit, difference=True):
+            return Quantity(number, _number(error[1], factors[0]), unit, after)
+    return Quantity(number, uncertainty, unit, rest)
 
 
 def leading_quantity(text: str, prose: bool = False) -> Quantity | None:
@@ -94,7 +100,10 @@ def find_quantities(text: str) -> Iterator[tuple[str, Quantity]]:
     for start in re.finditer(r"(?<![\w.^])(?<![\^_]\()(?<![\^_]\(-)(?<!\^-)(?<![a-zA-Z]-)(?=[-+(]?[€£¥]?\.?\d)", text):
         if start.start() >= end and (found := _NUMBER.match(text, start.start())):
             end = found.end()
-            yield text[: found.start()], _quantity(found, text[end:], prose=True)
+            quantity = _quantity(found, text[end : end + 200], prose=True)
+            yield text[: found.start()], quantity
+            if quantity.uncertainty and not (found["error"] or found["last"]):
+                end = text.index("±", end) + 3
 
 
 def read_quantity(text: str) -> Quantity | None:

@@ -48,6 +48,8 @@ class Scalar:
 
 def is_label(words: str, text: str) -> bool:
     """Whether ``words``, which end ``text``, only say what its value is of."""
+    if re.fullmatch(r"(?:of |(?=.*\d))[A-Z](?:[A-Z][a-z]?|[a-z]|_\(\d\d?\)|_?\d){0,12}+", words):
+        return bool(re.search(r"(?:mol|g|L|moles|grams)⟫? ⟪?(?:of|[A-Z])", text))
     is_set_apart = UPRIGHT in text or re.search(r"[\w)] .*(?:[a-zA-Z][a-z]{3}|[Dd]ay|[Mm]en)", text)
     return bool(
         is_set_apart
@@ -78,7 +80,9 @@ def _with_suffix(text: str) -> Scalar | None:
             tree = read_expression(head)
         except Unreadable:
             continue
-        binds_to_last_term = tail[0] != UPRIGHT and (tree[0] == "sum" and head[-1] != ")")
+        # In "sin 45°" and "1 + 2 m", what follows belongs to the last number alone.
+        has_open_end = tree[0] == "sum" and head[-1] != ")"
+        binds_to_last_term = tail[0] != UPRIGHT and (has_open_end or re.search(r"(?:sin|cos|tan|cot|sec|csc)", head))
         if (tail[0] == UPRIGHT or not symbols_of(tree)) and not binds_to_last_term:
             return Scalar(tree, unit=unit, label=rest, algebra=_as_algebra(text, unit))
     return None
@@ -199,7 +203,10 @@ def _compare_with_one_unit(answer: Scalar, gold: Scalar, unit: Unit, context: Co
 
 
 def _compare_labels(answer: Scalar, gold: Scalar) -> Result:
-    first, second = ({word.removesuffix("s") for word in re.findall(r"\w+", s.label.lower())} for s in (answer, gold))
+    first, second = (
+        {word.removesuffix("s") for word in re.findall(r"\w+", re.sub(r"[_()]", "", s.label.lower()))}
+        for s in (answer, gold)
+    )
     if first and not answer.unit and gold.unit:
         return undecided(f"{answer.label!r} is not a known unit")
     directions = set(_DIRECTIONS.findall(gold.label.lower()))
@@ -212,7 +219,7 @@ def compare_scalars(answer_text: str, gold_text: str, context: Context) -> Resul
     answer, gold = read_scalar(answer_text), read_scalar(gold_text)
     is_weight = answer.algebra and gold.algebra and {"m", "g"} <= symbols_of(gold.algebra) & symbols_of(answer.algebra)
     is_term = (
-        gold.algebra and re.fullmatch(r"-?\d+[A-Za-z]", gold_text) and answer.algebra and context.kind != "quantity"
+        gold.algebra and re.fullmatch(r"-?\d+[A-Za-z].*", gold_text) and answer.algebra and context.kind != "quantity"
     )
     if (
         symbols_of(answer.tree, gold.tree)

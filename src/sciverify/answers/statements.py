@@ -15,6 +15,7 @@ _INDEX = r"(?:_ ?(?:\((?:[^()]|\([^()]*\))*\)|\w+)|\d)?"
 _SYMBOL = rf"(?:Δ ?)?(?:[^\W\d_π]|[A-Z]{{2,4}}|p[HK]a?|pOH|min|max)[\u0300-\u036f\u20d7]?{_INDEX}['°]*"
 _NAME = re.compile(
     rf"(?:m? ?∠ ?)?{_SYMBOL}(?: ?\([^=]*\))?|\|{_SYMBOL}\||\[\w+(?:\^\S+)?\]|"
+    r"\(\(d ?\w\)/\(d ?\w\)\)|d\w/d\w|"
     rf"\({_SYMBOL}(?:\(\w\))?(?:, ?{_SYMBOL}(?:\(\w\))?)+\)|"
     rf"(?!(?:{'|'.join(FUNCTIONS)})\b)(?:[A-Za-z]+ )*[A-Za-z][a-z]{{3,}}(?: \w+)*"
 )
@@ -42,7 +43,7 @@ def read_statement(text: str) -> Statement:
         return Statement("", tuple(sides))
     if (
         len(left) == 1
-        and left in re.findall(r"[^\W\d_](?!_)", re.sub("⟪.*?⟫|[a-z]{3,}", "", sides[1]))
+        and left in re.findall(r"[^\W\d_](?![_\d])", re.sub("⟪.*?⟫|[a-z]{3,}", "", sides[1]))
         and not _has_unit(sides[1])
     ):
         return Statement("", tuple(sides))
@@ -94,8 +95,10 @@ def names_clash(answer: Statement, gold: Statement, question: str) -> bool:
     names = {answer.name, gold.name}
     if len(names - {""}) < 2:
         return False
+    if any("/" in name for name in names):
+        return not any("'" in name for name in names)
     if answer.stem == gold.stem:
-        return answer.stem not in names and not all(re.fullmatch(r"x_?\d", name) for name in names)
+        return answer.stem not in names and not all(re.fullmatch(r"[xλ]_?\d", name) for name in names)
     letters = set(answer.stem) & set("".join(gold.values)) | set(gold.stem) & set("".join(answer.values))
     is_rearranged = bool(letters) and len(answer.stem + gold.stem) < 5 and is_symbolic(gold.values[0])
     are_known = all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", wording(question)) for name in names)

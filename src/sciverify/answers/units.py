@@ -14,21 +14,23 @@ from sciverify.answers.extra import load
 
 _PREFIXED = "m g s A K mol Hz N Pa J W C V F Ω S Wb T H L l eV Da M Bq Gy Sv bar cal Wh Ah pc rad Torr G lm lx kat Jy"
 _SYMBOL = re.compile(
-    rf"[afpnμumcdhkMGTPE]?(?:{_PREFIXED.replace(' ', '|')})|[kMGTP]i?(?:B|bit|bps)|[kMG](?:t|yr|bp)|[fpn]b|[μm]?Ci|"
+    rf"[zafpnμumcdhkMGTPE]?(?:{_PREFIXED.replace(' ', '|')})|[kMGTP]i?(?:B|bit|bps)|[kMG](?:t|yr|bp)|[fpnkMG]b|"
+    r"[kMGTPE]?FLOP[Ss]?|[μm]?Ci|"
     r"B|bit|bps|bp|min|h|hr|d|yr|t|ha|Å|atm|torr|mmHg|inHg|psi|ksi|erg|dyn|ft|in|yd|mi|lb|lbf|oz|gal|mph|kph|rpm|hp|"
-    r"Btu|BTU|u|amu|au|ly|cd|sr|cc|cP|D|ppm|sec|deg|arcsec|arcmin|mas|dB|dBm|mag|c|rev"
+    r"Btu|BTU|u|amu|au|ly|cd|sr|cc|c?P|kgf|kn|Eh|D|ppm|sec|deg|arcsec|arcmin|mas|dB|dBm|mag|c|rev"
 )
 _NAME = re.compile(
     r"(?:atto|femto|pico|nano|micro|milli|centi|deci|hecto|kilo|mega|giga|tera|peta|kibi|mebi|gibi)?"
     r"(?:meter|metre|gram|second|ampere|amp|kelvin|mole|hertz|newton|pascal|joule|watt|coulomb|volt|farad|ohm|siemens|"
     r"weber|tesla|henry|liter|litre|dalton|molar|becquerel|gray|sievert|bar|calorie|parsec|radian|steradian|byte|bit|"
-    r"minute|hour|day|week|month|year|tonne|hectare|acre|angstrom|atmosphere|torr|erg|dyne|foot|feet|inch|inche|yard|"
+    r"minute|hour|day|week|month|year|decade|century|tonne|hectare|acre|angstrom|atmosphere|torr|erg|dyne|foot|feet|inch|inche|yard|"
     r"mile|pound|ounce|gallon|knot|degree|revolution|horsepower|barn|debye|poise|lumen|lux|candela|curie|percent|"
     r"gauss|sverdrup|decibel|electronvolt|arcsecond|arcminute|slug|hartree|bohr)s?"
 )
-_RARELY_UNITS = frozenset(("am", "as", "al", "Em", "El", "Es", "cs", "ds", "hs", "ks", "ag", "hg", "cg", "dg", "PV"))
+_RARELY_UNITS = frozenset("am as al ag Em El Es PV zs".split())
 _ALIASES = {"AU": "au", "Cal": "kcal", "hrs": "h", "mins": "min", "secs": "s", "lbs": "lb", "yrs": "yr", "Kg": "kg"}
 _ALIASES |= {"%": "percent", "°": "degree", "°C": "degC", "°F": "degF", "°K": "K", "KB": "kB", "rev": "revolution"}
+_ALIASES |= {"Eh": "hartree", "kn": "knot", "P": "poise"}
 _ALIASES |= {"pp": "percent", "‰": "permille", "ppb": "ppb", "Msun": "Msun", "Ma": "Myr", "Ga": "Gyr", "ka": "kyr"}
 _DEFINITIONS = (
     "Torr = torr",
@@ -37,11 +39,18 @@ _DEFINITIONS = (
     "Jy = 1e-26 W / m**2 / Hz",
     "si_gauss = 1e-4 T",
     "base_pair = [base_pair]",
+    "operation = [operation]",
+    "operation_rate = operation / second",
+    "ten_years = 10 year",
     *(f"level_{name} = [{name}]" for name in ("dB", "dBm", "mag")),
 )
 _RENAMED = (
     (r"([μumk]?)(?:G|gauss)", r"\1si_gauss"),
     (r"([kMG]?)bp", r"\1base_pair"),
+    (r"([kMG])b", r"\1bit"),
+    (r"(.?)FLOPS", r"\1operation_rate"),
+    (r"(.?)FLOPs?", r"\1operation"),
+    (r"decades?", "ten_years"),
     (r"(dBm?|mag)", r"level_\1"),
     (r"decibels?", "level_dB"),
     (r"(.*)electronvolts?", r"\1electron_volt"),
@@ -49,10 +58,12 @@ _RENAMED = (
 _PHRASES = (
     (r"(?i)(?:°|\bdeg(?:rees?)?) ?(?:(?-i:C)\b|celsius|centigrade)|\bcelsius", "°C"),
     (r"(?i)(?:°|\bdeg(?:rees?)?) ?(?:(?-i:F)\b|fahrenheit)|\bfahrenheit", "°F"),
-    (r"(?i)\b(?:percentage[- ]points?|per ?cent|(?:wt|vol|mol|at)\.? ?%)", "%"),
+    (r"(?i)\b(?:percentage[- ]points?|per ?cent\b|(?:wt|vol|mol|at)\.? ?%)", "%"),
     (r"μ (?=[A-Za-zΩ])", "μ"),
     (r"\b([kMGm]) Ω", r"\1Ω"),
     (r"\bmm Hg", "mmHg"),
+    (r"\bE ?_\(? ?h ?\)?", "Eh"),
+    (r"\b([a-zA-Z]{2,}|[NΩL]) ?- ?(?=(?:lbs?|ft|c?m|s|h|hours?|atm|K)\b)", r"\1 "),
     (r"\belectron[- ]volt", "electronvolt"),
     (r"\blight[- ]years?", "ly"),
     (r"M ?_\(?⊙\)?|M☉|solar mass(?:es)?", "Msun"),
@@ -64,11 +75,11 @@ _PHRASES = (
 )
 _FACTOR = re.compile(r"\s*(?:(°[CFK]?|[%‰]|[A-Za-zμΩÅ]+|1(?= ?/))|(\())")
 _POWER = re.compile(r" ?\^ ?(?:\( ?([-+]? ?\d(?:/\d)?) ?\)|([-+]?\d))(?!\d)|(-?[1-4])(?![\d.,])")
-_JOINT = re.compile(r"\s*(/)|\s*[·*×]|[-.](?=[A-Za-z])|(?=\s*[A-Za-zμΩÅ°(])")
+_JOINT = re.compile(r"\s*(/)|\s*[·*×]|\.(?=[A-Za-z])|(?=\s*[A-Za-zμΩÅ°(])")
 _RUN_TOGETHER = re.compile(r"(k?[NJWV]|kg|Pa|Ω|mol|C)(c?m|s|K|mol|kg|L)")
 # One dimension, but not one quantity.
 _KINDS = ("hertz", "becquerel", "gray", "sievert")
-_SECOND_READINGS = ((r"\bms(?= ?\^ ?\(?-)", "m s"), (r"\bSv\b", "sverdrup"))
+_SECOND_READINGS = ((r"\bms(?= ?\^ ?\(?-)", "m s"), (r"\bSv\b", "sverdrup"), (r"\b[kMG]b\b", r"\g<0>p"))
 _OFFSETS = {"°C": Fraction("273.15"), "°F": Fraction("459.67") * 5 / 9}
 _pint_lock = threading.Lock()
 
@@ -142,7 +153,7 @@ def _factor(text: str, start: int, prose: bool) -> tuple[Unit, int] | None:
         unit, end = group[0], text.index(")", group[1]) + 1
     elif named := None if prose and word == "in" else _named(word):
         unit = named
-    elif prose and len(word) > 2 and word.isalpha() and re.match(r" ?/", text[end:]):
+    elif prose and len(word) > 2 and word.islower() and re.match(r" ?/", text[end:]):
         unit = Unit()  # a thing counted, as in "tokens/s"
     else:
         return None

@@ -30,12 +30,12 @@ def _note_on(text: str) -> tuple[Fraction, Unit | None] | None:
     """The scale and unit in a header such as ``Mass (10^3 kg)``. Notes that disagree give nothing."""
     notes = set()
     for found in _NOTE.finditer(text):
-        note, scale = next(filter(None, found.groups())).strip(), Fraction(1)
+        note, scale = re.sub(r"^k[€£]?$", "thousands", next(filter(None, found.groups())).strip()), Fraction(1)
         if written := _SCALE.match(note):
             factor = leading_quantity(written[1] if written[1][0] == "1" else f"1 {written[1]}")
             note, scale = note[written.end() :], factor.number.value if factor else scale
         unit, rest = leading_unit(re.sub(r"^in ", "", note), prose=note != "in")
-        is_unit = unit and (not rest or rest[0] in ",;/↑↓" or unit.is_percent or rest.startswith("of "))
+        is_unit = unit and (not rest or rest[0] in ",;/↑↓" or unit.is_percent or re.match(r"of |CO|[CN]$", rest))
         if is_unit or written:
             notes.add((scale, unit if is_unit else None))
     return notes.pop() if len(notes) == 1 else None

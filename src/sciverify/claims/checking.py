@@ -23,6 +23,7 @@ _OF_A_CHANGE = re.compile(
 # After a number, anything else may be a unit that was misspelled.
 _SHORT_WORDS = "a an and as at but by for from in is of on or over than the to vs was when with each more less".split()
 _LONG_WORD = "[A-Za-z][a-z]{4,}"
+_OF_A_COUNT = re.compile(r"(?i)param|token|sample|step|size|count|number|example|event|user|iteration|#")
 _RELATIVE = ("ratio", "relative_increase", "relative_decrease")
 
 
@@ -89,7 +90,7 @@ def _meets(claimed: Number, actual: Interval, bound: int) -> bool:
 def _in_claims_unit(actual: Interval, unit: Unit | None, claimed: Quantity, difference: bool) -> Iterator[Interval]:
     """Each thing that the cells may mean in the claim's unit. There is none if the dimensions differ."""
     if not claimed.unit:
-        word = re.match(r"[^\W\d]+", claimed.rest)
+        word = re.match(r"[\\^/]?[^\W\d]+|\^", claimed.rest)
         if word and unit and unit.dimension and word[0] not in _SHORT_WORDS and not re.fullmatch(_LONG_WORD, word[0]):
             raise Unreadable(f"{word[0]!r} is not a known unit")
         yield actual
@@ -111,10 +112,14 @@ def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Readi
     in_percent = claimed.unit and claimed.unit.is_percent and operation not in _RELATIVE
     operands = [(in_percent and reading.share) or reading.quantity for reading in readings]
     description = " ".join(reading.description for reading in readings)
-    units = [quantity.unit for quantity in (claimed, *operands)]
-    is_physical = re.search(r"(?i)temp|concentr|molar|\bT\b", description) or _OF_A_CHANGE.search(description)
-    if all(not unit or unit.text in SUFFIXES for unit in units) and not is_physical:
+    units = {quantity.unit.text for quantity in (claimed, *operands) if quantity.unit}
+    is_kelvin = "K" in units and not _OF_A_COUNT.search(description)
+    if units <= SUFFIXES.keys() and not is_kelvin and not re.search(r"(?i)conc|molar|\[", description):
         claimed, *operands = map(_without_suffix, (claimed, *operands))
+    word = re.match(r"[kMGTmμn]?([A-Za-z]{2,})", claimed.rest)
+    noted = word and re.search(rf"\(([kMGTmμn]?{word[1]})[)/]", description)
+    if word and noted and not claimed.unit and noted[1] != word[0]:
+        raise Unreadable(f"{word[0]!r} and {noted[1]!r} are not known units")
     if operation == "uncertainty":
         if not operands[0].uncertainty:
             raise Unreadable("the cell has no ± part")

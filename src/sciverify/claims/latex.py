@@ -54,15 +54,16 @@ def _descendants(nodes: list[Any]) -> Iterator[Any]:
 def _add_cell(row: _Row, nodes: list[Any]) -> None:
     span = 1
     content: list[Any] = []
-    while nodes:
-        node, *nodes = nodes
+    pending = nodes[::-1]
+    while pending:
+        node = pending.pop()
         if _command(node) in ("multicolumn", "multirow"):
             count, *_, inside = arguments_of(node)
             if _command(node) == "multicolumn":
                 if not _text(count).isdecimal() or not 0 < int(_text(count)) <= _MAX_SPAN:
                     raise Unreadable(f"\\multicolumn must span 1 to {_MAX_SPAN} columns, not {_text(count)!r}")
                 span = int(_text(count))
-            nodes = [*inside, *nodes]
+            pending += inside[::-1]
         else:
             content.extend(node.nodelist if _environment(node) in _GRIDS else [node])
     row.cells += [_text(content).replace(";", " ").strip()] * span
