@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sciverify.api.comparing import assert_close as assert_close
     from sciverify.api.comparing import compare as compare
     from sciverify.api.reading import read as read
+    from sciverify.api.tuning import audit as audit
     from sciverify.api.verifier import Verifier as Verifier
     from sciverify.api.verifier import grade as grade
     from sciverify.comparators.backend import warm_up as warm_up
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from sciverify.scoring.floor import normalize_reward as normalize_reward
     from sciverify.scoring.grading import CaseResult as CaseResult
     from sciverify.scoring.grading import Grade as Grade
+    from sciverify.tuning.auditing import Audit as Audit
     from sciverify.tuning.calibration import Calibration as Calibration
     from sciverify.tuning.calibration import calibrate as calibrate
 
@@ -49,6 +51,8 @@ _MODULES = {
     "Grade": "scoring.grading",
     "calibrate": "tuning.calibration",
     "Calibration": "tuning.calibration",
+    "audit": "api.tuning",
+    "Audit": "tuning.auditing",
 }
 __all__ = list(_MODULES)
 
