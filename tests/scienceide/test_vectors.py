@@ -42,7 +42,7 @@ RIGHT = {
     "dscribe-descriptors": {
         "missing-file": [OK, BAD],
         "missing-file-invariants": [BAD, OK],
-        "missing-check": [OK, NONE],
+        "missing-check": [NONE, OK],
         "run-failed": [OK, NONE],
         "nan": [BAD, BAD],
         "truncated": [OK, BAD],
@@ -52,7 +52,7 @@ RIGHT = {
     },
     "edkit-adaptive-krylov-time-evolution": {
         "missing-file": [OK, OK, BAD],
-        "missing-check": [OK, NONE, OK],
+        "missing-check": [NONE, OK, OK],
         "run-failed": [OK, NONE, OK],
         "nan": [OK, OK, BAD],
         "truncated": [OK, BAD, OK],
@@ -118,9 +118,9 @@ def test_the_report_has_the_recorded_figures(env, name):
     for case, row in recorded.items():
         # Where nothing was compared, upstream's figures are placeholders.
         keys = [key for key in row if row[key] is not None and (key in rows[case] or row[key])]
-        assert {key: rows[case].get(key) for key in keys} == pytest.approx(
-            {key: row[key] for key in keys}, rel=1e-15, abs=0
-        )
+        # The modulus of a complex difference can round either way.
+        wanted = {key: pytest.approx(row[key], 1e-15, 0) if type(row[key]) is float else row[key] for key in keys}
+        assert {key: rows[case].get(key) for key in keys} == wanted
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     floor.add_argument("--floor-file", metavar="FILE", help="the same, as written by `sciverify floor`")
     floor.add_argument("--raw-floor-measurement", action="store_true", help="use no floor")
     parser.add_argument("--out", metavar="FILE", help="also write the reward to this file")
+    parser.add_argument("--html", metavar="FILE", help="also write a page with plots of each case")
 
 
 def graded(args: argparse.Namespace, floor: float | str | None, raw: bool) -> tuple[Verifier, Grade]:
@@ -59,8 +60,8 @@ def graded(args: argparse.Namespace, floor: float | str | None, raw: bool) -> tu
 
 
 def run(args: argparse.Namespace) -> int:
-    remove_stale(args.out)
-    remove_stale(args.report)
+    for path in (args.out, args.report, args.html):
+        remove_stale(path)
     try:
         floor = args.floor_file if args.floor is None else float(args.floor)
     except ValueError as error:
@@ -71,4 +72,9 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         write_atomically(args.out, to_json(rewards))
     print(to_json(rewards, indent=None), end="")
+    if args.html:
+        from sciverify.api.pages import grade_html
+
+        page = grade_html(grade, args.candidate, args.reference, args.rubrics, profile=args.profile)
+        write_atomically(args.html, page)
     return 0

@@ -14,6 +14,7 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
+from sciverify.data.run import Run
 from sciverify.data.sources import InFile
 
 Value = TypeVar("Value")
@@ -21,6 +22,7 @@ Stamp = tuple[tuple[Any, ...], ...]
 
 DEFAULT_MEGABYTES = 256
 _OBJECT_BYTES = 200
+_LISTED_FILE_BYTES = 17_000  # with the first bytes, by which a reader knew it
 # A file that changes twice within one tick of its file system's clock keeps its times, so it must be older than that.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
@@ -89,6 +91,8 @@ def weigh(value: Any) -> int:
     """About how many bytes a parsed value holds."""
     if isinstance(value, Field):
         return 4 * _OBJECT_BYTES + (0 if type(value.source) is InFile else value.size * value.dtype.itemsize)
+    if isinstance(value, Run):
+        return _LISTED_FILE_BYTES * sum(len(series.files) for series in value.series.values())
     if isinstance(value, np.ndarray):
         return _OBJECT_BYTES + value.nbytes
     if isinstance(value, bytes | str):

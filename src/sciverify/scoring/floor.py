@@ -76,7 +76,7 @@ class Floor:
             for key in ("profile", "straw_status"):
                 if not isinstance(record.get(key), str | None):
                     raise TaskError(f'its "{key}" is not a string')
-            return cls(*(record.get(field.name) for field in fields(cls)))
+            return cls(**{field.name: record[field.name] for field in fields(cls) if field.name in record})
         except (OSError, ValueError, RecursionError, TaskError) as error:
             raise TaskError(
                 f"the floor file {path} cannot be used: {getattr(error, 'strerror', None) or error}"

@@ -27,10 +27,14 @@ class Judgement(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A reference that has been read and found sound. `parsed` is whatever the contract made of it."""
+    """A reference that has been read and found sound. `parsed` is whatever the contract made of it.
+
+    It holds the `checks` that it passed, so that no other function can come to have their place in its cache key.
+    """
 
     output: Folder
     task: Folder
+    checks: tuple[Any, ...]
     parsed: Any = None
 
 
@@ -50,7 +54,7 @@ def judge(case: Case, candidate: str, stamp: Stamp | None, progress: Progress | 
         try:
             judgement = case.contract.judge(output, reference, progress)
         except Mismatch as error:
-            judgement = Judgement(Comparison((Finding(error.outcome, "", "", message=str(error)),), (), {}))
+            return Judgement(Comparison((Finding(error.outcome, "", "", message=str(error)),), (), {}))
     comparison = judgement.comparison
     if case.checks and comparison.outcome is not Outcome.NO_OUTPUT:
         from sciverify.scoring.checks import CaseRun, apply_checks
@@ -68,7 +72,7 @@ def _finding(refusal: Refusal) -> Finding:
 
 def _read_reference(case: Case) -> Reference:
     output = Folder(case.reference, links=case.profile.links != "none")
-    reference = Reference(output, Folder(case.folder or os.devnull))
+    reference = Reference(output, Folder(case.folder or os.devnull), case.checks)
     try:
         check_marker(case.profile, output)
         if case.contract is not None:

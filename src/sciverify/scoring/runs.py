@@ -15,7 +15,18 @@ from sciverify.scoring.cache import REFERENCES, Stamp
 from sciverify.scoring.task import Case
 
 # Text, which takes far longer to parse than to read, and whose frames depend on nothing but their own files.
-_TEXT_FORMATS = ("athena-tab", "athena-hst", "athena-errors", "mitgcm-monitor", "mitgcm-statistics")
+_TEXT_FORMATS = {
+    "athena-tab",
+    "athena-hst",
+    "athena-errors",
+    "mitgcm-monitor",
+    "mitgcm-statistics",
+    "table",
+    "log",
+    "json",
+    "jsonl",
+    "toml",
+}
 _CHUNK = 1 << 18
 
 

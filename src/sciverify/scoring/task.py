@@ -41,13 +41,14 @@ class Case(NamedTuple):
     @property
     def fingerprint(self) -> str:
         """Changes with the rubric's terms and the checks' names, but not with comments, reasons or layout."""
-        terms = _terms(self.document if self.contract is None else self.contract.terms())
-        checks = [check_name(check) for check in self.checks]
+        terms = _terms(self.document if self.contract is None else self.contract.terms(self.folder or ""))
+        checks = [check_name(check) for check in self.checks] + self.rubric.input_digests()
         return digest(json.dumps([terms, checks] if checks else terms, sort_keys=True, default=str))
 
     @property
     def cache_key(self) -> Hashable:
-        return self.reference, self.folder, repr(self.document), self.profile.terms, tuple(map(repr, self.checks))
+        checks = tuple(check if isinstance(check, str) else id(check) for check in self.checks)
+        return self.reference, self.folder, repr(self.document), self.profile.terms, checks
 
 
 def digest(text: str) -> str:
@@ -70,6 +71,7 @@ def infer_profile(rubrics: str | None, names: Sequence[str] | None) -> Profile:
     """The standard profile, unless the rubrics are ScienceIDE's. Raises TaskError if those leave a choice."""
     if rubrics is not None:
         folders = [os.path.join(rubrics, name) for name in names or _sub_folders(rubrics, "rubrics")]
+        folders = [folder for folder in folders if not os.path.exists(os.path.join(folder, "rubric.toml"))]
         paths = [path for folder in folders if os.path.exists(path := os.path.join(folder, IMPORTED_RUBRIC))]
         if paths:
             from sciverify.scoring.scienceide.forms import profile_for
@@ -84,8 +86,8 @@ def load_cases(
     """The named cases, or one for each sub-folder of the reference; of the rubrics, if those are imported."""
     profile = profile or load_profile("standard")
     own = OWN_FORM in profile.forms
-    if own and len(profile.forms) > 1:
-        raise TaskError(f"the profile {profile.name}: the form {OWN_FORM} cannot go with other forms")
+    if own and (len(profile.forms) > 1 or profile.files):
+        raise TaskError(f"the profile {profile.name}: the form {OWN_FORM} cannot go with other forms, or with [files]")
     if rubrics is None and not own:
         raise TaskError(f"the profile {profile.name} needs the folder with <case>/{IMPORTED_RUBRIC}; give --checks-dir")
     available = _sub_folders(reference, "reference")

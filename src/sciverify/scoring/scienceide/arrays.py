@@ -87,7 +87,8 @@ class View(NamedTuple):
         if self.of == "mean":
             return {self.name: Field.of(reduce_values(values, "mean"))}
         # Picking the element keeps its type, so large integers stay exact.
-        place = {"final": lambda: -1, "min": values.argmin, "max": values.argmax}.get(str(self.of), lambda: self.of)()
+        places = {"min": np.argmin, "max": np.argmax, "final": lambda _: -1}
+        place = self.of if isinstance(self.of, int) else int(places[self.of](values))  # type: ignore[operator]
         return {self.name: Field.of(values[place])}
 
 
@@ -98,7 +99,7 @@ class Arrays(NamedTuple):
     def rubric(self) -> Rubric:
         return Rubric(self.views[0].tolerance)
 
-    def terms(self) -> Any:
+    def terms(self, folder: str) -> Any:
         return [[view.file, view.tolerance.atol, view.tolerance.rtol, view.of, view.key_columns] for view in self.views]
 
     def read_reference(self, output: Folder, task: Folder) -> tuple[dict[ArrayFile, Field], list[Fields]]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
-from sciverify.data.findings import Outcome
+from sciverify.data.findings import Finding, Outcome
 from sciverify.scoring.folder import Folder
 from sciverify.scoring.judging import Judgement, Reference
 from sciverify.scoring.ladder import count_frames
@@ -50,7 +52,13 @@ class Settings(NamedTuple):
 
 
 class Parsed(NamedTuple):
-    """One file. `header` is what must equal the reference's, and `shared` what all blocks of a frame have in common."""
+    """One file.
+
+    Attributes:
+        header: What must equal the reference's.
+        shared: What all blocks of a frame have in common.
+        columns: For a table, the names of the columns that make up each field.
+    """
 
     name: str
     data: bytes
@@ -58,6 +66,7 @@ class Parsed(NamedTuple):
     shape: tuple[int, ...]
     header: Any = None
     shared: Any = None
+    columns: Mapping[str, Sequence[str]] = {}
 
 
 class Athena(NamedTuple):
@@ -71,15 +80,15 @@ class Athena(NamedTuple):
     history_tolerance: Tolerance = EXACT
     blocks: int = 0
     extension: str = "tab"
-    column_groups: tuple[tuple[int, Tolerance], ...] = ()
+    column_groups: tuple[tuple[tuple[int, ...], Tolerance], ...] = ()
 
     @property
     def rubric(self) -> Rubric:
         return Rubric(self.tolerance, time=self.tolerance, grid=self.tolerance)
 
-    def terms(self) -> Any:
+    def terms(self, folder: str) -> Any:
         bounds = [self.tolerance, self.history_tolerance, *(tolerance for _, tolerance in self.column_groups)]
-        columns = [column for column, _ in self.column_groups]
+        columns = [listed for listed, _ in self.column_groups]
         return [self.frames, self.masks, self.history, self.blocks, columns, [[one.atol, one.rtol] for one in bounds]]
 
     def read_reference(self, output: Folder, task: Folder) -> list[Parsed]:
@@ -98,6 +107,8 @@ class Athena(NamedTuple):
                 by_row = ours.name == self.history and self.settings.history_by_row
                 tally.compare(ours.name, theirs.fields, ours.fields, self._rubric_of(ours), by_row)
                 pairs.append((theirs, ours))
+        columns = {file.name: file.columns for file in reference.parsed}
+        tally.findings = [_named_by_column(finding, columns[finding.series]) for finding in tally.findings]
         if not tally.conforming:
             return Judgement(tally.comparison())
         self._check_blocks_agree([theirs for theirs, _ in pairs])
@@ -136,21 +147,29 @@ class Athena(NamedTuple):
                 return ours._replace(name=name)
             if name == self.history:
                 return self._history(data)
-            return self._table(name, data, ours) if self.extension == "tab" else self._vtk(name, data)
+            return self._table(name, data) if self.extension == "tab" else self._vtk(name, data)
 
         limit = self.settings.history_mib if name == self.history else self.settings.block_mib
         return output.read(name, parse, limit << 20, ours and ours.name)
 
-    def _table(self, name: str, data: bytes, ours: Parsed | None) -> Parsed:
+    def _table(self, name: str, data: bytes) -> Parsed:
         table = athena_files.parse_table(data)
         comments = [self._masked(comment).strip() for comment in table.comments]
         if not any(b"Athena++" in comment for comment in table.comments[: None if self.frames else 1]):
             raise ValueError("the comment `# Athena++ data ...` is missing")
         names, labels = athena_files.column_names(table), athena_files.labels(comments)
         header = comments if self.frames else (comments[0].split(), names, labels)
-        keys = athena_files.distinct_names(names) if ours is None else ours.fields
-        fields = {key: Field.of(column, axes=("row",)) for key, column in zip(keys, table.columns, strict=False)}
-        return Parsed(name, data, fields, table.columns.shape[::-1], header, (len(names), labels))
+        # Columns that share a tolerance are one field: a field for each would cost more than parsing them.
+        groups = defaultdict(list)
+        for column in range(len(names)):
+            listing = (number for number, (listed, _) in enumerate(self.column_groups) if column in listed)
+            groups[next((f"group {number}" for number in listing), "")].append(column)
+        fields = {
+            key: Field.of(table.columns[group] if len(groups) > 1 else table.columns, axes=("column", "row"))
+            for key, group in groups.items()
+        }
+        columns = {key: [names[column] for column in group] for key, group in groups.items()}
+        return Parsed(name, data, fields, table.columns.shape[::-1], header, (len(names), labels), columns)
 
     def _history(self, data: bytes) -> Parsed:
         table = athena_files.parse_history(data)
@@ -158,14 +177,12 @@ class Athena(NamedTuple):
         if wanted and names != wanted:
             raise ValueError(f"its columns are not {' '.join(wanted)}")
         # The first row is the initial state, which is not compared.
-        rows = np.arange(1, table.columns.shape[1])
+        values, rows = table.columns[:, 1:], np.arange(1, table.columns.shape[1])
         fields = {
-            name: Field.of(
-                column[1:], axes=("row",), rows=rows, role=Role.VALUE if number or len(names) == 1 else Role.TIME
-            )
-            for number, (name, column) in enumerate(zip(athena_files.distinct_names(names), table.columns, strict=True))
+            "": Field.of(values.T.copy(), axes=("row", "column"), rows=rows),
+            "time": Field.of(values[0], axes=("row",), rows=rows, role=Role.TIME),
         }
-        return Parsed(self.history, data, fields, table.columns.shape[::-1], names)
+        return Parsed(self.history, data, fields, table.columns.shape[::-1], names, columns={"": names})
 
     def _vtk(self, name: str, data: bytes) -> Parsed:
         fields = athena_files.parse_vtk(data, self.settings.vtk_variables, self.settings.vtk_fields)
@@ -182,10 +199,8 @@ class Athena(NamedTuple):
     def _rubric_of(self, file: Parsed) -> Rubric:
         if file.name == self.history:
             return Rubric(self.history_tolerance, time=self.history_tolerance)
-        names = list(file.fields)
-        # In a rubric the last rule decides; here the first group does.
-        groups = [(names[column], tolerance) for column, tolerance in self.column_groups[::-1] if column < len(names)]
-        rules = tuple(rule_for(name, bound) for name, bound in dict(groups).items() if bound != self.tolerance)
+        bounds = {f"group {number}": bound for number, (_, bound) in enumerate(self.column_groups)}
+        rules = tuple(rule_for(name, bound) for name, bound in bounds.items() if name in file.fields)
         return Rubric(self.tolerance, rules, self.tolerance, self.tolerance)
 
     def _same(self, theirs: Parsed, ours: Parsed) -> bool:
@@ -199,6 +214,16 @@ class Athena(NamedTuple):
         return re.sub(self.settings.stamp.encode(), rb"\1" + _MASK, data) if self.settings.stamp else data
 
 
+def _named_by_column(finding: Finding, columns: Mapping[str, Sequence[str]]) -> Finding:
+    """A failure of several columns takes the name of the worst."""
+    if finding.worst is None or finding.field not in columns:
+        return finding
+    index = dict(finding.worst.index)
+    return replace(
+        finding, field=columns[finding.field][index.pop("column")], worst=replace(finding.worst, index=index)
+    )
+
+
 def frames(document: Mapping[str, Any], files: Mapping[str, Any]) -> Athena:
     key = "wall_timestamp_regexes"
     masks = strings(document.get("canonicalization", {}).get(key, []), key)
@@ -210,9 +235,8 @@ def frames(document: Mapping[str, Any], files: Mapping[str, Any]) -> Athena:
 
 def tables(document: Mapping[str, Any], files: Mapping[str, Any]) -> Athena:
     groups = tuple(
-        (count(column, "columns"), tolerance_of(group, required=("atol", "rtol")))
+        (tuple(count(column, "columns") for column in group["columns"]), tolerance_of(group, "", ("atol", "rtol")))
         for group in document["tolerances"].get("tab_column_groups") or ()
-        for column in group["columns"]
     )
     return _block_set(document, files, "tab", document["output_contract"])._replace(column_groups=groups)
 

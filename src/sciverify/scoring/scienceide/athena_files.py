@@ -11,11 +11,12 @@ import numpy as np
 
 from sciverify.data.field import Field, Role
 from sciverify.readers.athena.names import check_distinct
-from sciverify.readers.text import data_lines, expect_text, parse_plain_rows, parse_rows
+from sciverify.readers.text import parse_plain_rows, parse_rows
 from sciverify.scoring.scienceide.contract import check_finite
 
 _LINE_ENDS = b"\r\v\f\x1c\x1d\x1e"
 _LABEL = re.compile(rb"\[\d+\]=(\S+)")
+_PIECE_BYTES = 1 << 18
 _FIRST_TIME = 1e-14
 
 
@@ -29,23 +30,37 @@ class Table(NamedTuple):
 
 def parse_table(data: bytes) -> Table:
     """Raises ValueError, or Mismatch for a number that is not finite."""
-    if not data.isascii():
-        raise ValueError("it is not ASCII text")
-    if any(end in data for end in _LINE_ENDS):
-        data = data.replace(b"\r\n", b"\n").translate(bytes.maketrans(_LINE_ENDS, b"\n" * len(_LINE_ENDS)))
-    comments, pieces, done, view = [], [], 0, memoryview(data)
-    while (mark := data.find(b"#", done)) >= 0:
-        start = data.rfind(b"\n", 0, mark) + 1
-        if data[start:mark].strip(b" \t\x1f"):
+    comments: list[bytes] = []
+    parts: list[np.ndarray] = []
+    heading: list[bytes] = []
+    start = 0
+    # Pieces that stay in the processor's cache, as each is scanned several times.
+    while start < len(data):
+        stop = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+        piece, start = data[start:stop], stop
+        if not piece.isascii():
+            raise ValueError("it is not ASCII text")
+        if any(map(piece.__contains__, _LINE_ENDS)):
+            piece = piece.replace(b"\r\n", b"\n").translate(bytes.maketrans(_LINE_ENDS, b"\n" * len(_LINE_ENDS)))
+        heading = heading or [*piece.split(b"\n", 2), b""][:2]
+        if (text := _without_comments(piece, comments).decode()) and not text.isspace():
+            parts.append(plain_numbers(text))
+            check_finite(parts[-1])
+    if len({len(part) for part in parts}) != 1:
+        raise ValueError("its rows are not equally wide" if parts else "it has no rows")
+    return Table(comments, np.concatenate(parts, axis=1), heading)
+
+
+def _without_comments(piece: bytes, comments: list[bytes]) -> bytes:
+    rows, done = [], 0
+    while (mark := piece.find(b"#", done)) >= 0:
+        start = piece.rfind(b"\n", 0, mark) + 1
+        if piece[start:mark].strip(b" \t\x1f"):
             raise ValueError("a comment follows the numbers of a row")
-        pieces.append(view[done:start])
-        done = data.find(b"\n", mark) + 1 or len(data)
-        comments.append(data[start:done])
-    pieces = [piece for piece in (*pieces, view[done:]) if piece]
-    columns = plain_numbers("".join(str(piece, "ascii") for piece in pieces))
-    check_finite(columns)
-    heading = re.match(rb"(.*)\n?(.*)", data)
-    return Table(comments, columns, list(heading.groups()) if heading else [])
+        rows.append(piece[done:start])
+        done = piece.find(b"\n", mark) + 1 or len(piece)
+        comments.append(piece[start:done])
+    return b"".join([*rows, piece[done:]])
 
 
 def plain_numbers(text: str) -> np.ndarray:
@@ -53,21 +68,15 @@ def plain_numbers(text: str) -> np.ndarray:
     first = re.search(r"\S.*", text)
     if first is None:
         raise ValueError("it has no rows")
-    refuse_fortran(text)
-    expect_text(len(text))
     width = len(first[0].split())
-    columns = parse_plain_rows(text, width)
-    return parse_rows(data_lines(text), width) if columns is None else columns
-
-
-def refuse_fortran(text: str) -> None:
-    """The parser also takes 1.0D+00 and 1.0+100, which the graded solvers never write."""
-    characters = np.frombuffer(text.encode(), np.uint8)
-    # The signs, and the comma between them, are 43 to 45; a point and the digits are 46 to 57.
-    after_digit = (characters[1:] - 43 <= 2) & (characters[:-1] - 46 <= 11)
-    if after_digit.any() or any(letter in text for letter in "dDqQ"):
-        token = re.search(r"\S{0,20}?([dDqQ]|[./\d][+,-])\S{0,20}", text)
-        raise ValueError(f"{token and token[0]!r} is not a number")
+    columns = parse_plain_rows(text, width, fortran=False)
+    if columns is None:
+        lines = [line for line in text.split("\n") if line.strip()]
+        columns = parse_plain_rows("\n".join(lines), width, fortran=False)
+    if columns is None:
+        parse_rows(lines, width)  # names the fault, unless that is Fortran's notation
+        raise ValueError("it has a number such as 1.0D+00 or 1.0+100, which the solver does not write")
+    return columns
 
 
 def labels(comments: Sequence[bytes]) -> list[str]:
@@ -81,11 +90,6 @@ def column_names(table: Table) -> list[str]:
         if len(names := comment.strip().lstrip(b"#").decode().split()) == width:
             return names
     return [f"column {number}" for number in range(width)]
-
-
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Columns pair by position, so a name may be there twice."""
-    return list(names) if len(set(names)) == len(names) else [f"{name} ({n})" for n, name in enumerate(names)]
 
 
 def parse_history(data: bytes) -> Table:

@@ -36,8 +36,8 @@ class Contract(Protocol):
     def rubric(self) -> Rubric:
         """The case's default tolerance."""
 
-    def terms(self) -> Any:
-        """All of the rubric that decides a score, as plain data."""
+    def terms(self, folder: str) -> Any:
+        """All of the rubric, and of the folder that it lies in, that decides a score, as plain data."""
 
     def read_reference(self, output: Folder, task: Folder) -> Any:
         """Parse and vet the reference. Raises Mismatch or TaskError."""

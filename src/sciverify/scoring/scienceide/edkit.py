@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ from sciverify.tolerances.tolerance import EXACT, Tolerance
 
 RESULT, STATES = "result.toml", "states.bin"
 Table = Mapping[str, Any]
+_INPUT = "ic/{}/input.toml"
 _INPUTS = {"nominal": "nominal", "altbuild": "nominal", "variant": "variant"}
 
 
@@ -58,8 +60,10 @@ class _Contract:
             for name, table in (comparison.get("case_overrides") or {}).items()
         }
 
-    def terms(self) -> Any:
-        return {key: self.comparison.get(key) for key in ("atol", "rtol", "case_overrides", "scientific")}
+    def terms(self, folder: str) -> Any:
+        paths = [os.path.join(folder, _INPUT.format(name)) for name in ("nominal", "variant")]
+        inputs = [read_bytes(path).decode("latin-1") for path in paths if os.path.isfile(path)]
+        return [inputs, *(self.comparison.get(key) for key in ("atol", "rtol", "case_overrides", "scientific"))]
 
     def examine(self, output: Folder, task: Folder, tally: Tally) -> Fields:
         raise NotImplementedError
@@ -67,6 +71,8 @@ class _Contract:
     def read_reference(self, output: Folder, task: Folder) -> Fields:
         if input_name(output) != "nominal":
             raise TaskError("the reference must be a run of the nominal input")
+        if task.has(variant := _INPUT.format("variant")):
+            task.load(variant, read_toml)
         tally = Tally(None)
         with _blaming_the_file():
             states = {name: vetted(field) for name, field in self.examine(output, task, tally).items()}
@@ -191,7 +197,7 @@ def input_name(output: Folder) -> str:
 
 def problem_of(output: Folder, task: Folder) -> Table:
     """The input that this run says it solved."""
-    return task.load(f"ic/{input_name(output)}/input.toml", read_toml)
+    return task.load(_INPUT.format(input_name(output)), read_toml)
 
 
 def results_of(output: Folder, problem: Table) -> Mapping[str, Table]:

@@ -31,8 +31,8 @@ IMPORTERS = {
 
 def import_rubric(path: str, profile: Profile) -> tuple[Mapping[str, Any], Contract]:
     """A rubric's contents, and what they ask for under this profile. Keys that no grader reads are ignored."""
-    for form in profile.forms:
-        choice(f"the profile {profile.name}: forms", form, IMPORTERS)
+    for listed in profile.forms:
+        choice(f"the profile {profile.name}: forms", listed, IMPORTERS)
     document = _load(path)
     forms = _forms_of(document, path)
     form = next((form for form in profile.forms if form in forms), None)
@@ -40,6 +40,8 @@ def import_rubric(path: str, profile: Profile) -> tuple[Mapping[str, Any], Contr
         fitting = ", ".join(_profiles_for([forms]))
         raise TaskError(f"the profile {profile.name} does not read {path}; these do: {fitting}")
     module, _, name = IMPORTERS[form].partition(":")
+    if profile.files and module not in ("athena", "edkit"):
+        raise TaskError(f"the profile {profile.name}: the form {form} takes no [files]")
     importer = getattr(import_module(f"{__package__}.{module}"), name)
     try:
         return document, importer(document, profile.files)

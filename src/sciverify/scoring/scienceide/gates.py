@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -144,7 +145,7 @@ def _is_record(record: Any) -> bool:
 def _records(gate: Gate, root: Folder, case: str, listed: list[Any] | None) -> list[Mapping[str, Any]]:
     """All that the candidate says of this run. A manifest cannot overrule the run's own status file."""
 
-    def last_in(records: list[Any]) -> list[Mapping[str, Any]]:
+    def last_in(records: list[Any]) -> list[Any]:
         mine = [one for one in records if isinstance(one, dict) and (not gate.names_case or one.get("check") == case)]
         return mine[-1:]
 
@@ -166,7 +167,7 @@ def _refusal(gate: Gate, record: Mapping[str, Any], raw: bool) -> Refusal | None
     ] + [key for key in gate.forbid if key in record]
     if not wrong:
         return None
-    said = ", ".join(f"{key} is {json.dumps(record[key]):.200}" if key in record else f"no {key}" for key in wrong)
+    said = ", ".join(f"{key} is {reprlib.repr(record[key])}" if key in record else f"no {key}" for key in wrong)
     cause, word, code = f"the run's record says: {said}", record.get("status"), record.get("exit")
     if word in gate.damage_words:
         return Refusal(cause, outcome=Outcome.UNREADABLE)

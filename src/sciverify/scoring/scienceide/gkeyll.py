@@ -71,7 +71,7 @@ class Gkeyll:
         file_names([entry["path"] for entry in comparison["files"]], "files")
         self.files = [_listed(entry) for entry in comparison["files"]]
 
-    def terms(self) -> Any:
+    def terms(self, folder: str) -> Any:
         files = [
             [*file[:3], {index: bound and [bound.atol, bound.rtol] for index, bound in file.overrides.items()}]
             for file in self.files
@@ -168,11 +168,20 @@ def _listed(entry: Mapping[str, Any]) -> Listed:
     return Listed(entry["path"], is_field, count(entry.get("components_per_sample") or 0, "components"), overrides)
 
 
+def _time_of(header: parser.Header) -> list[float]:
+    """The frame's time, if its metadata gives one."""
+    try:
+        time = header.meta().get("time")
+    except (ValueError, TypeError):
+        return []
+    return [time] if isinstance(time, int | float) else []
+
+
 def _parse(is_field: bool, path: str) -> Samples:
     file = parser.parse(path)
     if is_field and isinstance(file, parser.GridFile) and file.header[:2] == (1, parser.FileType.FIELD):
-        values, time = Field(file.shape, file.dtype, file.source).stored(), file.header.meta().get("time")
-        times, edges = np.array([] if time is None else [time], float), np.array([file.lower, file.upper])
+        values, time = Field(file.shape, file.dtype, file.source).stored(), _time_of(file.header)
+        times, edges = np.array(time, float), np.array([file.lower, file.upper])
         samples = Samples(values.reshape(-1, file.shape[-1]).T.copy(), times, (*file.cells, *file.shape), edges)
     elif not is_field and isinstance(file, parser.Dynvector):
         if file.damage:

@@ -61,7 +61,7 @@ class FinalDump:
         masked = comparison.get("not_graded_records") or {}
         self.masked = {name: strings(records, "not_graded_records") for name, records in masked.items()}
 
-    def terms(self) -> Any:
+    def terms(self, folder: str) -> Any:
         return [self.tolerance.atol, self.tolerance.rtol, self.not_graded, self.required, self.masked]
 
     def read_reference(self, output: Folder, task: Folder) -> Final:
