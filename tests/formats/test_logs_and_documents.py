@@ -91,6 +91,13 @@ def test_a_rule_makes_a_log_or_document_count(put, tmp_path, name, content, patt
     assert sv.compare(*folders, rubric={"version": 1, "rule": [{"match": pattern, "rtol": 0.1}]}).passed
 
 
+def test_a_rule_about_a_series_brings_in_no_log(put, tmp_path):
+    np.savez(put("blast.npz"), rho=[1.0])
+    put("blast.log", "wall time 3.2")
+    rubric = {"version": 1, "rule": [{"match": "blast.*/rho", "rtol": 0.1}]}
+    assert "blast.log" in sv.compare(tmp_path, tmp_path, rubric=rubric).not_compared
+
+
 def test_documents_are_flattened(put, values):
     document = {"m": [[1, 2.5], [3, None]], "runs": [{"n": 1}, {"n": 2}], "ragged": [[1], [2, 3]], "a": {"ok": True}}
     assert values(put("r.json", json.dumps(document))) == {

@@ -91,6 +91,14 @@ def test_a_refined_mesh_is_given_on_its_finest_level(corpus):
     assert (np.diff(dataset.x1v) >= 0).all()
 
 
+def test_a_field_may_be_named_frame(put, tmp_path):
+    for number in range(2):
+        np.savez(put(f"u_{number:03}.npz"), frame=10 + number, u=U)
+    dataset = sv.read(tmp_path).to_xarray()
+    assert dataset["frame"].to_numpy().tolist() == [10, 11]
+    assert dataset.u.shape == (2, 3, 3)
+
+
 def test_frames_of_unequal_length_are_filled_up(put, tmp_path):
     for number in range(2):
         np.save(put(f"ids_{number:03}.npy"), np.arange(number + 1))

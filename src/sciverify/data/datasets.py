@@ -77,7 +77,7 @@ def _dataset(series: Series, lone: bool) -> xr.Dataset:
             {} if model.units is None else {"units": model.units},
         )
         (coordinates if model.role in (Role.TIME, Role.GRID) else variables)[own_name] = variable
-    if stacked:
+    if stacked and "frame" not in variables:
         coordinates.setdefault("frame", xr.Variable(leading, list(series.entries)))
     return xr.Dataset(variables, coordinates, dict(frames[0].labels) if frames else {})
 

@@ -58,10 +58,11 @@ def open_run(
             if "format" in options:
                 find_format(options["format"])
                 settled[file.name] = options["format"].lower()
-    patterns = [pattern for pattern in named if "." in pattern]
-    whole_names = {form for pattern in named for form in (pattern, pattern.rpartition("/")[0], pattern.split("/")[0])}
+    # `blast.*/rho` is about a series, and must not bring in `blast.log`.
+    forms = {pattern[:end] for pattern in named for end, mark in enumerate(f"{pattern}/") if mark == "/"}
+    patterns = [form for form in forms if "." in form and not form.endswith(("*", "?", "]"))]
     for file in files:
-        file.named |= lone or file.name in whole_names or any(_names_file(pattern, file) for pattern in patterns)
+        file.named |= lone or file.name in forms or any(_names_file(pattern, file) for pattern in patterns)
     series, left = _assemble(files, settled, reference, detect=format is None, discover=discover)
     if lone and format is None and reference is not None and reference.lone:
         for ours in list(reference.series.values())[:1]:
@@ -94,9 +95,7 @@ def _find_files(path: str, confined_to: str | None) -> tuple[list[File], dict[st
 
 
 def _names_file(pattern: str, file: File) -> bool:
-    """Whether the pattern, or its part before a field's name, names the file."""
-    forms = (pattern, pattern.rpartition("/")[0])
-    return any(name == form or fnmatchcase(name, form) for name in (file.name, file.basename) for form in forms)
+    return any(name == pattern or fnmatchcase(name, pattern) for name in (file.name, file.basename))
 
 
 def _formats_of_reference(reference: Run, lone_files: list[File]) -> dict[str, str]:
