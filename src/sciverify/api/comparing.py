@@ -37,6 +37,7 @@ def compare(
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     format: str | None = None,
+    read: Mapping[str, Any] | None = None,
     margins: bool = False,
     progress: Progress | None = None,
 ) -> Comparison:
@@ -52,6 +53,7 @@ def compare(
             rubric, the default rule accepts round-off and nothing more.
         include, exclude: Patterns for the fields or files to compare, and to leave out.
         format: Read the files in this format.
+        read: The keys of a `[[read]]` table for every file, such as `dtype` for raw binary.
         margins: Also measure how close the passing fields came to their bounds.
         progress: Is told of each frame and block.
 
@@ -69,7 +71,7 @@ def compare(
         proof = prove_arrays(candidate, reference, terms)
         if proof is not None:
             return proof
-    return compare_runs(*_runs(candidate, reference, terms, format), terms, margins=margins, progress=progress)
+    return compare_runs(*_runs(candidate, reference, terms, format, read), terms, margins=margins, progress=progress)
 
 
 def examine(
@@ -82,6 +84,7 @@ def examine(
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     format: str | None = None,
+    read: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Examination:
     """As `compare` with margins, and keep the evidence that a page or a file of differences is made from.
@@ -94,7 +97,7 @@ def examine(
 
     backend.begin_job()
     terms = _narrowed(_rubric(rubric, rtol, atol), include, exclude)
-    return examine_runs(*_runs(candidate, reference, terms, format), terms, progress=progress)
+    return examine_runs(*_runs(candidate, reference, terms, format, read), terms, progress=progress)
 
 
 def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
@@ -111,7 +114,13 @@ def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
         raise AssertionError(comparison_text(comparison))
 
 
-def _runs(candidate: Any, reference: Any, rubric: Rubric, format: str | None) -> tuple[Run, Run]:
+def _runs(
+    candidate: Any, reference: Any, rubric: Rubric, format: str | None, read: Mapping[str, Any] | None
+) -> tuple[Run, Run]:
+    if read:
+        if not isinstance(read, Mapping):
+            raise TaskError(f"read={read!r} must be a mapping, such as {{'dtype': 'float32'}}")
+        rubric = replace(rubric, reads=(*rubric.reads, ("*", read)))
     ours = open_reference(reference, rubric, format, discover=True)
     return open_candidate(candidate, ours, rubric, format), ours
 

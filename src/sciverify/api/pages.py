@@ -45,7 +45,13 @@ def grade_html(
 
 
 def calibration_html(
-    reference: str, rubric: str, *, accept: Sequence[str], reject: Sequence[str] = (), warnings: Sequence[str] = ()
+    reference: str,
+    rubric: str,
+    *,
+    accept: Sequence[str],
+    reject: Sequence[str] = (),
+    format: str | None = None,
+    warnings: Sequence[str] = (),
 ) -> str:
     """The page that shows runs known to be right, and runs known to be wrong, under a rubric file.
 
@@ -57,4 +63,4 @@ def calibration_html(
     """
     trials = [Trial(run, right) for runs, right in ((accept, True), (reject or (), False)) for run in runs]
     text = Path(rubric).read_text(encoding="utf-8-sig")
-    return calibration_page(text, trials, partial(examine, reference=reference, rubric=rubric), warnings)
+    return calibration_page(text, trials, partial(examine, reference=reference, rubric=rubric, format=format), warnings)

@@ -37,7 +37,10 @@ def examine_runs(
     fields: dict[Name, dict[Key, list[Settled]]] = defaultdict(dict)
 
     def keep(settled: Settled) -> None:
-        fields[settled.series, settled.name].setdefault(settled.key, []).append(settled)
+        checks = fields[settled.series, settled.name].setdefault(settled.key, [])
+        # A rubric's `check` may take a field in another order than the pointwise rule, which is settled first.
+        if not checks or checks[0].check.reference.layout is settled.check.reference.layout:
+            checks.append(settled)
 
     comparison = compare_runs(candidate, reference, rubric, strict=strict, margins=keep, progress=progress)
     return Examination(comparison, dict(fields), reference, rubric)

@@ -14,6 +14,7 @@ from sciverify.comparators.examination import Frames, signed_errors
 from sciverify.comparators.ledger import Settled
 from sciverify.comparators.places import coordinate_lookup
 from sciverify.data.field import Field
+from sciverify.data.findings import Cell
 from sciverify.data.layout import Layout
 
 _PIXELS = {1: 512, 2: 192}
@@ -26,9 +27,10 @@ _LEFT_OUT, _MASKED, _EMPTY = -1.0, -2.0, -3.0
 
 
 @np.errstate(all="ignore")
-def picture(frames: Frames) -> dict[str, Any] | None:
+def picture(frames: Frames, cell: Cell | None) -> dict[str, Any] | None:
     """A line or a plane through the worst cell, and error over bound projected onto it. None for a single value."""
-    worst = max((settled for checks in reversed(list(frames.values())) for settled in checks), key=lambda s: s.ratio)
+    latest_first = [settled for checks in reversed(list(frames.values())) for settled in checks]
+    worst = max(latest_first, key=lambda settled: (cell is not None and settled.key == cell.frame, settled.ratio))
     field = worst.check.reference
     if field.size < 2:
         return None
@@ -219,5 +221,5 @@ def _image(values: np.ndarray, masked: np.ndarray, low: float, high: float) -> d
     return {
         "pixels": b64encode(codes.astype(np.uint8).tobytes()).decode(),
         "ends": [low, high],
-        "clipped": bool(((codes <= _TOP) & ((values < low) | (values > high))).any()),
+        "clipped": bool(((codes <= _TOP) & ((shades < 0) | (shades > _TOP))).any()),
     }

@@ -44,7 +44,7 @@ class Proposals:
             return None
         whole = "/".join(name)
         for pattern in (glob.escape(full_name(*name)), glob.escape(whole), whole, "*"):
-            if pattern and pattern.isprintable() and self._named_by(Rule((pattern,))) == [name]:
+            if pattern and pattern.isprintable() and self._named_by(pattern) == [name]:
                 return tomlkit.string(pattern).as_string()
         return None
 
@@ -80,12 +80,14 @@ class Proposals:
                 break
         return True
 
-    def _named_by(self, rule: Rule) -> list[Name]:
-        """The fields that the rule names in all their frames; none if it reaches a series through some of its files."""
-        for series, files in self.files.items():
-            if rule.patterns_covering(series, files) != rule.patterns_covering(series, ()):
-                return []
-        return [name for name in self.fields if self._names(rule, name, files=())]
+    def _named_by(self, pattern: str) -> list[Name]:
+        """The fields that a pattern names in all their frames; none if it names some files of a series."""
+        rule, plain = Rule((pattern,)), pattern == glob.escape(pattern)
+        covered = {series for series, files in self.files.items() if rule.patterns_covering(series, files)}
+        if not all(rule.patterns_covering(series, ()) for series in covered):
+            return []
+        likely = (name for name in self.fields if not plain or name[1] in pattern or name[0] in covered)
+        return [name for name in likely if self._names(rule, name, files=())]
 
     def _names(self, rule: Rule, name: Name, files: Sequence[str]) -> bool:
         series, field = name

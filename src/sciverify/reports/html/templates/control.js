@@ -26,7 +26,7 @@ function rubricLines(control, setting, fields) {
 
 // The tone and the words for one row. A field that gets no new rule keeps its verdict.
 function prospect(field, control, setting) {
-  if (field.obstacle) return ["fail", `cannot pass: ${field.obstacle}`];
+  if (field.obstacle) return ["fail", `cannot pass: ${field.obstacle.replace("_", " ")}`];
   if (!isChosen(field, setting.scope)) return field.passed ? ["", "unchanged"] : ["fail", "fails: edit its own rule"];
   return passesAt(field, control, setting) ? ["pass", "would pass"] : ["fail", "would fail"];
 }

@@ -13,7 +13,7 @@ function drawCharts(holder, charts) {
 function linePanels(picture) {
   const line = (name, colour) => ({ name, colour, x: picture.x, y: picture[name] });
   const size = { width: 380, height: 220 };
-  const both = [{ ...line("candidate", COLOURS[1]), dashed: true }, line("reference", COLOURS[0])];
+  const both = [line("candidate", COLOURS[1]), { ...line("reference", "#8fb8de"), weight: 4.5 }];
   return [
     panel("Reference and candidate", linePlot(both, picture.label, size), legend(both)),
     panel("Candidate \u2212 reference", linePlot([line("difference", COLOURS[4])], picture.label, size)),

@@ -43,14 +43,18 @@ function linearScale(values, count) {
 function ratioScale(values) {
   const decades = values.filter((value) => finite(value) && value > 0).map(Math.log10);
   const high = Math.ceil(Math.max(0.5, ...decades));
-  const low = Math.max(Math.floor(Math.min(-0.5, ...decades)), -8);
+  const least = Math.floor(Math.min(-0.5, ...decades));
+  const stride = Math.ceil((high - Math.max(least, -8)) / 5);
+  const low = Math.max(least, -stride * Math.ceil(8 / stride));
   const floor = values.includes(0) ? 0.14 : 0.04;
+  const ceiling = values.includes("inf") ? 0.84 : 0.96;
   const share = (value) =>
-    value > 0 ? floor + ((0.96 - floor) * (Math.max(Math.log10(value), low) - low)) / (high - low) : 0.03;
-  const stride = Math.ceil((high - low) / 5);
+    value > 0 ? floor + ((ceiling - floor) * (Math.max(Math.log10(value), low) - low)) / (high - low) : 0.03;
   const ticks = values.includes(0) ? [[share(0), "0"]] : [];
+  if (values.includes("inf")) ticks.push([0.97, "\u221e"]);
   for (let decade = Math.ceil(low / stride) * stride; decade <= high; decade += stride) {
-    if (decade < 309) ticks.push([share(10 ** decade), short(10 ** decade)]);
+    const cut = decade === low && least < low ? "\u2264" : "";
+    if (decade < 309) ticks.push([share(10 ** decade), decade ? cut + short(10 ** decade) : "bound"]);
   }
   return { share, ticks, bound: share(1) };
 }
@@ -74,7 +78,6 @@ function linePlot(lines, axisName, { width, height, ratios = false }) {
   plot.append(label(x(0.5), height - 5, axisName), svg("rect", { ...box, class: "frame", height: bottom - top }));
   if (ratios) {
     plot.append(svg("line", { class: "bound", x1: left, x2: right, y1: y(up.bound), y2: y(up.bound) }));
-    plot.append(label(left + 5, y(up.bound) - 4, "bound", "start"));
   }
   for (const line of [...lines].reverse()) {
     let [path, dots, crosses] = ["", "", ""];
@@ -87,9 +90,9 @@ function linePlot(lines, axisName, { width, height, ratios = false }) {
       if (line.y.length <= 30 || !(finite(line.y[n - 1]) || finite(line.y[n + 1]))) dots += `M${point}h0`;
     });
     const pen = { fill: "none", stroke: line.colour, "stroke-linecap": "round", "stroke-linejoin": "round" };
-    const dashes = line.dashed ? { "stroke-dasharray": "4 4" } : {};
-    plot.append(svg("path", { ...pen, ...dashes, d: path, "stroke-width": 1.6 }, svg("title", {}, line.name)));
-    plot.append(svg("path", { ...pen, d: dots, "stroke-width": 5 }), svg("path", { ...pen, d: crosses }));
+    const weight = line.weight ?? 1.6;
+    plot.append(svg("path", { ...pen, d: path, "stroke-width": weight }, svg("title", {}, line.name)));
+    plot.append(svg("path", { ...pen, d: dots, "stroke-width": weight + 3.4 }), svg("path", { ...pen, d: crosses }));
   }
   return plot;
 }
@@ -123,7 +126,7 @@ const PALETTES = {
 };
 
 function raster(codes, [rows, columns], palette, box, flipped = false) {
-  const marks = { [NO_DATA]: [200, 203, 208], [NOT_FINITE]: [255, 0, 255] };
+  const marks = { [NO_DATA]: [200, 203, 208], [NOT_FINITE]: [226, 130, 205] };
   const image = new ImageData(columns, rows);
   codes.forEach((code, n) => {
     const row = flipped ? Math.floor(n / columns) : rows - 1 - Math.floor(n / columns);
@@ -150,15 +153,15 @@ function imagePlot(picture, image, palette) {
   plot.append(svg("path", { class: "mesh", d: mesh.join("") }));
   if (picture.differs) plot.append(svg("circle", { class: "ring", cx: x(along.mark), cy: y(up.mark), r: 7 }));
   const [start, end] = flipped ? [10, 0] : [0, 10];
-  plot.append(label(left - 4, y(0) + start, short(up.ends[0], 2), "end"));
-  plot.append(label(left - 4, y(1) + end, short(up.ends[1], 2), "end"), label(left - 4, y(0.5) + 4, up.label, "end"));
+  plot.append(label(left - 4, y(0) + start, short(up.ends[0]), "end"));
+  plot.append(label(left - 4, y(1) + end, short(up.ends[1]), "end"), label(left - 4, y(0.5) + 4, up.label, "end"));
   const spread = (baseline, texts) =>
     texts.map((text, n) => label(x(n / 2), baseline, text, ["start", "middle", "end"][n]));
   plot.append(...spread(top + height + 13, [short(along.ends[0]), along.label, short(along.ends[1])]));
   const [low, high] = image.ends;
   const digits = digitsFor(Math.max(-low, high), high - low || Infinity);
   const [below, above] = image.clipped ? ["\u2264 ", "\u2265 "] : ["", ""];
-  const middle = codes.includes(NOT_FINITE) ? "magenta: not finite" : palette === PALETTES.ratio ? "bound" : "";
+  const middle = codes.includes(NOT_FINITE) ? "pink: not finite" : palette === PALETTES.ratio ? "bound" : "";
   plot.append(raster(Array.from({ length: TOP + 1 }, (_, code) => code), [1, TOP + 1], palette, bar));
   plot.append(...spread(bar.y + 22, [below + short(low, digits), middle, above + short(high, digits)]));
   return plot;
