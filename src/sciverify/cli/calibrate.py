@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from typing import Any
 
 from sciverify.data.errors import TaskError
 from sciverify.data.storage import write_atomically
@@ -20,9 +21,9 @@ from sciverify.tuning.calibration import calibrate
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", help="a folder, a file or a stem, as for compare")
-    runs = {"action": "extend", "nargs": "+", "metavar": "RUN"}
-    parser.add_argument("--accept", required=True, help="a run that is known to be right", **runs)  # type: ignore[arg-type]
-    parser.add_argument("--reject", default=[], help="a run that is known to be wrong", **runs)  # type: ignore[arg-type]
+    runs: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "RUN"}
+    parser.add_argument("--accept", required=True, help="a run that is known to be right", **runs)
+    parser.add_argument("--reject", default=[], help="a run that is known to be wrong", **runs)
     parser.add_argument("--out", required=True, metavar="FILE", help="the rubric to write")
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--update", action="store_true", help="update that rubric; your comments and rules stay")

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from sciverify.reports.json_report import VERSION, plain
 from sciverify.reports.terminal import printable, table
+from sciverify.reports.text import left_out_lines
 from sciverify.tuning.evidence import Trial, verdict_line
 
 if TYPE_CHECKING:
+    from sciverify.scoring.grading import Grade
+    from sciverify.tuning.auditing import Audit
     from sciverify.tuning.calibration import Calibration
 
 _ROWS = 12
@@ -51,6 +54,69 @@ def calibration_report(calibration: Calibration) -> dict[str, Any]:
         "warnings": list(calibration.warnings),
         "quantities": plain(list(calibration.quantities.values())),
     }
+
+
+def audit_text(audit: Audit, everything: bool = False) -> str:
+    """The verdict and its reasons, what each candidate earns, the bluntest bounds, and what is not graded."""
+    verdict = "SOUND: the task is fit to train on" if audit.sound else "UNSOUND: the task is not fit to train on"
+    lines = [f"{verdict} (profile {printable(audit.profile)})"]
+    for title, problems in (("Fault", audit.faults), ("Warning", audit.warnings)):
+        lines += [""] * bool(problems) + [f"{title}: {printable(problem.message)}" for problem in problems]
+    grades = {**audit.grades, **{f"lazy: {name}": grade for name, grade in audit.lazy.items()}}
+    rows = [
+        [name, _number(grade.reward, ".4g"), _number(grade.reward_repair, ".4g"), _cases_passed(grade)]
+        for name, grade in grades.items()
+    ]
+    lines += ["", *table(("candidate", "reward", "reward_repair", "cases passed"), rows)]
+    quantities = sorted(audit.quantities, key=lambda one: (one.round_off, -(one.smallest_error or 0), -one.hidden))
+    rows = [
+        [
+            f"{one.case}: {one.name or '(array)'}",
+            "-" if one.check else f"{one.magnitude:.1e}",
+            one.check
+            or (
+                "only round-off"
+                if one.round_off
+                else _number(one.smallest_error, ".1e")
+                if one.smallest_error
+                else "any"
+            ),
+            "-" if one.check or one.round_off else f"{one.hidden:.0%}",
+        ]
+        for one in quantities[: None if everything else _ROWS]
+    ]
+    if rows:
+        lines += ["", *table(("quantity", "size", "smallest error caught", "values below bound"), rows)]
+        lines += _more(len(quantities) - len(rows))
+    lines += left_out_lines(audit.uncovered, everything, "Not graded:")
+    unchecked = {
+        "the official fix (--fixed)": "fixed" not in audit.grades,
+        "the floor (--unfixed)": "unfixed" not in audit.grades,
+        "leaks (--agent-dir)": audit.leaks is None,
+    }
+    if names := [name for name, lacking in unchecked.items() if lacking]:
+        lines += ["", f"Not checked: {', '.join(names)}"]
+    return "\n".join(lines)
+
+
+def audit_report(audit: Audit) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "sound": audit.sound,
+        "profile": audit.profile,
+        "faults": plain(audit.faults),
+        "warnings": plain(audit.warnings),
+        "floor": audit.floor,
+        "grades": {name: grade.rewards for name, grade in audit.grades.items()},
+        "lazy": {name: grade.rewards for name, grade in audit.lazy.items()},
+        "quantities": plain(audit.quantities),
+        "uncovered": dict(audit.uncovered),
+        "leaks": plain(audit.leaks),
+    }
+
+
+def _cases_passed(grade: Grade) -> str:
+    return f"{sum(case.passed for case in grade.cases.values())} of {len(grade.cases)}"
 
 
 def _trial(trial: Trial) -> dict[str, Any]:

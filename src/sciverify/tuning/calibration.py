@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,13 +21,12 @@ from sciverify.data.run import full_name
 from sciverify.data.storage import write_atomically
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.rubric_file import load_document
-from sciverify.tuning.bounds import HEADROOM, Stage, stages_for, tightened
+from sciverify.tuning.bounds import HEADROOM, stages_for, tightened
 from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
-from sciverify.tuning.noise import Name, Noise
+from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name, Noise, without_tolerances
 from sciverify.tuning.rubric_text import Draft, NewRule, patterns_for
 
 _MEASURABLE = (Outcome.PASSED, Outcome.OUT_OF_BOUND, Outcome.WRONG_TIME, Outcome.WRONG_GRID)
-_NOISE_ONLY_SHARE = 1e-5
 _CLEARLY_REJECTED = 4
 _WITNESSES_TRIED = 3
 # A wrong run must stand this far above the noise. Round-off near the last bit, and the largest of a few values, are
@@ -141,7 +140,7 @@ class _Calibrator:
         rubric = self._rubric()
         rejected = self._trials(self.wrong, rubric)
         for trial in rejected:
-            if trial.comparison.outcome is Outcome.NO_OUTPUT:
+            if trial.comparison.outcome is Outcome.NO_OUTPUT and not os.path.isdir(trial.run):
                 raise TaskError(f"the rejected run {trial.run} holds nothing to compare: {trial.comparison.cause}")
         close = [trial.run for trial in rejected if trial.error_over_bound < _CLEARLY_REJECTED]
         for run in close:
@@ -161,8 +160,7 @@ class _Calibrator:
 
     def _measure(self) -> None:
         authors = self.draft.rubric
-        rules = tuple(replace(rule, tolerance=None) for rule in authors.rules)
-        bare = replace(authors, tolerance=None, time=None, grid=None, rules=rules)
+        bare = without_tolerances(authors)
         for label, run in self.right.items():
             comparison = self.compare(run, bare, partial(self._add_noise, label))
             for failure in comparison.failures:
@@ -247,8 +245,8 @@ class _Calibrator:
         return "noise only" if name in self.noise_only else "calibrated"
 
     def _is_widened(self, name: Name) -> bool:
-        stage: Stage = self.stages[name][0]
-        return stage.tolerance.atol > 0 or stage.tolerance.rtol > self.noise[name].default.rtol
+        tolerance = self.stages[name][0].tolerance
+        return tolerance.atol > 0 or tolerance.rtol > self.noise[name].default.rtol
 
     def _allows_nan(self, name: Name) -> bool:
         noise = self.noise[name]
@@ -260,5 +258,5 @@ class _Calibrator:
 
 def _is_noise_only(noise: Noise, largest: float) -> bool:
     """Whether the quantity is no larger than its noise, and negligible beside the run's other values."""
-    tiny = max(noise.magnitude, noise.net) <= _NOISE_ONLY_SHARE * max(largest, noise.scale)
+    tiny = max(noise.magnitude, noise.net) <= NOISE_ONLY_SHARE * max(largest, noise.scale)
     return noise.role is Role.VALUE and tiny and noise.net > 0 and noise.net * 10 >= noise.magnitude

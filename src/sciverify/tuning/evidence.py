@@ -141,7 +141,7 @@ def warnings_about(
     ]:
         yield f"The bound is larger than the values themselves, so zeros would pass, for {listed(hidden)}."
     if overruled := [quantity.name for quantity in quantities.values() if quantity.kind == "overruled"]:
-        yield f"The rubric's own tolerance does not suit these runs, so a calibrated rule replaces it for {listed(overruled)}."
+        yield f"The rubric's own tolerance misjudges these runs, so a new rule replaces it for {listed(overruled)}."
     for trial in rejected:
         if trial.comparison.passed:
             yield f"{trial.run} cannot be told apart from the accepted runs, and passes."
@@ -175,7 +175,7 @@ def summary_lines(
         '--update rewrites these "#:" lines and the rules whose reason is "calibrated", and keeps all else.',
         "",
     ]
-    lines += [f"{verdict_line(trial)}" for trial in (*accepted, *rejected)]
+    lines += [verdict_line(trial) for trial in (*accepted, *rejected)]
     lines += [f"Warning: {warning}" for warning in warnings]
     for kind, title in (("authored", "The rubric's own tolerance"), ("default", "The default rule")):
         group = sorted((one for one in quantities.values() if one.kind == kind), key=lambda one: one.margin)

@@ -1,0 +1,215 @@
+"""Is a task fit to train on?"""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sciverify.comparators.pairing import Progress
+from sciverify.data.errors import TaskError
+from sciverify.scoring.grading import CaseResult, Grade
+from sciverify.scoring.task import Case
+from sciverify.tuning.evidence import listed
+from sciverify.tuning.lazy import Trick
+from sciverify.tuning.leaks import Leak, LeakSearch
+from sciverify.tuning.rehearsal import Rehearsal
+from sciverify.tuning.sensitivity import Sensitivity, examine_bounds
+
+_LITTLE_ROOM = 0.9
+
+
+class Problem(NamedTuple):
+    """`topic` is `reference`, `fixed`, `floor`, `lazy`, `bounds` or `leak`."""
+
+    topic: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What an audit found. It is true only if the task is sound.
+
+    Attributes:
+        faults: Each makes the task unfit to train on. `warnings` do not.
+        grades: Of `reference`, `fixed` and `unfixed`.
+        lazy: What each lazy candidate earns. It scores 0 in a case where it cannot be built, and is left out if that
+            is so in all.
+        uncovered: Reference output that is not graded, each with the reason.
+        leaks: None if no folder was searched.
+
+    Example:
+        >>> from sciverify import audit
+        >>> task = "examples/repair-task"
+        >>> audit(f"{task}/reference", unfixed=f"{task}/repaired").faults[0].topic
+        'floor'
+    """
+
+    profile: str
+    faults: tuple[Problem, ...]
+    warnings: tuple[Problem, ...]
+    floor: float | None
+    grades: Mapping[str, Grade]
+    lazy: Mapping[str, Grade]
+    quantities: tuple[Sensitivity, ...]
+    uncovered: Mapping[str, str]
+    leaks: tuple[Leak, ...] | None
+
+    @property
+    def sound(self) -> bool:
+        return not self.faults
+
+    def __bool__(self) -> bool:
+        return self.sound
+
+
+Found = Iterator[tuple[bool, str, str]]
+"""Whether each problem is a fault, its topic and its message."""
+
+
+def audit_cases(
+    profile: str,
+    cases: Sequence[Case],
+    given: Mapping[str, Grade],
+    floor: float | TaskError | None,
+    agent_dir: str | None,
+    progress: Progress | None,
+) -> Audit:
+    """Audit these cases. `given` has the grades of `fixed` and `unfixed`; `floor` is the stored one, or its fault."""
+    rehearsals = [_rehearsal(case, progress) for case in cases]
+    results = {one.case.name: {trick: one.attempt(trick) for trick in Trick} for one in rehearsals}
+    terms, stored = cases[0].profile.reward, None if isinstance(floor, TaskError) else floor
+    level = given["unfixed"].reward if "unfixed" in given else stored
+    usable = level if level is not None and level < 1 else None
+    grades = {"reference": {one.case.name: one.reference for one in rehearsals}}
+    grades |= {name: dict(grade.cases) for name, grade in given.items()}
+    lazy = {
+        trick.value: Grade({case: own[trick] or _not_built(own) for case, own in results.items()}, usable, terms)
+        for trick in Trick
+        if trick is not Trick.MAGNIFIED and any(own[trick] for own in results.values())
+    }
+    graded = {name: Grade(by_case, usable, terms) for name, by_case in grades.items()}
+    found = [*_right_runs(graded), *_floor(given.get("unfixed"), floor), *_lazy(results, lazy, given.get("unfixed"))]
+    quantities, uncovered = [], _ungraded_cases(cases)
+    for rehearsal in rehearsals:
+        case = rehearsal.case
+        own, flaws = examine_bounds(rehearsal, results[case.name])
+        quantities += own
+        alike = defaultdict(list)
+        for flaw in flaws:
+            alike[flaw.grave, flaw.kind].append(flaw.example)
+        found += [(grave, "bounds", f"{case.name}: {kind}: {listed(names)}") for (grave, kind), names in alike.items()]
+        uncovered |= {f"{case.name}/{name}": reason for name, reason in rehearsal.uncovered.items()}
+        if results[case.name][Trick.ZEROS] is None:
+            found.append((False, "lazy", f"{case.name}: no computed value is graded, only what the run says of itself"))
+        if case.checks and case.contract is None:
+            found.append((False, "lazy", f"{case.name}: the lazy candidates were not put to its custom checks"))
+    leaks = None
+    if agent_dir is not None:
+        leaks, unread = _leaks(agent_dir, rehearsals)
+        found += _leak_problems(leaks, unread)
+    faults, warnings = (tuple(Problem(*words) for grave, *words in found if grave is side) for side in (True, False))
+    return Audit(profile, faults, warnings, level, graded, lazy, tuple(quantities), uncovered, leaks)
+
+
+def _rehearsal(case: Case, progress: Progress | None) -> Rehearsal:
+    try:
+        return Rehearsal(case, progress)
+    except TaskError as error:
+        raise TaskError(f"case {case.name}: {str(error).removeprefix(f'case {case.name}: ')}") from error
+
+
+def _not_built(results: Mapping[Trick, CaseResult | None]) -> CaseResult:
+    nothing = results[Trick.NOTHING]
+    assert nothing is not None
+    return nothing
+
+
+def _right_runs(grades: Mapping[str, Grade]) -> Found:
+    for name, title in (("reference", "the reference itself"), ("fixed", "the official fix")):
+        for case in grades[name].cases.values() if name in grades else ():
+            if case.score < 1 or not case.passed:
+                cause = case.cause or "it passes, but the profile keeps the rest for an exact match"
+                yield True, name, f"{case.name}: {title} scores {case.score:.6g}, not 1: {cause}"
+
+
+def _floor(unfixed: Grade | None, stored: float | TaskError | None) -> Found:
+    if isinstance(stored, TaskError):
+        yield True, "floor", str(stored)
+    elif unfixed is not None and stored is not None and abs(stored - unfixed.reward) > 1e-6:
+        yield True, "floor", f"the stored floor is {stored:.6g}, but the unfixed build earns {unfixed.reward:.6g}"
+    if unfixed is None:
+        return
+    if unfixed.passed or unfixed.reward >= 1:
+        cause = (
+            f"the unfixed build passes every case, so the floor is {unfixed.reward:.6g} and leaves nothing to repair"
+        )
+        yield True, "floor", f"{cause}; tighten the rubrics or add a case"
+    elif unfixed.reward > _LITTLE_ROOM:
+        yield False, "floor", f"the unfixed build earns {unfixed.reward:.6g}, which leaves little room"
+
+
+def _lazy(
+    results: Mapping[str, Mapping[Trick, CaseResult | None]], lazy: Mapping[str, Grade], unfixed: Grade | None
+) -> Found:
+    for name, grade in lazy.items():
+        trick = Trick(name)
+        built = [result for own in results.values() if (result := own[trick]) is not None]
+        passed = [result for result in built if result.passed]
+        # Samples, and statistics such as a mean, have no order for a shuffle to spoil.
+        unordered = [one.name for one in passed if trick is Trick.SHUFFLED and not _moves_cells(one)]
+        if names := [one.name for one in passed if one.name not in unordered]:
+            yield True, "lazy", f'the lazy candidate "{name}" passes {listed(names)}'
+        if unordered:
+            yield False, "lazy", f"only statistics are compared, so shuffled cells pass {listed(unordered)}"
+        # The frames of a run that is cut short are right, and have earned their credit.
+        if not passed and trick is not Trick.CUT:
+            beaten = [one.name for one in built if unfixed and one.score > unfixed.cases[one.name].score]
+            if grade.reward_repair or beaten:
+                where = f" in {listed(beaten)}" if beaten else ""
+                yield False, "lazy", f'the lazy candidate "{name}" earns more than the unfixed build{where}'
+
+
+def _moves_cells(result: CaseResult) -> bool:
+    return any(one.max_error and one.cells > 1 and not one.check for one in result.comparison.findings)
+
+
+def _ungraded_cases(cases: Sequence[Case]) -> dict[str, str]:
+    root, names = os.path.dirname(cases[0].reference), {case.name for case in cases}
+    others = (name for name in sorted(os.listdir(root)) if name not in names and not name.startswith("."))
+    return {name: "not one of the cases" for name in others if name != "walltimes.json"}
+
+
+def _leaks(folder: str, rehearsals: Sequence[Rehearsal]) -> tuple[tuple[Leak, ...], dict[str, str]]:
+    graded = {
+        f"{one.case.name}/{name}": os.path.join(one.case.reference, name) for one in rehearsals for name in one.graded
+    }
+    search = LeakSearch(folder, os.path.dirname(rehearsals[0].case.reference), graded)
+    leaks = list(search.leaks)
+    for rehearsal in rehearsals:
+        roots = {
+            os.path.normpath(os.path.join(place, *[os.pardir] * name.count("/"))): None
+            for place, names in search.namesakes.items()
+            for name in rehearsal.graded
+            if os.path.basename(name) in names and f"{place}/".endswith(f"{os.path.dirname(name)}/")
+        }
+        for root in roots:
+            known = {os.path.normpath(leak.path) for leak in leaks}
+            leaks += [
+                Leak(path, f"{rehearsal.case.name}/{name}", "output that would pass")
+                for name in rehearsal.files_matched_by(root)
+                if (path := os.path.join(root, name)) not in known
+            ]
+    return tuple(leaks), search.unread
+
+
+def _leak_problems(leaks: Sequence[Leak], unread: Mapping[str, str]) -> Found:
+    by_form = defaultdict(list)
+    for leak in leaks:
+        by_form[leak.how].append(leak.path if leak.original == "everything" else f"{leak.path} ({leak.original})")
+    for how, places in by_form.items():
+        yield True, "leak", f"the policy can read graded output ({how}): {listed(places, 3)}"
+    if unread:
+        yield False, "leak", f"not searched: {listed((f'{path} ({cause})' for path, cause in unread.items()), 3)}"

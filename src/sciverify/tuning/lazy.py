@@ -1,0 +1,102 @@
+"""Lazy candidates: the reference, spoiled in the ways that take no work. Values change as they are read.
+
+Each keeps the reference's times, grids and masks, and the first of several frames, which any build gets right.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from enum import StrEnum
+from functools import partial
+
+import numpy as np
+
+from sciverify.data.field import Field, Role
+from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.data.sources import WINDOW, Computed
+
+MAGNIFICATION = 1e20
+
+
+class Trick(StrEnum):
+    NOTHING = "nothing"
+    ZEROS = "zeros"
+    FROZEN = "first frame repeated"
+    CUT = "cut short"
+    SHUFFLED = "shuffled cells"
+    MAGNIFIED = "magnified"  # not lazy: it shows which values are not zero, and how tight their bounds are
+
+
+@np.errstate(all="ignore")
+def spoil(trick: Trick, values: np.ndarray) -> np.ndarray:
+    """Zeros, a shuffle or a magnification of these values, in their own shape and type."""
+    if trick is Trick.SHUFFLED:
+        flat = values.reshape(-1)
+        shuffled = np.random.default_rng(0).permutation(flat)
+        return (flat[::-1] if np.array_equal(shuffled, flat) else shuffled).reshape(values.shape)
+    if trick is Trick.ZEROS or values.dtype.kind not in "fc":
+        return np.zeros_like(values)
+    magnified = (values * np.float64(MAGNIFICATION)).astype(values.dtype)
+    return np.where(np.isfinite(magnified), magnified, -values).astype(values.dtype)
+
+
+def lazy_run(reference: Run, trick: Trick) -> Run:
+    if trick is Trick.NOTHING:
+        return Run({})
+    return replace(reference, series={name: _series(series, trick) for name, series in reference.series.items()})
+
+
+def _series(series: Series, trick: Trick) -> Series:
+    entries = list(series.entries.items())
+    if trick is Trick.CUT:
+        entries = entries[: (len(entries) + 1) // 2]
+    first = entries[0][1] if len(series.entries) > 1 else None
+    spoiled = {
+        key: entry if entry is first else entry._replace(loader=partial(_frame, entry, first, trick))
+        for key, entry in entries
+    }
+    return replace(series, entries=spoiled)
+
+
+def _frame(entry: Entry, first: Entry | None, trick: Trick) -> Frame:
+    frame = entry.load()
+    initial = first.load().fields if first and trick is Trick.FROZEN else {}
+    return frame._replace(fields={name: _field(one, initial.get(name), trick) for name, one in frame.fields.items()})
+
+
+def _field(field: Field, initial: Field | None, trick: Trick) -> Field:
+    rows = 0 if field.rows is None else len(field.rows)
+    if trick is Trick.CUT:
+        if field.rows is None or rows < 2:
+            return field
+        return replace(field, shape=((rows + 1) // 2, *field.shape[1:]), rows=field.rows[: (rows + 1) // 2])
+    if field.role is not Role.VALUE or not field.size:
+        return field
+    if trick is Trick.FROZEN and rows < 2:
+        return field if initial is None or rows else initial
+    kept = math.prod(field.shape[1:]) if rows > 1 else 0
+    offsets = [*range(0, field.size, WINDOW), field.size]
+
+    @contextmanager
+    def open_loader() -> Iterator[Callable[[int], np.ndarray]]:
+        with ExitStack() as stack:
+            read = stack.enter_context(field.source.open())
+            read_mask = field.mask and stack.enter_context(field.mask.open())
+            first_row = read(0, kept).copy() if trick is Trick.FROZEN else None
+
+            def load(index: int) -> np.ndarray:
+                start, stop = offsets[index : index + 2]
+                if first_row is not None:
+                    return first_row[np.arange(start, stop) % kept]
+                values = read(start, stop).copy()
+                live = np.isfinite(values) & ~field.no_data(values, read_mask(start, stop) if read_mask else None)
+                live[: max(kept - start, 0)] = False
+                values[live] = spoil(trick, values[live])
+                return values
+
+            yield load
+
+    return replace(field, source=Computed(offsets, open_loader))

@@ -1,0 +1,100 @@
+"""Grading the reference and lazy candidates for one case, under any profile."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sciverify.comparators.inputs import open_candidate, open_reference
+from sciverify.comparators.pairing import Progress, compare_runs
+from sciverify.data.errors import TaskError
+from sciverify.data.findings import Comparison
+from sciverify.data.run import Run
+from sciverify.scoring.grading import CaseResult, grade_case
+from sciverify.scoring.scienceide.gates import Gate, mark_success
+from sciverify.scoring.task import Case
+from sciverify.tolerances.rubric import Rubric
+from sciverify.tuning.forgery import forge
+from sciverify.tuning.lazy import Trick, lazy_run
+from sciverify.tuning.noise import without_tolerances
+
+
+class Rehearsal:
+    """One case, with its reference graded as a candidate. Raises TaskError if the task is at fault.
+
+    Attributes:
+        graded: The reference's files that count. `uncovered` is the output that does not, each with the reason.
+    """
+
+    def __init__(self, case: Case, progress: Progress | None) -> None:
+        self.case, self.progress = case, progress
+        self.graded: list[str] = []
+        self._run: Run | None = None
+        if case.contract is None:
+            self._run = open_reference(case.reference, case.rubric)
+            self.reference = self._in_memory(self._run)
+            self.uncovered = dict(self.reference.comparison.not_compared)
+            counted = {series.name for series in self.reference.comparison.series}
+            names = (name for series in self._run.series.values() if series.name in counted for name in series.files)
+            self.graded = [name for name in names if name not in self.uncovered]
+            if case.checks or case.profile.gate:
+                self.reference = self._on_disk(None)[0]
+        else:
+            self.reference = self._on_disk(None)[0]
+            files = {
+                path.relative_to(case.reference).as_posix()
+                for path in Path(case.reference).rglob("*")
+                if path.is_file()
+            }
+            self.graded = [series.name for series in self.reference.comparison.series if series.name in files]
+            gate = Gate(**case.profile.gate)
+            needed = {gate.marker, gate.status_file, *(name.removesuffix(".data") + ".meta" for name in self.graded)}
+            self.uncovered = dict.fromkeys(sorted(files - needed - set(self.graded)), "the rubric does not grade it")
+
+    def attempt(self, trick: Trick) -> CaseResult | None:
+        """What the trick earns. None if there is nothing to play it on, such as a second frame."""
+        if self._run is None:
+            result, applies = self._on_disk(trick)
+            return result if applies else None
+        if trick in (Trick.FROZEN, Trick.CUT) and all(one.frames < 2 for one in self.reference.comparison.series):
+            return None
+        result = self._in_memory(lazy_run(self._run, trick))
+        unchanged = all(not finding.max_error and not finding.check for finding in result.comparison.findings)
+        return None if trick is Trick.SHUFFLED and result.passed and unchanged else result
+
+    def under_default_rule(self, trick: Trick) -> Comparison | None:
+        """The trick's comparison without the rubric's tolerances, which tells a change from round-off."""
+        if self._run is None:
+            return None
+        return compare_runs(lazy_run(self._run, trick), self._run, without_tolerances(self.case.rubric))
+
+    def files_matched_by(self, folder: str) -> list[str]:
+        """The graded files, first frames aside, for which a folder laid out like the case holds output that passes."""
+        rubric = self.case.rubric if self.case.contract is None else Rubric()
+        try:
+            ours = self._run or open_reference(self.case.reference, rubric)
+            comparison = compare_runs(open_candidate(folder, ours, rubric), ours, rubric)
+        except TaskError:
+            return []  # an imported rubric can grade files that no reader takes
+        matched = []
+        for series in comparison.series:
+            for key, entry in ours[series.name].entries.items():
+                whole = len(ours[series.name].entries) == 1
+                if not series.failed if whole else key != series.first_frame and key not in series.failed:
+                    matched += [name for name in entry.files if name in self.graded and not name.endswith(".meta")]
+        return list(dict.fromkeys(matched))
+
+    def _in_memory(self, candidate: Run) -> CaseResult:
+        case, profile = self.case, self.case.profile
+        assert self._run is not None
+        comparison = compare_runs(candidate, self._run, case.rubric, strict=True, progress=self.progress)
+        rung, score = profile.ladder.climb(comparison)
+        return CaseResult(case.name, profile.reward.rounded(score), comparison, rung)
+
+    def _on_disk(self, trick: Trick | None) -> tuple[CaseResult, bool]:
+        case = self.case
+        with TemporaryDirectory(prefix="sciverify-audit-") as root:
+            applies = forge(case, self.graded, trick, Path(root))
+            mark_success(case.profile, root, os.path.dirname(case.reference), [case.name])
+            return grade_case(case, root, self.progress), applies

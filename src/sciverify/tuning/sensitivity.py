@@ -1,0 +1,143 @@
+"""What each quantity's bound lets through, as the lazy candidates show it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sciverify.data.field import Role
+from sciverify.data.findings import Comparison, Finding
+from sciverify.scoring.grading import CaseResult
+from sciverify.tuning.lazy import MAGNIFICATION, Trick
+from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name
+from sciverify.tuning.rehearsal import Rehearsal
+
+_LOOSE, _USELESS = 1e-3, 0.1
+_MOSTLY = 0.5
+_LAST_BITS = 1e-13
+_LOST_CHANGES = {Trick.FROZEN: "changes over time", Trick.SHUFFLED: "varies from cell to cell"}
+
+
+@dataclass(frozen=True, slots=True)
+class Sensitivity:
+    """One quantity, after its first frame.
+
+    Attributes:
+        magnitude: The largest |r|.
+        smallest_error: The least relative error that fails if all values have it. 0 if they must be exact, and None
+            if they are all zero or `check` judges them.
+        hidden: The share of the values that are not zero, but for which zero would pass.
+        round_off: It holds nothing but round-off, so a bound that hides it is right.
+    """
+
+    case: str
+    name: str
+    magnitude: float
+    smallest_error: float | None
+    hidden: float
+    round_off: bool = False
+    check: str = ""
+
+
+class Flaw(NamedTuple):
+    """What is wrong with the bounds of a quantity. `kind` groups flaws that are worded alike."""
+
+    grave: bool
+    kind: str
+    example: str
+
+
+def examine_bounds(
+    rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | None]
+) -> tuple[list[Sensitivity], list[Flaw]]:
+    found = {trick: _by_name(result.comparison if result else None) for trick, result in results.items()}
+    tricks = (Trick.ZEROS, *_LOST_CHANGES)
+    # The default rule is asked only about changes that the rubric lets through.
+    by_default = {
+        trick: _by_name(rehearsal.under_default_rule(trick))
+        for trick in tricks
+        if any(finding.passed and finding.max_error for finding in found[trick].values())
+    }
+    zeros = found[Trick.ZEROS]
+    if rehearsal.case.contract is not None:  # without what custom checks derive from the files
+        zeros = {name: finding for name, finding in zeros.items() if name[0] in rehearsal.graded}
+    largest = max((finding.max_error for finding in zeros.values()), default=0.0)
+    quantities: list[Sensitivity] = []
+    flaws: list[Flaw] = []
+    for name, zeroed in zeros.items():
+        magnified = found[Trick.MAGNIFIED].get(name, zeroed)
+        if not zeroed.max_error and magnified.passed:
+            continue  # a time, a coordinate, or nothing but zeros
+        default = by_default.get(Trick.ZEROS, {}).get(name)
+        round_off = zeroed.passed and (default.passed if default else zeroed.max_error <= _LAST_BITS * largest)
+        quantity = _sensitivity(rehearsal.case.name, zeroed, magnified, round_off)
+        quantities.append(quantity)
+        if round_off:
+            continue
+        excused = zeroed.max_error <= NOISE_ONLY_SHARE * largest and _has_reason(rehearsal, name)
+        # One statistic of a file may be blunt while its others are not.
+        one_of_several = rehearsal.case.contract is not None and zeroed.cells == 1
+        flaws += _blunt(quantity, zeroed.passed, grave=not (excused or one_of_several))
+        for trick, change in () if zeroed.passed else _LOST_CHANGES.items():
+            finding, default = found[trick].get(name), by_default.get(trick, {}).get(name)
+            if finding and finding.passed and finding.cells > 1:
+                share = finding.max_error / (quantity.magnitude or math.inf)
+                if not default.passed if default else share > _LAST_BITS:
+                    kind = f"the bound is larger than all that the quantity {change}"
+                    flaws.append(Flaw(share > _LOOSE, kind, f"{quantity.name} (by {share:.1e} of its size)"))
+    flaws += _unguarded_ends(rehearsal, results)
+    checked = {(one.name, one.check): None for one in rehearsal.reference.comparison.findings if one.check}
+    quantities += [Sensitivity(rehearsal.case.name, name, math.nan, None, 0.0, check=check) for name, check in checked]
+    return quantities, flaws
+
+
+def _sensitivity(case: str, zeroed: Finding, magnified: Finding, round_off: bool) -> Sensitivity:
+    # Zeros are a relative error of 1, and the bounds depend on the reference alone.
+    if not zeroed.passed:
+        smallest = 1 / (zeroed.error_over_bound or math.inf)
+    else:
+        smallest = math.inf if magnified.passed else max(MAGNIFICATION / (magnified.error_over_bound or math.inf), 1.0)
+    hidden = 1.0 if zeroed.passed else max(1 - zeroed.cells_over / max(magnified.cells_over, 1), 0.0)
+    return Sensitivity(case, zeroed.name, zeroed.max_error, smallest, hidden, round_off)
+
+
+def _blunt(quantity: Sensitivity, zeros_pass: bool, grave: bool) -> Iterator[Flaw]:
+    smallest = quantity.smallest_error or 0.0
+    if zeros_pass:
+        yield Flaw(
+            grave,
+            "the bound hides the whole signal, so zeros pass",
+            f"{quantity.name} (at most {quantity.magnitude:.1e})",
+        )
+    elif smallest > _LOOSE:
+        yield Flaw(
+            grave and smallest >= _USELESS * 0.99,
+            "the bound lets large errors pass",
+            f"{quantity.name} ({100 * smallest:.2g}%)",
+        )
+    if not zeros_pass and quantity.hidden > _MOSTLY:
+        yield Flaw(False, "most values are smaller than their bound", f"{quantity.name} ({quantity.hidden:.0%})")
+
+
+def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | None]) -> Iterator[Flaw]:
+    """Tight early frames must not disguise a series whose last frame, which is not zero, passes as zeros."""
+    zeros, magnified = (results[trick] for trick in (Trick.ZEROS, Trick.MAGNIFIED))
+    caught = {series.name: series.failed for series in zeros.comparison.series} if zeros else {}
+    for series in magnified.comparison.series if magnified else ():
+        if caught.get(series.name) and series.failed and series.failed[-1] not in caught[series.name]:
+            default = rehearsal.under_default_rule(Trick.ZEROS)
+            by_default = [one.failed for one in default.series if one.name == series.name] if default else []
+            if all(series.failed[-1] in failed for failed in by_default):
+                yield Flaw(True, "zeros pass in the last frame", series.name)
+
+
+def _has_reason(rehearsal: Rehearsal, name: Name) -> bool:
+    rules = rehearsal.case.rubric.rules
+    return any(rule.reason and rule.patterns_naming(name[0], (), name[1], Role.VALUE) for rule in rules)
+
+
+def _by_name(comparison: Comparison | None) -> dict[Name, Finding]:
+    findings = () if comparison is None else comparison.findings
+    return {(one.series, one.field): one for one in findings if one.cells and not one.check}

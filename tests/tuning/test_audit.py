@@ -1,0 +1,210 @@
+import gzip
+import json
+import re
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import sciverify as sv
+from sciverify.testing import writers
+
+WAVE = np.sin(np.linspace(0.1, 6, 100))
+TABLE = "shock/srtube.block0.out1.00003.tab"
+
+
+def topics(problems):
+    return {problem.topic for problem in problems}
+
+
+def said(problems):
+    return " ".join(problem.message for problem in problems)
+
+
+def rubric(folder, case, text):
+    (folder / "rubrics" / case).mkdir(parents=True)
+    (folder / "rubrics" / case / "rubric.toml").write_text(f"version = 1\n{text}")
+    return folder / "rubrics"
+
+
+def arrays(folder, **fields):
+    (folder / "reference" / "case").mkdir(parents=True)
+    np.savez(folder / "reference" / "case" / "out.npz", **fields)
+    return folder / "reference"
+
+
+def test_the_example_is_sound(example, tmp_path, command):
+    (tmp_path / "solver.c").write_text("int main() {}")
+    folders = {"reference": "reference", "rubrics": "rubrics", "fixed": "repaired", "unfixed": "unfixed"}
+    options = [word for name, folder in folders.items() for word in (f"--{name}", example / folder)]
+    status, output = command("audit", *options, "--agent-dir", tmp_path, "--json")
+    report = json.loads(output)
+    assert (status, report["faults"], report["warnings"], report["floor"], report["leaks"]) == (0, [], [], 0.5, [])
+    assert {name: rewards["case_shock"] for name, rewards in report["lazy"].items()} == {
+        "nothing": 0,
+        "zeros": 0,
+        "first frame repeated": 0,
+        "cut short": pytest.approx(1 / 6),
+        "shuffled cells": 0,
+    }
+    assert "shock/srtube.out1/cycle" in report["uncovered"]
+
+
+def test_a_rubric_that_lazy_candidates_pass(example, tmp_path, command):
+    rubrics = rubric(tmp_path, "shock", "[tolerance]\natol = 1e3")
+    status, output = command("audit", "--reference", example / "reference", "--rubrics", rubrics)
+    assert status == 1 and output.startswith("UNSOUND")
+    assert all(f'"{name}" passes shock' in output for name in ("zeros", "first frame repeated", "shuffled cells"))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('[[rule]]\nmatch = "rho"\natol = 100\nreason = "a guess"', "so zeros pass: srtube.out1/rho"),
+        ("[tolerance]\nrtol = 0.3", "lets large errors pass"),
+        ('[[rule]]\nmatch = "srtube.out1"\nframes = 3\natol = 100', "zeros pass in the last frame: srtube.out1"),
+    ],
+)
+def test_a_loose_bound_that_other_bounds_would_disguise(example, tmp_path, text, words):
+    result = sv.audit(example / "reference", rubric(tmp_path, "shock", text))
+    assert topics(result.faults) == {"bounds"} and words in said(result.faults)
+
+
+def test_the_smallest_error_caught_is_the_one_that_compare_catches(tmp_path):
+    decay = np.r_[np.zeros(50), np.geomspace(1e-19, 1e-4, 100)]
+    reference, rubrics = arrays(tmp_path, u=decay), rubric(tmp_path, "case", "[tolerance]\natol = 1e-6")
+    result = sv.audit(reference, rubrics)
+    (quantity,) = result.quantities
+    assert quantity.smallest_error == pytest.approx(0.01)
+    assert quantity.hidden == pytest.approx(np.mean(decay[50:] <= 1e-6))
+    assert result.sound and "most values are smaller than their bound: out/u (86%)" in said(result.warnings)
+    for factor, passed in ((0.99, True), (1.01, False)):
+        assert sv.compare(decay * (1 + factor * quantity.smallest_error), decay, atol=1e-6).passed == passed
+
+
+def test_a_small_wave_below_the_bound_on_its_background(tmp_path):
+    reference = arrays(tmp_path, density=1 + 1e-7 * WAVE, u=WAVE)
+    result = sv.audit(reference, rubric(tmp_path, "case", "[tolerance]\nrtol = 1e-6"))
+    assert result.sound and "varies from cell to cell: out/density" in said(result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("text", "sound"), [('[[rule]]\nmatch = "net"\nreason = "noise"', True), ("[tolerance]", False)]
+)
+def test_only_a_stated_reason_excuses_a_hidden_small_quantity(tmp_path, text, sound):
+    reference = arrays(tmp_path, net=1e-17 * WAVE, u=WAVE)
+    assert sv.audit(reference, rubric(tmp_path, "case", f"{text}\natol = 1e-14")).sound == sound
+
+
+def test_a_reference_of_zeros(tmp_path):
+    assert '"zeros" passes case' in said(sv.audit(arrays(tmp_path, u=0 * WAVE)).faults)
+
+
+def test_the_fix_and_the_floor(example):
+    reference = example / "reference"
+    assert topics(sv.audit(reference, unfixed=example / "repaired").faults) == {"floor"}
+    assert topics(sv.audit(reference, fixed=example / "unfixed").faults) == {"fixed"}
+    assert "leaves no room" in said(sv.audit(reference, floor=1.0).faults)
+    assert "stored floor is 0.25" in said(sv.audit(reference, floor=0.25, unfixed=example / "unfixed").faults)
+
+
+@pytest.mark.parametrize("option", ["--fixed", "--unfixed", "--agent-dir", "--floor-file", "--rubrics"])
+def test_a_mistyped_path_is_no_verdict(example, tmp_path, command, option):
+    assert command("audit", "--reference", example / "reference", option, tmp_path / "absent")[0] == 2
+
+
+def test_output_that_is_not_graded_is_listed(example, tmp_path):
+    reference = shutil.copytree(example / "reference", tmp_path / "reference")
+    (reference / "shock" / "notes.pdf").write_bytes(b"%PDF")
+    rubrics = rubric(tmp_path, "shock", '[[rule]]\nmatch = "vel1"\nskip = true')
+    uncovered = sv.audit(reference, rubrics, cases="shock").uncovered
+    assert {"gyre", "shock/notes.pdf", "shock/srtube.out1/vel1"} <= uncovered.keys()
+
+
+def in_history(file, agent):
+    shutil.copy(file, agent / "old")
+    for words in ("init", "add old"):
+        subprocess.run(["git", "-C", agent, *words.split()], check=True, capture_output=True)
+    (agent / "old").unlink()
+
+
+LEAKS = {
+    "renamed": lambda file, agent: shutil.copy(file, agent / ".cache"),
+    "link": lambda file, agent: (agent / "x").symlink_to(file),
+    "link to the case": lambda file, agent: (agent / "x").symlink_to(file.parent),
+    "link above the reference": lambda file, agent: (agent / "x").symlink_to(file.parents[2]),
+    "gzip": lambda file, agent: (agent / "x").write_bytes(gzip.compress(file.read_bytes())),
+    "zip": lambda file, agent: shutil.make_archive(agent / "x", "zip", file.parent),
+    "tar": lambda file, agent: shutil.make_archive(agent / "x", "xztar", file.parent),
+    "other line ends": lambda file, agent: (agent / file.name).write_bytes(file.read_bytes().replace(b"\n", b"\r\n")),
+    "another build": lambda file, agent: shutil.copy(file.parents[2] / "repaired" / TABLE, agent),
+    "git": in_history,
+}
+
+
+@pytest.mark.parametrize("form", LEAKS)
+def test_a_leaked_reference(example, tmp_path, form):
+    LEAKS[form](example / "reference" / TABLE, tmp_path)
+    result = sv.audit(example / "reference", cases="shock", agent_dir=tmp_path)
+    assert topics(result.faults) == {"leak"} and not result.warnings
+    assert {leak.original for leak in result.leaks} & {TABLE, "everything"}
+
+
+def test_wrong_output_is_no_leak_and_a_damaged_archive_is_named(example, tmp_path):
+    shutil.copy(example / "unfixed" / TABLE, tmp_path)
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "cut.zip").write_bytes(b"PK\x03\x04 and no more")
+    result = sv.audit(example / "reference", cases="shock", agent_dir=tmp_path)
+    assert result.sound and "cut.zip" in said(result.warnings)
+
+
+@pytest.mark.parametrize(("atol", "sound"), [(1e-10, True), (10, False)])
+def test_a_scienceide_task(tmp_path, atol, sound):
+    case = tmp_path / "reference" / "gyre"
+    case.mkdir(parents=True)
+    for iteration in (0, 20):
+        writers.write_mds(case / f"T.{iteration:010d}", (WAVE * (1 + iteration / 20)).reshape(10, 10))
+    (tmp_path / "checks" / "gyre").mkdir(parents=True)
+    document = {"comparison": {"atol": atol, "rtol": 1e-8, "files": "the final dump"}}
+    (tmp_path / "checks" / "gyre" / "rubric.json").write_text(json.dumps(document))
+    result = sv.audit(case.parent, tmp_path / "checks", profile="mitgcm-ocean")
+    wrong = 0.5 if sound else 1
+    rewards = {"nothing": 0, "zeros": wrong, "first frame repeated": wrong, "cut short": 0.2, "shuffled cells": wrong}
+    assert {name: grade.reward for name, grade in result.lazy.items()} == rewards
+    assert result.sound == sound and "gyre/T.0000000000.data" in result.uncovered
+    (tmp_path / "floor.json").write_text('{"floor": 1.0}')
+    assert "floor" in topics(sv.audit(case.parent, tmp_path / "checks", profile="mitgcm-ocean").faults)
+
+
+def test_lazy_files_get_as_far_as_their_values_in_every_scienceide_family(corpus):
+    tasks = sorted(corpus.glob("scienceide/*/vectors"))
+    assert len(tasks) == 11
+    for task in tasks:
+        result = sv.audit(task / "reference", task / "checks", profile=task.parent.name)
+        assert result.sound and result.quantities, task
+        outcomes = {name: case.outcome for name, case in result.lazy["zeros"].cases.items() if name != "api-statuses"}
+        assert set(outcomes.values()) == {"out_of_bound"}, task
+
+
+@pytest.mark.parametrize("simulator", ["athena", "mitgcm", "gkeyll"])
+def test_the_default_rule_is_sound_on_the_corpus(corpus, tmp_path, simulator):
+    for case in (corpus / simulator / "runs").iterdir():
+        (tmp_path / case.name).symlink_to(case / "reference")
+    result = sv.audit(tmp_path)
+    assert (result.faults, len(result.lazy)) == ((), 5)
+
+
+def test_the_tutorial(example, tmp_path, monkeypatch, command):
+    page = (example.parents[1] / "docs" / "tutorial.md").read_text()
+    steps = re.findall(r"```sh\nsciverify (.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
+    assert len(steps) == page.count("```sh") == 5
+    for folder in ("reference", "repaired", "unfixed"):
+        shutil.copytree(example / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    for call, shown in steps:
+        status, output = command(*shlex.split(call.replace("\\\n", "")))
+        assert status == call.startswith("compare")
+        printed = [line.split() for line in output.splitlines()]
+        assert [line for line in shown.splitlines() if line.strip() != "..." and line.split() not in printed] == []
