@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sciverify.comparators import backend
@@ -12,6 +12,7 @@ from sciverify.data.errors import TaskError
 from sciverify.scoring.floor import Floor
 from sciverify.scoring.grading import Grade, grade_case
 from sciverify.scoring.profile import CheckRule, load_profile, profile_names
+from sciverify.scoring.shaping import checked_weights
 from sciverify.scoring.task import infer_profile, load_cases, own_name
 
 PathLike = str | os.PathLike[str]
@@ -31,6 +32,8 @@ class Verifier:
         floor: A number, a floor file or a `Floor`. Without one there is no `reward_repair`; ScienceIDE's profiles
             then take `floor.json` from beside the rubrics folder, and refuse to grade if there is none.
         raw: Grade without a floor, whatever the profile.
+        weights: How much each case counts in `reward`. One that is not named counts 1.
+        digit_credit: Give a case that is complete but inaccurate up to 0.9, by its matching digits.
         checks: Custom checks for every case, as docs/profiles.md describes them.
         cache: Keep parsed references for the next candidate, until their files change.
 
@@ -51,18 +54,27 @@ class Verifier:
         cases: str | Sequence[str] | None = None,
         floor: float | PathLike | Floor | None = None,
         raw: bool = False,
+        weights: Mapping[str, float] | None = None,
+        digit_credit: bool = False,
         checks: Sequence[Any] = (),
         cache: bool = True,
     ) -> None:
+        if not isinstance(raw, bool) or not isinstance(digit_credit, bool):
+            raise TaskError(f"raw={raw!r} and digit_credit={digit_credit!r} must each be true or false")
         if raw and floor is not None:
             raise TaskError("raw=True grades without a floor; leave out one of them")
         names = [cases] if isinstance(cases, str) else None if cases is None else list(cases)
-        self._reference, self._cache = _absolute(reference, "reference"), cache
+        self.reference, self._cache = _absolute(reference, "reference"), cache
         self._rubrics = None if rubrics is None else _absolute(rubrics, "rubrics")
         terms = infer_profile(self._rubrics, names) if profile is None else load_profile(profile)
         self.terms = terms._replace(checks=(*terms.checks, *map(CheckRule, checks)), raw=raw)
         self.profile = terms.name if profile is None or not os.fspath(profile).endswith(".toml") else own_name(terms)
-        self._cases = load_cases(self._reference, self._rubrics, names, self.terms)
+        self._cases = load_cases(self.reference, self._rubrics, names, self.terms)
+        self.weights, self.digit_credit = checked_weights(weights, self.cases), digit_credit
+        if digit_credit:
+            if any(case.contract for case in self._cases):
+                raise TaskError(f"the profile {self.profile} does not count digits; leave out digit_credit")
+            self._cases = tuple(case._replace(digit_credit=True) for case in self._cases)
         self._floor = None if floor is None else self._checked(floor)
         # A verifier without a usable floor can still measure one, so this fault waits until it is asked to grade.
         self._floor_fault = ""
@@ -83,6 +95,18 @@ class Verifier:
             raise TaskError(self._floor_fault)
         return self._grade(_absolute(candidate, "candidate"), progress)
 
+    async def agrade(self, candidate: PathLike) -> Grade:
+        """As `grade`, in a thread, so that the event loop stays free.
+
+        Example:
+            >>> import asyncio
+            >>> asyncio.run(Verifier("examples/repair-task/reference").agrade("examples/repair-task/repaired")).reward
+            1.0
+        """
+        import asyncio
+
+        return await asyncio.to_thread(self.grade, candidate)
+
     def measure_floor(self, unfixed: PathLike, *, progress: Progress | None = None) -> Floor:
         """Grade the unfixed build's output, and record its reward with the terms that it was earned under."""
         check_unfixed_folder(unfixed)
@@ -97,8 +121,9 @@ class Verifier:
         scores = {name: case.score for name, case in unfixed.cases.items()}
         record = unfixed.reward, self.profile, self._fingerprints(), scores
         if straw_status is None and not unfixed.terms.needs_floor:
-            return Floor(*record)
-        return Floor(*record, straw_status or "ok", {unfixed.terms.key_of(name): scores[name] for name in scores})
+            return Floor(*record, None, None, self.weights, self.digit_credit)
+        per_check = {unfixed.terms.key_of(name): scores[name] for name in scores}
+        return Floor(*record, straw_status or "ok", per_check, self.weights, self.digit_credit)
 
     def _grade(self, folder: str, progress: Progress | None) -> Grade:
         backend.begin_job()
@@ -107,8 +132,8 @@ class Verifier:
         if self.terms.reward.keys:
             from sciverify.scoring.scienceide.extras import extra_rewards
 
-            extras = extra_rewards(self.terms, results, self._floor, folder, self._reference)
-        return Grade(results, self.floor, self.terms.reward, extras)
+            extras = extra_rewards(self.terms, results, self._floor, folder, self.reference)
+        return Grade(results, self.floor, self.terms.reward, extras, self.weights)
 
     def _checked(self, floor: float | PathLike | Floor) -> Floor:
         if isinstance(floor, str | os.PathLike):
@@ -116,7 +141,7 @@ class Verifier:
         if not isinstance(floor, Floor):
             return Floor(floor)
         if floor.profile is not None or floor.rubrics is not None:
-            floor.check_applies(self._name_for(floor.profile), self._fingerprints())
+            floor.check_applies(self._name_for(floor.profile), self._fingerprints(), self.weights, self.digit_credit)
         if self.terms.reward.refuse_failed_floor and (floor.straw_status or "").startswith("measurement_failed"):
             raise TaskError("the floor's measurement failed; measure it again with `sciverify floor`")
         return floor
@@ -127,7 +152,7 @@ class Verifier:
         return recorded if recorded and other and load_profile(recorded).terms == self.terms.terms else self.profile
 
     def _floor_beside_rubrics(self) -> str:
-        path = os.path.join(os.path.dirname(self._rubrics or self._reference), "floor.json")
+        path = os.path.join(os.path.dirname(self._rubrics or self.reference), "floor.json")
         if not os.path.lexists(path):
             raise TaskError(
                 f"the profile {self.profile} needs a floor: give --floor or --floor-file, or write {path} with "

@@ -29,7 +29,21 @@ def add_task_arguments(parser: argparse.ArgumentParser, candidate: str) -> None:
         "--profile", metavar="NAME", help="how findings become scores: a name or a .toml file; by default inferred"
     )
     parser.add_argument("--case", action="append", metavar="NAME", help="grade this case; by default all")
+    parser.add_argument(
+        "--weight",
+        action="append",
+        type=weight,
+        default=[],
+        metavar="CASE=X",
+        help="how much a case counts; by default 1",
+    )
+    parser.add_argument("--digit-credit", action="store_true", help="give inaccurate cases credit for matching digits")
     parser.add_argument("--report", metavar="FILE", help="write the findings of each case as JSON")
+
+
+def weight(text: str) -> tuple[str, float]:
+    case, _, number = text.rpartition("=")
+    return case, float(number)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def graded(args: argparse.Namespace, floor: float | str | None, raw: bool) -> tuple[Verifier, Grade]:
     """Grade the candidate, name each failing case's cause on standard error, and write the report."""
     verifier = Verifier(
-        args.reference, args.rubrics, profile=args.profile, cases=args.case, floor=floor, raw=raw, cache=False
+        args.reference,
+        args.rubrics,
+        profile=args.profile,
+        cases=args.case,
+        floor=floor,
+        raw=raw,
+        weights=dict(args.weight),
+        digit_credit=args.digit_credit,
+        cache=False,
     )
     with ProgressLine() as progress:
         grade = verifier.grade(args.candidate, progress=progress)

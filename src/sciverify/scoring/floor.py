@@ -42,7 +42,7 @@ def checked_floor(floor: Any) -> float:
 
 @dataclass(frozen=True)
 class Floor:
-    """A floor and what it was measured under: the profile, and a fingerprint of each case's rubric.
+    """A floor and what it was measured under: the profile, each rubric's fingerprint, the weights and digit credit.
 
     `straw_status` and `per_check` are ScienceIDE's: how the unfixed build's run went, and its scores by reward key.
 
@@ -57,6 +57,8 @@ class Floor:
     scores: Mapping[str, float] | None = None
     straw_status: str | None = None
     per_check: Mapping[str, float] | None = None
+    weights: Mapping[str, float] | None = None
+    digit_credit: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "floor", checked_floor(self.floor))
@@ -83,16 +85,29 @@ class Floor:
             ) from error
 
     def to_dict(self) -> dict[str, Any]:
-        unused = () if self.straw_status is not None else ("straw_status", "per_check")
-        return {"version": VERSION} | {key: value for key, value in asdict(self).items() if key not in unused}
+        unused: tuple[str, ...] = () if self.straw_status is not None else ("straw_status", "per_check")
+        unused += () if self.weights or self.digit_credit else ("weights", "digit_credit")
+        return {"version": VERSION} | {
+            key: value for key, value in asdict(self).items() if key not in unused
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, json.dumps(self.to_dict(), indent=1) + "\n")
 
-    def check_applies(self, profile: str, rubrics: Mapping[str, str]) -> None:
+    def check_applies(
+        self,
+        profile: str,
+        rubrics: Mapping[str, str],
+        weights: Mapping[str, float] | None = None,
+        digit_credit: bool = False,
+    ) -> None:
         """Raise TaskError if the floor was measured under other terms."""
         if self.profile not in (None, profile):
             change = f"under the profile {self.profile}, not {profile}"
+        elif self.weights != weights:
+            change = f"with the weights {self.weights or 'all equal'}, not {weights or 'all equal'}"
+        elif self.digit_credit != digit_credit:
+            change = f"{'with' if self.digit_credit else 'without'} digit credit"
         elif self.rubrics is None or self.rubrics == rubrics:
             return
         elif self.rubrics.keys() != rubrics.keys():

@@ -13,6 +13,7 @@ from sciverify.data.findings import Comparison, Outcome
 from sciverify.scoring.cache import Stamp, stamp_of
 from sciverify.scoring.floor import normalize_reward
 from sciverify.scoring.profile import RewardTerms
+from sciverify.scoring.shaping import with_digit_credit
 from sciverify.scoring.task import Case
 
 _STANDARD_TERMS = RewardTerms()
@@ -52,17 +53,21 @@ class Grade:
 
     Attributes:
         extras: The profile's further reward keys, such as `speedup`.
+        weights: How much each case counts, unless all count the same.
     """
 
     cases: Mapping[str, CaseResult]
     floor: float | None = None
     terms: RewardTerms = _STANDARD_TERMS
     extras: Mapping[str, float] = field(default_factory=dict)
+    weights: Mapping[str, float] | None = None
 
     @property
     def reward(self) -> float:
-        """The mean case score."""
-        return self.terms.rounded(math.fsum(case.score for case in self.cases.values()) / len(self.cases))
+        """The weighted mean of the case scores."""
+        weights = self.weights or dict.fromkeys(self.cases, 1.0)
+        total = math.fsum(weights[name] * case.score for name, case in self.cases.items())
+        return self.terms.rounded(total / math.fsum(weights.values()))
 
     @property
     def reward_repair(self) -> float | None:
@@ -71,6 +76,13 @@ class Grade:
     @property
     def passed(self) -> bool:
         return all(case.passed for case in self.cases.values())
+
+    @property
+    def feedback(self) -> str:
+        """A short text for the policy. It names the failing cases, fields and frames, and no value of the reference."""
+        from sciverify.scoring.feedback import feedback
+
+        return feedback({name: case.comparison for name, case in self.cases.items()})
 
     @property
     def rewards(self) -> dict[str, float]:
@@ -100,4 +112,6 @@ def grade_case(case: Case, candidate: str, progress: Progress | None = None, cac
     except TaskError as error:
         raise TaskError(f"case {case.name}: {error}") from error
     rung, score = profile.ladder.climb(comparison, bonus)
+    if case.digit_credit:
+        score = with_digit_credit(score, comparison)
     return CaseResult(case.name, profile.reward.rounded(score), comparison, label or rung, dict(details))

@@ -37,6 +37,7 @@ class Case(NamedTuple):
     folder: str | None = None
     contract: Contract | None = None
     checks: tuple[Any, ...] = ()
+    digit_credit: bool = False
 
     @property
     def fingerprint(self) -> str:
