@@ -1,0 +1,66 @@
+"""`sciverify batch` on 10,000 episodes of the example's size, against one command for each."""
+
+import json
+import resource
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import SCIVERIFY, Row, command, duration, peak_memory, race, speedup
+
+from sciverify.integrations.batch import grade_batch
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "repair-task"
+EPISODES, FEW = 10_000, 1_500
+TASKS = 10
+# Each task is one case: an Athena++ run in text, or an MITgcm run in NetCDF. No candidate has the reference's bytes.
+KINDS = [("shock", "repaired", 1), ("gyre", "repaired", 1), ("shock", "unfixed", 0), ("gyre", "unfixed", 1)]
+
+
+def episode(work: Path, n: int) -> dict:
+    case, candidate, _ = KINDS[n % len(KINDS)]
+    return {"id": n, "candidate": str(EXAMPLE / candidate), "reference": str(work / f"{n % TASKS}"), "cases": [case]}
+
+
+def check(results: Path, count: int) -> None:
+    with results.open() as lines:
+        found = sorted((result["id"], result["rewards"]["reward"]) for result in map(json.loads, lines))
+    assert found == [(n, KINDS[n % len(KINDS)][2]) for n in range(count)]
+    results.unlink()
+
+
+def run(work: Path) -> Iterator[Row]:
+    for task in range(TASKS):
+        shutil.copytree(EXAMPLE / "reference", work / str(task))
+    results = work / "results.jsonl"
+
+    def batch(count: int, *options: object) -> list[object]:
+        (path := work / f"{count}.jsonl").write_text("".join(json.dumps(episode(work, n)) + "\n" for n in range(count)))
+        return [SCIVERIFY, "batch", path, "--out", results, *options]
+
+    def on_cores(workers: int):
+        job = command(*batch(FEW, "--workers", workers))
+        return lambda: (job(), check(results, FEW))
+
+    def one_command_each() -> None:
+        for case, candidate, _ in KINDS:
+            command(SCIVERIFY, "grade", "--candidate", EXAMPLE / candidate, "--reference", work / "0", "--case", case)()
+
+    each = race({"commands": one_command_each}, rounds=3)["commands"] / len(KINDS)
+    yield peak_memory(f"Batch of {FEW:,} episodes: peak memory of the largest process", *batch(FEW))
+    check(results, FEW)
+    arguments, start = batch(EPISODES), time.perf_counter()
+    yield peak_memory(f"Batch of {EPISODES:,} episodes: the same", *arguments)
+    ours = (time.perf_counter() - start) / EPISODES
+    check(results, EPISODES)
+    yield speedup(f"Batch of {EPISODES:,}, per episode", {"sciverify": ours, "one command each": each}, target=20)
+
+    times = race({"sciverify": on_cores(2), "one core": on_cores(1)}, rounds=1)
+    yield speedup("Batch on two cores, per episode", {name: time / FEW for name, time in times.items()}, target=1.7)
+
+    before = resource.getrusage(resource.RUSAGE_SELF)
+    grade_batch(work / f"{FEW}.jsonl", results)
+    spent = sum(resource.getrusage(resource.RUSAGE_SELF)[:2]) - sum(before[:2])
+    check(results, FEW)
+    yield Row("Batch: the driver's processor time, per episode", duration(spent / FEW), "")

@@ -1,0 +1,136 @@
+"""Where chunks are graded. A lane takes one chunk at a time and, if the pool can promise it, is always one process."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Protocol
+
+from sciverify.data.errors import TaskError
+from sciverify.integrations.batch.worker import Chunk, Reply, grade_chunk
+
+_ROLL_CALL_SECONDS = 1.0
+
+
+class WorkerDied(Exception):
+    """A worker ended while it held a chunk."""
+
+
+class Pool(Protocol):
+    """A future that fails with one of `deaths` can be tried again."""
+
+    deaths: tuple[type[Exception], ...]
+
+    def lanes(self) -> Sequence[Any]: ...
+
+    def submit(self, lane: Any, chunk: Chunk) -> Future[Reply]: ...
+
+    def close(self) -> None: ...
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class ExecutorPool:
+    """The caller's executor, which stays open."""
+
+    deaths: tuple[type[Exception], ...] = ()
+
+    def __init__(self, executor: Executor, workers: int | None) -> None:
+        self._executor = executor
+        self._count = workers or getattr(executor, "_max_workers", None) or core_count()
+
+    def lanes(self) -> Sequence[int]:
+        return range(self._count)
+
+    def submit(self, lane: int, chunk: Chunk) -> Future[Reply]:
+        return self._executor.submit(grade_chunk, chunk)
+
+    def close(self) -> None:
+        pass
+
+
+class LocalPool:
+    """A process for each lane. Unlike in multiprocessing's pools, one that dies takes no other with it."""
+
+    deaths: tuple[type[Exception], ...] = (WorkerDied,)
+
+    def __init__(self, workers: int | None) -> None:
+        self._count = workers or core_count()
+        self._threads = ThreadPoolExecutor(self._count)
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+
+    def lanes(self) -> Sequence[int]:
+        return range(self._count)
+
+    def submit(self, lane: int, chunk: Chunk) -> Future[Reply]:
+        if lane not in self._processes:
+            threads = str(max(1, core_count() // self._count))
+            settings = {"OPENBLAS_NUM_THREADS": "1", "SCIVERIFY_THREADS": threads, **os.environ}
+            program = f"import sys; sys.path[:] = sys.argv[1:]; from {grade_chunk.__module__} import serve; serve()"
+            self._processes[lane] = subprocess.Popen(
+                [sys.executable, "-c", program, *sys.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=settings
+            )
+        return self._threads.submit(self._ask, lane, self._processes[lane], chunk)
+
+    def close(self) -> None:
+        processes = list(self._processes.values())
+        for process in processes:
+            process.kill()
+        self._threads.shutdown()
+        for process in processes:
+            _reap(process)
+
+    def _ask(self, lane: int, process: Any, chunk: Chunk) -> Reply:
+        try:
+            process.stdin.write(json.dumps(chunk).encode() + b"\n")
+            process.stdin.flush()
+            return json.loads(process.stdout.readline())
+        except (OSError, ValueError) as error:
+            del self._processes[lane]
+            raise WorkerDied(f"exit status {_reap(process)}") from error
+
+
+def _reap(process: subprocess.Popen[bytes]) -> int:
+    with suppress(OSError), process:
+        process.kill()
+    return process.wait()
+
+
+class DaskPool:
+    """A lane for each thread of each worker. Workers may come and go."""
+
+    def __init__(self, scheduler: Any) -> None:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError as error:
+            raise TaskError("a scheduler needs Dask; install sciverify with its extra [dask]") from error
+        self.deaths: tuple[type[Exception], ...] = (KilledWorker,)
+        self._own = not isinstance(scheduler, Client)
+        try:
+            self._client = Client(scheduler, set_as_default=False) if self._own else scheduler
+        except (OSError, ValueError, TypeError) as error:
+            raise TaskError(f"the scheduler {scheduler} cannot be reached: {error}") from error
+        self._lanes: list[tuple[str, int]] = []
+        self._due = 0.0
+
+    def lanes(self) -> Sequence[tuple[str, int]]:
+        if time.monotonic() >= self._due:
+            self._lanes = [(worker, n) for worker, threads in self._client.nthreads().items() for n in range(threads)]
+            self._due = time.monotonic() + _ROLL_CALL_SECONDS
+        return self._lanes
+
+    def submit(self, lane: tuple[str, int], chunk: Chunk) -> Future[Reply]:
+        executor = self._client.get_executor(pure=False, workers=[lane[0]], allow_other_workers=True)
+        return executor.submit(grade_chunk, chunk)
+
+    def close(self) -> None:
+        if self._own:
+            self._client.close()
