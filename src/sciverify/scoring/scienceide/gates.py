@@ -97,22 +97,20 @@ def admit(case: Case, candidate: str) -> tuple[Folder | None, Refusal | None]:
         output = root.sub_folder(case.name, case.reference)
         check_marker(profile, output)
         if not output.links and case.contract is None:
-            _refuse_links(output.path)
+            _refuse_links(output)
     except Mismatch as error:
         return None, Refusal(str(error))
     return output, refusal
 
 
-def _refuse_links(folder: str) -> None:
-    from sciverify.data.errors import ReadError
-    from sciverify.readers.files import list_folder
-
-    try:
-        files, _ = list_folder(folder, folder)
-    except ReadError as error:
-        raise Mismatch(Outcome.UNREADABLE, str(error)) from error
-    for file in files:
-        Folder(folder, links=False).file(file.name)
+def _refuse_links(output: Folder) -> None:
+    waiting = [output]
+    while waiting:
+        folder = waiting.pop()
+        for name in folder.names():
+            # Looking a folder up refuses a link of any kind.
+            if os.path.islink(path := os.path.join(folder.path, name)) or os.path.isdir(path):
+                waiting.append(folder.sub_folder(name))
 
 
 def _manifest(gate: Gate, root: Folder) -> tuple[Folder, list[Any] | None]:

@@ -1,0 +1,289 @@
+"""Floors, the choice of a profile, profiles of one's own, custom checks and the cache."""
+
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sciverify as sv
+from sciverify.cli import main
+from sciverify.readers.athena import tab
+from sciverify.scoring import cache
+from sciverify.scoring.checks import within
+from sciverify.scoring.profile import load_profile, profile_names
+from sciverify.scoring.scienceide import athena_files
+from sciverify.testing.writers import write_mds, write_tab
+
+DOCS = Path(__file__).parents[2] / "docs"
+TAB = "run.block0.out1.00000.tab"
+SR_RUBRIC = {"output_contract": {"frames": [TAB]}, "tolerances": {"atol": 1e-3}}
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+
+
+@pytest.fixture
+def ocean(task):
+    """The candidate has diverged."""
+    write_mds(task.ours / "T.0000000020", np.ones((2, 2)))
+    task.set("mitgcm-ocean", {"comparison": {"atol": 1e-10, "files": "all"}})
+    write_mds(task.theirs / "T.0000000020", np.zeros((2, 2)))
+    return task
+
+
+def test_every_shipped_profile_loads():
+    assert len([load_profile(name) for name in profile_names()]) == 18
+
+
+def test_the_floor_is_found_beside_the_checks(ocean, capsys):
+    assert main(["floor", *ocean.arguments(), "--grade=grade.py", "--timeout=9", f"--out={ocean.root}/floor.json"]) == 0
+    record = json.loads((ocean.root / "floor.json").read_text())
+    assert (record["floor"], record["straw_status"], record["per_check"]) == (0.5, "ok", {"check_a_b": 0.5})
+    expected = {"reward": 0.5, "floor": 0.5, "reward_repair": 0, "equivalence_pass": 0, "speedup": 0, "check_a_b": 0.5}
+    assert ocean.grade(floor=None).rewards == expected
+
+
+@pytest.mark.parametrize(
+    "text", [None, "{", "{}", '{"floor": 1}', '{"floor": -0.1}', '{"floor": NaN}', '{"floor": true}']
+)
+def test_a_bad_or_absent_floor_leaves_no_reward(ocean, text, capsys):
+    if text is not None:
+        (ocean.root / "floor.json").write_text(text)
+    (out := ocean.root / "reward.json").write_text("stale")
+    assert main(["grade", *ocean.arguments(), f"--out={out}"]) == 2
+    assert not out.exists() and "floor" in capsys.readouterr().err
+    assert main(["grade", *ocean.arguments(), "--raw-floor-measurement"]) == 0
+    assert json.loads(capsys.readouterr().out) == {"reward": 0.5, "equivalence_pass": 0, "check_a_b": 0.5}
+    assert ocean.verifier(floor=None).measure_floor(ocean.candidate).floor == 0.5
+
+
+def test_a_crashed_straw_is_graded_on_what_it_left(ocean, capsys):
+    assert main(["floor", *ocean.arguments(), "--straw-status=crashed: run"]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert (record["floor"], record["straw_status"]) == (0.5, "crashed: run")
+
+
+def test_a_perfect_straw_is_refused(ocean):
+    with pytest.raises(sv.TaskError, match="no room"):
+        ocean.verifier().measure_floor(ocean.ours.parent)
+
+
+def test_a_floor_survives_prose_but_not_another_bound(ocean):
+    floor = ocean.verifier().measure_floor(ocean.candidate)
+    ocean.set("mitgcm", {"notes": "new", "comparison": {"atol": 1e-10, "files": "reworded"}})
+    assert ocean.grade(floor=floor).reward_repair == 0
+    ocean.set("mitgcm", {"comparison": {"atol": 1e-9, "files": "all"}})
+    with pytest.raises(sv.TaskError, match="another rubric"):
+        ocean.grade(floor=floor)
+
+
+def test_stim_refuses_a_failed_measurement_and_is_not_inferred(task):
+    task.set("stim-stab", {"comparison": {"atol": 0, "files": [{"path": "x.npy", "format": "npy"}]}})
+    with pytest.raises(sv.TaskError, match="measurement failed"):
+        task.verifier(floor=sv.Floor(0, straw_status="measurement_failed: x"))
+    with pytest.raises(sv.TaskError, match="one of dscribe-descriptors, stim-stab"):
+        task.verifier(profile=None)
+    with pytest.raises(sv.TaskError, match="these do: dscribe-descriptors, stim-stab"):
+        task.verifier(profile="athena-sr")
+
+
+def test_cases_are_the_checks_folders(ocean):
+    (ocean.ours.parent / "unlisted").mkdir()
+    assert ocean.verifier().cases == ["a-b"]
+
+
+def test_two_cases_may_not_share_a_key(ocean):
+    for folder in (ocean.ours, ocean.check):
+        folder.with_name("a_b").symlink_to(folder)
+    with pytest.raises(sv.TaskError, match="check_a_b"):
+        ocean.verifier()
+
+
+@pytest.mark.parametrize(
+    "rubric",
+    [
+        [],
+        {"comparison": {"files": "all"}},
+        {"comparison": {"atol": -1, "files": "all"}},
+        {"comparison": {"atol": 1, "files": "all", "not_graded": "T"}},
+        {"comparison": {"atol": 1, "files": "all", "not_graded": ["T"]}},
+        {"comparison": {"atol": 1, "files": []}},
+        {"comparison": {"atol": 1, "files": [{"path": "../a-b/run.ok", "format": "gkyl-dynvec"}]}},
+        {**SR_RUBRIC, "canonicalization": {"wall_timestamp_regexes": ["("]}},
+    ],
+)
+def test_a_bad_rubric_raises(ocean, rubric):
+    with pytest.raises(sv.TaskError):
+        ocean.set("mitgcm", rubric).grade(profile=None)
+
+
+def test_the_documented_test_script(ocean):
+    (ocean.root / "logs").mkdir()
+    ocean.candidate.rename(ocean.root / "logs" / "artifacts")
+    script = block("scienceide.md", "sh").replace(" /logs", " logs").replace(" /tests/", " ")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    reward = ocean.root / "logs" / "verifier" / "reward.json"
+    assert subprocess.run(["sh", "-c", script], cwd=ocean.root, env=environment).returncode == 2
+    assert not reward.exists()
+    (ocean.root / "floor.json").write_text('{"floor": 0.2}')
+    subprocess.run(["sh", "-c", script], cwd=ocean.root, env=environment, check=True)
+    assert json.loads(reward.read_text())["reward_repair"] == 0.375
+
+
+def test_the_standard_profile_loads_no_scienceide_code(example):
+    code = f"import sys, sciverify; sciverify.grade('{example}/repaired', '{example}/reference'); print(*sys.modules)"
+    assert b"scienceide" not in subprocess.check_output([sys.executable, "-c", code])
+
+
+def write_wave(root, density, exit=0):
+    (folder := root / "wave").mkdir(parents=True, exist_ok=True)
+    np.save(folder / "density.npy", np.array(density, float))
+    (folder / "run.ok").touch()
+    (folder / "status.json").write_text(json.dumps({"exit": exit}))
+    return root
+
+
+def test_the_documented_profile_and_check(tmp_path):
+    (profile := tmp_path / "waves.toml").write_text(block("profiles.md", "toml"))
+    (tmp_path / "physics.py").write_text(block("profiles.md", "python"))
+    right = [[1, 3], [2, 2]]
+    verifier = pickle.loads(pickle.dumps(sv.Verifier(write_wave(tmp_path / "reference", right), profile=profile)))
+    for density, code, score in [
+        (right, 0, 1),
+        (right, 1, 0),
+        ([[1, 3], [3, 1]], 0, 0.4),
+        ([[1, 3], [2, 2 + 1e-11]], 0, 0.4),
+        ([[1, 3], [3, 3]], 0, 0.2),
+        ([1], 0, 0),
+    ]:
+        assert verifier.grade(write_wave(tmp_path / "run", density, code)).rewards["check_wave"] == score
+    floor = verifier.measure_floor(tmp_path / "run")
+    assert sv.Verifier(tmp_path / "reference", profile=profile, floor=floor).floor == 0
+    profile.write_text(profile.read_text().replace("0.4", "0.3"))
+    with pytest.raises(sv.TaskError, match="under the profile"):
+        sv.Verifier(tmp_path / "reference", profile=profile, floor=floor)
+
+
+def test_a_profile_can_extend_a_shipped_one(ocean):
+    (profile := ocean.root / "mine.toml").write_text('version = 1\nextends = "mitgcm"\n[reward]\nprefix = "x_"')
+    assert ocean.grade(profile=profile).rewards["x_a_b"] == 0.5
+
+
+def test_a_profile_can_refuse_all_links(tmp_path):
+    (profile := tmp_path / "mine.toml").write_text('version = 1\nlinks = "none"')
+    reference, run = (write_wave(tmp_path / name, [1]) for name in ("reference", "run"))
+    assert sv.grade(run, reference, profile=profile).reward == 1
+    (run / "wave/density.npy").rename(run / "moved.npy")
+    (run / "wave/density.npy").symlink_to(run / "moved.npy")
+    assert (sv.grade(run, reference).reward, sv.grade(run, reference, profile=profile).reward) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("rungs = []", "did you mean 'rung'"),
+        ('extends = "mine.toml"', "lead back"),
+        ('extends = "nothing"', "unknown"),
+        ('forms = ["mds", "toml"]', "cannot go with"),
+        ('[reward]\ndecimals = "6"', "must be a number"),
+        ('[reward]\nkeys = ["speed"]', "unknown"),
+        ("[gate]\nrequire = { exit = 0 }", "status_file"),
+        ('[[rung]]\nname = "all"\nscore = 1', "last rung"),
+        ('[[rung]]\nname = "ok"\noutcomes = ["passed"]', "takes the rest"),
+        ('[[rung]]\nname = "a"\nscore = 0.6\nshare = 0.6\n[[rung]]\nname = "b"\noutcomes = ["passed"]', "1 at most"),
+        ('[[check]]\nfunction = "absent.py:f"', "cannot be loaded"),
+        ('[[check]]\nfunction = "math:sqrt"\ncases = ["wav"]', "applies to no case"),
+    ],
+)
+def test_a_bad_profile_names_its_fault(tmp_path, text, message):
+    (profile := tmp_path / "mine.toml").write_text(f"version = 1\n{text}")
+    with pytest.raises(sv.TaskError, match=message):
+        sv.Verifier(write_wave(tmp_path / "reference", [1]), profile=profile)
+
+
+def test_a_check_from_python(tmp_path):
+    def energy(run):
+        return sv.compare(run.output.load("energy.json", lambda path: float(Path(path).read_text())), 2.0, atol=0.1)
+
+    reference, run = (write_wave(tmp_path / name, [1]) for name in ("reference", "run"))
+    with pytest.raises(sv.TaskError, match="fails the check energy"):
+        sv.grade(run, reference, checks=[energy])
+    (reference / "wave/energy.json").write_text("2")
+    (run / "wave/energy.json").symlink_to(reference / "wave/energy.json")
+    assert sv.grade(run, reference, checks=[energy]).cases["wave"].outcome == "unreadable"
+    (run / "wave/energy.json").unlink()
+    for text, outcome in (("2.05", "passed"), ("3", "out_of_bound"), ("x", "unreadable")):
+        (run / "wave/energy.json").write_text(text)
+        case = sv.grade(run, reference, checks=[energy]).cases["wave"]
+        assert (case.outcome, case.score) == (outcome, outcome == "passed")
+
+
+@pytest.mark.parametrize("verdict", [False, True, [False], np.False_])
+def test_a_check_that_gives_a_truth_value_is_refused(tmp_path, verdict):
+    with pytest.raises(sv.TaskError, match="fails the check"):
+        sv.grade(write_wave(tmp_path, [1]), tmp_path, checks=[lambda run: verdict])
+
+
+@pytest.mark.parametrize(("error", "bound"), [([], 1), (np.nan, 1), (0, np.nan), (np.inf, np.inf), (-2, 1), (2j, 1)])
+def test_within_passes_only_on_proof(error, bound):
+    assert not within("x", error, bound).passed
+
+
+@pytest.fixture(params=["standard", "athena-sr"])
+def counted(request, task, monkeypatch):
+    """A verifier whose reference is old enough to be kept, and the list of its parses."""
+    write_tab(task.ours, {"rho": np.ones(4)})
+    task.set("athena-sr", SR_RUBRIC).theirs  # noqa: B018
+    standard, parses = request.param == "standard", []
+    module, name = (tab, "parse") if standard else (athena_files, "parse_table")
+    parse = getattr(module, name)
+    monkeypatch.setattr(module, name, lambda source: parses.append(source) or parse(source))
+    while cache.stamp_of(str(task.root)) is None:
+        time.sleep(0.01)
+    return sv.Verifier(task.ours.parent) if standard else task.verifier(), parses
+
+
+def test_equal_bytes_and_the_reference_are_parsed_once(task, counted):
+    verifier, parses = counted
+    assert verifier.grade(task.candidate).passed and len(parses) == 1
+    write_tab(task.theirs, {"rho": np.full(4, 2.0)})
+    assert not pickle.loads(pickle.dumps(verifier)).grade(task.candidate).passed and len(parses) == 2
+
+
+def test_a_change_that_keeps_size_and_time_is_noticed(task, counted):
+    verifier, _ = counted
+    assert verifier.grade(task.candidate).passed
+    before = os.stat(task.ours / TAB)
+    write_tab(task.ours, {"rho": np.full(4, 2.0)})
+    os.utime(task.ours / TAB, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not verifier.grade(task.candidate).passed
+    while cache.stamp_of(str(task.root)) is None:
+        time.sleep(0.01)
+    assert not verifier.grade(task.candidate).passed
+
+
+def test_threads_share_a_verifier(task, counted):
+    verifier, _ = counted
+    write_tab(task.theirs, {"rho": np.full(4, 2.0)})
+    folders = [task.candidate, task.ours.parent] * 32
+    with ThreadPoolExecutor(16) as pool:
+        grades = list(pool.map(verifier.grade, folders))
+    assert grades == [pickle.loads(pickle.dumps(verifier.grade(folder))) for folder in folders]
+
+
+def test_the_cache_is_bounded_and_drops_the_least_recent(monkeypatch):
+    monkeypatch.setenv("SCIVERIFY_CACHE_MB", "1")
+    store, loads = cache.Cache(), []
+    for key in "abacaXab":
+        store.get(key, (), lambda key=key: loads.append(key) or bytes(2 << 20 if key == "X" else 400_000))
+        assert store.bytes <= 1 << 20
+    assert "".join(loads) == "abcXb"
