@@ -34,6 +34,16 @@ def test_one_wrong_cell_in_a_large_compressed_array_is_found(put, order):
     assert "1 of 1,200,000" in sv.compare({"u": array}, path).cause.replace("1200000", "1,200,000")
 
 
+@pytest.mark.parametrize("place", [0.1, 0.5, 0.99])
+def test_a_damaged_compressed_member_is_refused(put, place):
+    array = np.random.default_rng(0).random(300_000)
+    np.savez_compressed(stream := io.BytesIO(), u=array)
+    data = bytearray(stream.getvalue())
+    data[int(place * len(data))] ^= 0x10
+    with pytest.raises(sv.TaskError, match="damaged"):
+        sv.compare({"u": array}, put("a.npz", bytes(data)))
+
+
 def test_members_of_records_are_fields(put, values):
     np.save(path := put("a.npy"), np.array([(1, [2.0, 3.0], "H")], [("id", "i4"), ("v", "f8", 2), ("name", "U2")]))
     assert values(path) == {"id": [1], "v": [[2.0, 3.0]], "name": ["H"]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
@@ -15,10 +16,12 @@ class Deferred:
     """A source that is built when it is first opened, by when a candidate's claim to a vast shape has been refused."""
 
     def __init__(self, build: Callable[[], Source]) -> None:
-        self.build = cache(build)
+        self.build, self.lock = cache(build), threading.Lock()
 
     def open(self) -> AbstractContextManager[Read]:
-        return self.build().open()
+        with self.lock:
+            source = self.build()
+        return source.open()
 
 
 class Mapped:

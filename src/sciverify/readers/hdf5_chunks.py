@@ -49,9 +49,11 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
         return values.view(dtype).reshape(chunks)
 
     def get_box(box: tuple[slice, ...]) -> np.ndarray:
+        parts = [tuple(zip(*overlaps, strict=True)) for overlaps in product(*map(_overlaps, box, chunks))]
+        if len(parts) == 1:
+            return chunk_at(parts[0][0])[parts[0][1]]
         values = np.empty([part.stop - part.start for part in box], dtype)
-        for overlaps in product(*map(_overlaps, box, chunks)):
-            origin, in_chunk, in_box = zip(*overlaps, strict=True)
+        for origin, in_chunk, in_box in parts:
             values[in_box] = chunk_at(origin)[in_chunk]
         return values
 

@@ -1,8 +1,9 @@
-"""Holding parsed numbers, in memory while they are few and in a temporary file after that."""
+"""Holding parsed or unpacked numbers, in memory while they are few and in a temporary file after that."""
 
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -22,10 +23,14 @@ class Spill:
     """Keeps the arrays of one file. The temporary file has no name, and goes with the last field that uses it."""
 
     def __init__(self) -> None:
-        self.held = 0
+        self.held, self.lock = 0, threading.Lock()
         self.file: IO[bytes] | None = None
 
     def keep(self, values: np.ndarray) -> Callable[[], np.ndarray]:
+        with self.lock:
+            return self._keep(values)
+
+    def _keep(self, values: np.ndarray) -> Callable[[], np.ndarray]:
         self.held += values.nbytes
         if self.held <= BYTES_IN_MEMORY:
             return lambda: values

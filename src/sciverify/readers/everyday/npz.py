@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import struct
+import threading
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -13,8 +15,10 @@ from sciverify.data import limits
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
-from sciverify.data.sources import InFile, Read, Source
+from sciverify.data.sources import Computed, InFile, Source
 from sciverify.data.special import Refused
+from sciverify.data.views import Deferred
+from sciverify.readers.everyday.columns import Spill
 from sciverify.readers.everyday.npy import Header, PickledError, parse_header
 from sciverify.readers.everyday.raw import stored_field
 from sciverify.readers.everyday.records import members
@@ -23,6 +27,7 @@ from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
+_PIECE_BYTES = 1 << 20
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -32,13 +37,14 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def parse(path: str) -> dict[str, Field]:
     """The archive's arrays, unread. Raises ValueError if it is damaged."""
     fields: dict[str, Field] = {}
+    spill = Spill()
     try:
         with zipfile.ZipFile(path) as archive:
             if not len({*archive.namelist()}) == len(archive.filelist) <= limits.MAX_FIELDS:
                 raise ValueError(f"it uses a name twice, or holds more than {limits.MAX_FIELDS} arrays")
             for member in archive.filelist:
                 if member.filename.endswith(".npy"):
-                    fields |= _fields(path, archive, member)
+                    fields |= _fields(path, archive, member, spill)
     except (zipfile.BadZipFile, EOFError) as error:
         raise ValueError(f"the archive is cut short or damaged: {error}") from error
     return fields
@@ -50,7 +56,7 @@ def _load(file: File, model: File | None) -> Frame:
     return Frame(fields)
 
 
-def _fields(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> dict[str, Field]:
+def _fields(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, spill: Spill) -> dict[str, Field]:
     name = member.filename.removesuffix(".npy")
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is compressed in a way that NumPy does not write")
@@ -61,31 +67,65 @@ def _fields(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> dic
             return {name: Refused(f"{path}: {name}: {error}").field()}
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
-    source: Source = _Deflated(path, member, header)
-    if member.compress_type == zipfile.ZIP_STORED:
-        if member.compress_size != member.file_size:
-            raise ValueError(f"{name} disagrees with the archive's directory about its size")
-        with open(path, "rb") as file:
-            file.seek(member.header_offset)
-            extra = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
-            source = InFile(path, file.tell() + extra + header.offset, header.dtype)
+    with open(path, "rb") as file:
+        file.seek(member.header_offset)
+        start = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))) + file.tell()
+    source: Source = InFile(path, start + header.offset, header.dtype)
+    if member.compress_type == zipfile.ZIP_DEFLATED:
+        source = Deferred(lambda: _Inflating(path, start, member, header, spill).source())
+    elif member.compress_size != member.file_size:
+        raise ValueError(f"{name} disagrees with the archive's directory about its size")
     return members(name, stored_field(source, header.shape, header.dtype, header.fortran_order))
 
 
-class _Deflated:
-    def __init__(self, path: str, member: zipfile.ZipInfo, header: Header) -> None:
-        self.path, self.member, self.header = path, member, header
+class _Inflating:
+    """A compressed member. A deflate stream cannot be entered midway, so its pieces are kept for all threads."""
 
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        dtype = self.header.dtype
+    def __init__(self, path: str, start: int, member: zipfile.ZipInfo, header: Header, spill: Spill) -> None:
+        from isal import igzip_lib, isal_zlib
 
-        def read(start: int, stop: int) -> np.ndarray:
-            try:
-                stream.seek(self.header.offset + start * dtype.itemsize)
-                return np.frombuffer(stream.read((stop - start) * dtype.itemsize), dtype, stop - start)
-            except Exception as error:
-                raise ReadError(f"{self.path}: {self.member.filename} is damaged: {error}") from error
+        self.path, self.position, self.member, self.header, self.spill = path, start, member, header, spill
+        self.inflater, self.crc32 = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE), isal_zlib.crc32
+        self.checksum, self.lock = 0, threading.Lock()
+        self.pieces: list[Callable[[], np.ndarray]] = []
+        self.failure: str | None = None
+        size = math.prod(header.shape)
+        self.offsets = [*range(0, size, max(_PIECE_BYTES // max(header.dtype.itemsize, 1), 1)), size]
 
-        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as stream:
-            yield read
+    def source(self) -> Source:
+        return Computed(self.offsets, lambda: nullcontext(self._piece))
+
+    def _piece(self, index: int) -> np.ndarray:
+        while len(self.pieces) <= index:
+            with self.lock:
+                try:
+                    if self.failure is None and len(self.pieces) <= index:
+                        self._advance()
+                except Exception as error:
+                    self.failure = f"{self.path}: {self.member.filename} is damaged: {error}"
+            if self.failure is not None:
+                raise ReadError(self.failure)
+        return self.pieces[index]()
+
+    def _advance(self) -> None:
+        index, dtype = len(self.pieces), self.header.dtype
+        skipped = 0 if index else self.header.offset
+        data = self._take(skipped + (self.offsets[index + 1] - self.offsets[index]) * dtype.itemsize)
+        self.checksum = self.crc32(data, self.checksum)
+        if index == len(self.offsets) - 2 and self.checksum != self.member.CRC:
+            raise ValueError("its checksum is wrong")
+        kept = self.spill.keep(np.frombuffer(data, np.uint8, offset=skipped))
+        self.pieces.append(lambda: kept().view(dtype))
+
+    def _take(self, size: int) -> bytes:
+        parts = []
+        with open(self.path, "rb") as file:
+            file.seek(self.position)
+            while size:
+                stored = file.read(_PIECE_BYTES // 4) if self.inflater.needs_input else b""
+                parts.append(self.inflater.decompress(stored, size))
+                if not stored and not parts[-1] and self.inflater.needs_input:
+                    raise ValueError("it is cut short")
+                size -= len(parts[-1])
+            self.position = file.tell()
+        return b"".join(parts)
