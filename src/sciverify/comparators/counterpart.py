@@ -18,6 +18,7 @@ class Counterpart:
         self.run = run
         self.lone = run.lone and reference.lone
         self.partners = match_series(run, reference)
+        self._kept: dict[tuple[str, Key], Frame] = {}
 
     def entries(self, ours: Series) -> Mapping[Key, Entry]:
         theirs = self.partners.get(ours.name)
@@ -27,8 +28,13 @@ class Counterpart:
             return dict(zip(ours.entries, theirs.entries.values(), strict=True))
         return theirs.entries
 
-    def frame(self, ours: Series, key: Key, like: Frame) -> Frame:
-        """Open the frame with this key, which must have the labels of `like`. Raises Mismatch."""
+    def frame(self, ours: Series, key: Key, like: Frame, keep: bool = False) -> Frame:
+        """Open the frame with this key, which must have the labels of `like`, or raise Mismatch.
+
+        With `keep` it stays open, for checks that come back to it.
+        """
+        if (kept := self._kept.get((ours.name, key))) is not None:
+            return kept
         entry = self.entries(ours).get(key)
         if entry is None:
             raise self._absence(self.partners.get(ours.name), ours.entries[key])
@@ -36,9 +42,14 @@ class Counterpart:
             theirs = entry.load(allow_damage=True)
         except ReadError as error:
             raise Mismatch(Outcome.UNREADABLE, str(error)) from error
+        bare = self.partners[ours.name].format == "arrays"  # which have no way to state a label
         for label, value in like.labels.items():
-            if theirs.labels.get(label, value) != value:
-                raise Mismatch(Outcome.WRONG_LABEL, f"{label} is {theirs.labels[label]!r}; the reference has {value!r}")
+            found = theirs.labels.get(label, value if bare else None)
+            if found != value:
+                stated = "not stated" if found is None else repr(found)
+                raise Mismatch(Outcome.WRONG_LABEL, f"{label} is {stated}; the reference has {value!r}")
+        if keep:
+            self._kept[ours.name, key] = theirs
         return theirs
 
     def fields(self, theirs: Frame, ours: Frame, series: str) -> Mapping[str, Field]:

@@ -82,7 +82,9 @@ class _Walk:
                 self._entry(series, key, entry)
                 done += 1
         self.zoning.check_all_rules_matched()
-        findings = self.ledger.findings() + (self.checks.findings() if self.checks else [])
+        findings = self.ledger.findings()
+        if self.checks is not None:
+            findings = self.checks.findings(findings)
         if not self.reference_cells and (self.strict or all(finding.passed for finding in findings)):
             left_out = "".join(f"; {name}: {reason}" for name, reason in list(self.not_compared.items())[:5])
             raise TaskError(f"the reference holds no values to compare{left_out}")
@@ -101,20 +103,24 @@ class _Walk:
 
                 dating = Dating.of(place, self.rubric.rules)
                 place = place._replace(frame=dating.frame(place.frame))
-            zones = self._without_checks(series, place, self._zones(place, series.format))
+            zones = self._zones(place, series.format)
         except ReadError as error:
             raise TaskError(f"the reference cannot be read: {error}") from error
         if not zones:
             return
+        checked = [name for name, own in zones.items() for zone in own if zone.check]
+        if checked:
+            self.reference_cells += sum(place.frame.fields[name].size for name in checked)
+            zones = self._checks().take(series, place, zones)
         try:
-            frame = self.theirs.frame(series, key, place.frame)
+            frame = self.theirs.frame(series, key, place.frame, keep=bool(checked))
         except Mismatch as absence:
             for name, field_zones in zones.items():
                 for zone in field_zones:
                     self._fail(place, name, zone, absence, whole_frame=True)
             return
         partners = self._their_fields(frame, place)
-        partners = partners if dating is None else dating.fields(partners)
+        partners = partners if dating is None else dating.fields(partners, place.frame)
         for name, field_zones in zones.items():
             for zone in field_zones:
                 self._field(place, name, zone, partners.get(name), frame.damage)
@@ -138,19 +144,14 @@ class _Walk:
                         entered = field.rows if zone.rows is None else entered
         return chosen if graded else {}
 
-    def _without_checks(self, series: Series, place: Place, zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
-        """Hand over the zones that have a check, and give the rest."""
-        checked = [name for name, own in zones.items() for zone in own if zone.check]
-        if not checked:
-            return zones
+    def _checks(self) -> Checks:
         if self.checks is None:
             from sciverify.comparators.checks.engine import Checks
             from sciverify.comparators.checks.quantity import Case
 
             case = Case(self.reference, self.theirs, self.rubric, self.strict, self.ledger.margins, self.notes)
             self.checks = Checks(case)
-        self.reference_cells += sum(place.frame.fields[name].size for name in checked)
-        return self.checks.take(series, place, zones)
+        return self.checks
 
     def _their_fields(self, frame: Frame, place: Place) -> Mapping[str, Field]:
         partners = self.theirs.fields(frame, place.frame, place.series)

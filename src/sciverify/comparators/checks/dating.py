@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.comparators.checks.quantity import most_values
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
@@ -48,17 +49,19 @@ class Dating(NamedTuple):
             raise TaskError(f"time = {named[0]!r} is not as long as the first axis of {', '.join(followed)}")
         return cls(tuple(followed))
 
-    def fields(self, fields: Mapping[str, Field]) -> Mapping[str, Field]:
+    def fields(self, fields: Mapping[str, Field], reference: Frame) -> Mapping[str, Field]:
+        """One that is far longer than the reference's stays as it is, and so fails on its shape."""
         dated = dict(fields)
         for name in self.names:
-            if name in fields and (field := fields[name]).shape and field.shape[0] <= _MAX_ROWS:
+            if (
+                name in fields
+                and (field := fields[name]).shape
+                and field.shape[0] <= most_values(reference.fields[name])
+            ):
                 rows = np.arange(field.shape[0]) if field.rows is None else field.rows
                 role = Role.TIME if name == self.clock else Role.VALUE if field.role is Role.TIME else field.role
                 dated[name] = replace(field, rows=rows, role=role)
         return dated
 
     def frame(self, frame: Frame) -> Frame:
-        return frame._replace(fields=self.fields(frame.fields)) if self.names else frame
-
-
-_MAX_ROWS = 20_000_000
+        return frame._replace(fields=self.fields(frame.fields, frame)) if self.names else frame

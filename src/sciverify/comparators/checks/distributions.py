@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sciverify.comparators.checks.exact import POWER, Counts, rates_test
-from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, finite, lengthened, verdict_of
+from sciverify.comparators.checks.quantity import FROZEN, Part, Quantity, Verdict, finite, lengthened, verdict_of
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
@@ -18,9 +18,21 @@ from sciverify.data.findings import Finding, Outcome, Statistic
 _MAX_TOTAL = 10**13
 
 
+class _Motion:
+    """A steady distribution looks the same in a frame that was only copied from the one before."""
+
+    theirs = ours = np.empty(0)
+
+    def watch(self, theirs: np.ndarray, ours: np.ndarray) -> None:
+        frozen = np.array_equal(theirs, self.theirs) and not np.array_equal(ours, self.ours)
+        self.theirs, self.ours = theirs, ours
+        if frozen:
+            raise Mismatch(Outcome.OUT_OF_BOUND, FROZEN)
+
+
 def distribution(quantity: Quantity) -> Iterator[Finding]:
     """Kolmogorov and Smirnov's test, on each component of each frame."""
-    effect, before = quantity.options["effect"], [np.empty(0), np.empty(0)]
+    effect, motion = quantity.options["effect"], _Motion()
 
     def judge(part: Part) -> Verdict:
         selected = part.selected()
@@ -49,12 +61,8 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
             statistics.append(
                 _distance_test(f"the distance between the distributions{column}", sample, own, alpha, effect)
             )
-        now = [np.concatenate(list(side.values())) for side in (theirs, ours)]
-        frozen = np.array_equal(now[0], before[0]) and not np.array_equal(now[1], before[1])
-        before[:] = now
-        if frozen:
-            raise Mismatch(Outcome.OUT_OF_BOUND, "it has stopped changing, though the reference goes on")
-        return verdict_of(statistics, len(now[1]))
+        motion.watch(*(np.concatenate(list(side.values())) for side in (theirs, ours)))
+        return verdict_of(statistics, sum(map(len, ours.values())))
 
     return quantity.frame_by_frame(judge)
 
@@ -62,7 +70,7 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
 def histogram(quantity: Quantity) -> Iterator[Finding]:
     """Exact tests on the share of each bin, on the share up to each bin, and on the total."""
     quantity.need_whole_fields()
-    effect, alpha = quantity.options["effect"], quantity.alpha / len(quantity.parts) / 3
+    effect, alpha, motion = quantity.options["effect"], quantity.alpha / len(quantity.parts) / 3, _Motion()
 
     def judge(part: Part) -> Verdict:
         with quantity.blaming_task():
@@ -72,6 +80,9 @@ def histogram(quantity: Quantity) -> Iterator[Finding]:
             raise quantity.error(f"{min(needed, ours.trials)} samples are too few to tell two histograms apart")
         partner = quantity.partner(part)
         theirs = _bins(quantity.cells_of(part._replace(field=replace(part.field, rows=None)), partner))
+        # A few counts can repeat by chance.
+        if np.log1p(np.sort(ours.events)[:-1]).sum() / 2 > -math.log(alpha):
+            motion.watch(theirs.events, ours.events)
         running = [Counts(side.events.cumsum(), side.trials) for side in (theirs, ours)]
         statistics = [
             rates_test("bins", "bin {}".format, theirs, ours, alpha, effect),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -70,12 +71,14 @@ class Checks:
         return {name: own for name, own in left.items() if own}
 
     @np.errstate(all="ignore")
-    def findings(self) -> list[Finding]:
+    def findings(self, pointwise: list[Finding]) -> list[Finding]:
+        """The pointwise rule's findings, then those of the checks."""
         groups = [list(quantities.values()) for quantities in self.by_rule.values()]
         tested = [quantity for group in groups for quantity in group if KINDS[quantity.check].statistical]
         for quantity in tested:
             quantity.alpha = self.case.rubric.false_reject_rate / len(tested)
-        findings: list[Finding] = []
+        horizons = {(one.series.name, one.name): one for group in groups for one in group if one.check == "horizon"}
+        findings = [_past_horizon(finding, horizons.get((finding.series, finding.field))) for finding in pointwise]
         for group in groups:
             check = group[0].check
             module = next(module for module, checks in _MODULES.items() if check in checks)
@@ -94,6 +97,16 @@ class Checks:
         if self.case.strict and weak and not any(quantity.weakness == "" for quantity in group):
             raise weak[0].error(f"{weak[0].weakness}; take more shots, or skip it")
         self.case.notes |= dict.fromkeys(f"{one.label}: {one.weakness}, so a pass says little" for one in weak)
+
+
+def _past_horizon(finding: Finding, quantity: Quantity | None) -> Finding:
+    """Frames past a horizon are hardly judged, so they earn nothing once a frame before it has failed."""
+    if quantity is None or finding.passed:
+        return finding
+    until, frames = quantity.options["until"], zip(quantity.frames, quantity.times, strict=True)
+    return replace(
+        finding, frames=tuple(dict.fromkeys([*finding.frames, *(key for (key, _), time in frames if time > until)]))
+    )
 
 
 def _is_value(role: Role) -> bool:

@@ -122,7 +122,6 @@ def _members(tracers: list[Tracer]) -> np.ndarray:
         rows.append(np.concatenate(own))
         if not np.isfinite(rows[-1]).all():
             raise first.error(f"the values of the member {path} are too large to add up")
-        case.frames = {name: frame for name, frame in case.frames.items() if name[0] is not member}
     members = np.unique(rows, axis=0)
     if len(members) < _FEWEST_MEMBERS:
         raise first.error(f"the ensemble has {len(members)} different runs, and needs at least {_FEWEST_MEMBERS}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def reduce(quantity: Quantity) -> Iterator[Finding]:
     statistics = [
         bounded(tracer.name(WORDS[name], column), theirs, ours[column], _bound(quantity, ours[column]))
         for name, ours in zip(names, expected, strict=True)
-        for column, theirs in enumerate(reduced(quantity, trace, name))
+        for column, theirs in enumerate(reduced(quantity, trace, name).tolist())
     ]
     yield quantity.finding(verdict_of(statistics, tracer.cells))
 
@@ -67,10 +68,13 @@ def rate(quantity: Quantity) -> Iterator[Finding]:
     bounds = _bound(quantity, expected)
     if not (np.abs(measured - expected) <= bounds).all():
         raise quantity.error(f"the reference's own rate is {', '.join(f'{one:.6g}' for one in measured)}")
+    trace = tracer.trace(may_rest=True).whole()
     statistics = [
         bounded(tracer.name("the rate", column), theirs, expected[column], bounds[column])
-        for column, theirs in enumerate(_rates(quantity, tracer.trace().whole()))
+        for column, theirs in enumerate(_rates(quantity, trace))
     ]
+    if all(one.passed for one in statistics):  # else the wrong rate is the better cause
+        tracer.while_alive(trace).whole()
     yield quantity.finding(verdict_of(statistics, tracer.cells))
 
 
@@ -107,8 +111,11 @@ def reduced(quantity: Quantity, trace: Trace, statistic: str) -> np.ndarray:
     """One number for each component, over the rule's window. Means are weighted by volume and by time."""
     rows = _window(quantity, trace, 1)
     times, sums = trace.times[rows], trace.sums
-    if statistic in ("final", "min", "max"):
-        return {"final": sums.mean[rows][-1], "min": sums.low[rows].min(0), "max": sums.high[rows].max(0)}[statistic]
+    if statistic == "final":
+        end = quantity.times[trace.slots[rows][-1]]
+        return sums.mean[rows][::-1][np.abs(times[::-1] - end).argmin()]
+    if statistic in ("min", "max"):
+        return sums.low[rows].min(axis=0) if statistic == "min" else sums.high[rows].max(axis=0)
     steps = np.gradient(times) if times[-1] > times[0] else None
     mean = np.average(sums.mean[rows], axis=0, weights=steps)
     if statistic == "mean":
@@ -155,7 +162,7 @@ def _peaks(times: np.ndarray, amplitude: np.ndarray, rows: np.ndarray) -> tuple[
     return times[middle] + shift, np.log(amplitude[middle] + np.nan_to_num(slope * shift / 2))
 
 
-def _bound(quantity: Quantity, reference: np.ndarray) -> np.ndarray:
+def _bound(quantity: Quantity, reference: Any) -> Any:
     return quantity.options.get("atol", 0.0) + quantity.options.get("rtol", 0.0) * np.abs(reference)
 
 

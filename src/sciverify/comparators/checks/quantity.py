@@ -24,12 +24,13 @@ from sciverify.data.run import Frame, Key, Run, Series, explain, full_name
 from sciverify.data.special import Words
 from sciverify.tolerances.rubric import Rubric, Rule
 
+FROZEN = "it has stopped changing, or nearly, though the reference goes on"
 _GROWTH, _ALLOWANCE = 16, 1 << 20
 
 
 @dataclass(slots=True)
 class Case:
-    """What all the checks of one comparison share. `frames` keeps each frame of another run once it is open."""
+    """What all the checks of one comparison share."""
 
     reference: Run
     candidate: Counterpart
@@ -37,7 +38,6 @@ class Case:
     strict: bool
     margins: Margins
     notes: dict[str, None]
-    frames: dict[tuple[Counterpart, str, Key], Frame] = field(default_factory=dict)
 
 
 class Part(NamedTuple):
@@ -130,11 +130,7 @@ class Quantity:
 
     def frame(self, part: Part, run: Counterpart | None = None) -> Frame:
         """The partner of this part's frame in the candidate, or in another run."""
-        run, place = run or self.case.candidate, part.place
-        name = (run, place.series, place.key)
-        if name not in self.case.frames:
-            self.case.frames[name] = run.frame(self.series, place.key, place.frame)
-        return self.case.frames[name]
+        return (run or self.case.candidate).frame(self.series, part.place.key, part.place.frame, keep=True)
 
     def field_in(self, frame: Frame, part: Part, name: str | None = None, run: Counterpart | None = None) -> Field:
         """This quantity, or another field of the reference, in a frame of another run. Raises Mismatch."""
@@ -277,9 +273,13 @@ def finite(field: Field, selected: np.ndarray | None = None) -> tuple[np.ndarray
     return values, absent
 
 
+def most_values(ours: Field) -> int:
+    return _GROWTH * ours.size + _ALLOWANCE
+
+
 def limited(theirs: Field, ours: Field) -> Field:
     """A field that need not have the reference's size, unless it is far larger."""
-    if theirs.size > _GROWTH * ours.size + _ALLOWANCE:
+    if theirs.size > most_values(ours):
         raise Mismatch(Outcome.WRONG_SHAPE, f"it has {theirs.size} values, far more than the reference's {ours.size}")
     return theirs
 

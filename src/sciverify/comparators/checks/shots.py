@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -118,10 +119,9 @@ def _judge(quantity: Quantity, part: Part) -> Verdict:
         quantity.weakness = too_few if blind else ""
 
     theirs = quantity.partner(part)
-    if not packed:
-        theirs = _packed(lengthened(theirs, field))
-    elif "width" not in quantity.case.candidate.partners[quantity.series.name].terms:
-        raise Mismatch(Outcome.WRONG_SHAPE, "it is not a file of shots")
+    if not packed or "width" not in quantity.case.candidate.partners[quantity.series.name].terms:
+        like = replace(field, shape=(max(needed, field.shape[0]), tests.width), axes=())
+        theirs = _packed(lengthened(theirs, like))
     if theirs.shape[0] < needed:
         raise Mismatch(Outcome.MISSING, f"it has {theirs.shape[0]:,} shots, and {needed:,} are needed")
     used = min(theirs.shape[0], _MOST_SHOTS * max(needed, field.shape[0]))

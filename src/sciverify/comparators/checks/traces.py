@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Part, Quantity, finite, lengthened, limited, read
+from sciverify.comparators.checks.quantity import FROZEN, Part, Quantity, finite, lengthened, limited, read
 from sciverify.comparators.checks.volumes import volumes
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.matching import Mismatch, match_cells
@@ -19,7 +19,7 @@ from sciverify.data.findings import Outcome
 from sciverify.data.run import Frame
 
 _ROUND_OFF = 1e-9
-_FROZEN = 0.01  # of the reference's motion
+_SLUGGISH = 0.01  # of the reference's motion
 _ENOUGH_VALUES = 8  # so many do not stand still by chance
 _SPARSEST = 4  # times the reference's longest step
 
@@ -83,7 +83,6 @@ class Tracer:
         self.quantity, first = quantity, quantity.parts[0].field
         self.count = first.shape[-1] if first.axes[-1:] == ("component",) else 1
         self.cells = self.width = 0
-        self._domains: dict[int, float] = {}
         with quantity.blaming_task():
             if not (np.diff(quantity.times) >= 0).all():
                 raise Mismatch(Outcome.WRONG_TIME, "the times do not increase")
@@ -106,7 +105,12 @@ class Tracer:
     def trace(self, run: Counterpart | None = None, may_rest: bool = False) -> Trace:
         """The candidate, or another run. Unless it `may_rest`, it must move while the reference does."""
         trace = self._narrowed(self._trace(run or self.quantity.case.candidate))
-        if may_rest or self.scale <= self.quantity.options.get("atol", 0.0):
+        return trace if may_rest else self.while_alive(trace)
+
+    def while_alive(self, trace: Trace) -> Trace:
+        """Cut where it is frozen or blank. A quantity that lies wholly within `atol` is noise, and may be either."""
+        rule = self.quantity.rule
+        if self.scale <= (rule.tolerance.atol if rule.tolerance else rule.options.get("atol", 0.0)):
             return trace
         return self._until_blank(self._until_frozen(trace))
 
@@ -121,7 +125,7 @@ class Tracer:
         for slot, part in enumerate(quantity.parts):
             try:
                 for chunk in self._frame(slot, part, run) if part.field.rows is None else self._history(part, run):
-                    rows.append((chunk.times, chunk.slots, *_sums(chunk, last, 0.0 if run is None else math.inf)))
+                    rows.append((chunk.times, chunk.slots, *_sums(chunk, last)))
                     last = chunk.values[-1]
                     if run is None:
                         self.cells += int(np.count_nonzero(np.broadcast_to(chunk.weights, chunk.values.shape)))
@@ -141,18 +145,8 @@ class Tracer:
             theirs = quantity.partner(part, run)
             own_time = quantity.time_in(quantity.frame(part, run), part, run)
             time = time if own_time is None else own_time[:1]
-            try:
-                theirs = match_cells(theirs, field).candidate
-            except Mismatch as mismatch:
-                refined = any(side.layout is not None and side.layout.max_level for side in (theirs, field))
-                if mismatch.outcome is not Outcome.WRONG_CELLS or not refined or "weights" in quantity.options:
-                    raise
-                # Another adaptive mesh: its cells differ, but it must fill the same domain.
-                field, frame = limited(theirs, field), quantity.frame(part, run)
+            theirs, field, frame = self._placed(part, theirs, quantity.frame(part, run))
         weights = self._weights(field, frame)
-        domain = self._domains.setdefault(slot, float(weights.sum()))
-        if not (abs(weights.sum() - domain) <= 1e-4 * domain and weights.min() >= 0):
-            raise Mismatch(Outcome.WRONG_GRID, f"its cells fill a volume of {weights.sum():.6g}, not {domain:.6g}")
         selected = part.selected(field)
         weights = weights if selected is None else weights * selected
         values, absent = finite(theirs, weights > 0)
@@ -162,6 +156,22 @@ class Tracer:
         yield self._chunk(
             time, np.array([slot]), values[None], (weights if absent is None else weights * ~absent)[None]
         )
+
+    def _placed(self, part: Part, theirs: Field, frame: Frame) -> tuple[Field, Field, Frame]:
+        """A partner, with the field and the frame that say where its cells lie: the reference's, if they can."""
+        ours = part.field
+        refined = any(side.layout is not None and side.layout.max_level for side in (theirs, ours))
+        try:
+            placed = match_cells(theirs, ours).candidate, ours, part.place.frame
+        except Mismatch as mismatch:
+            if mismatch.outcome is not Outcome.WRONG_CELLS or not refined or "weights" in self.quantity.options:
+                raise
+            placed = theirs, theirs, frame
+        if refined:  # An adaptive mesh is not held pointwise, but it must fill the same domain.
+            own, domain = volumes(limited(theirs, ours), frame), volumes(ours, part.place.frame).sum()
+            if not (abs(own.sum() - domain) <= 1e-4 * domain and own.min() > 0):
+                raise Mismatch(Outcome.WRONG_GRID, f"its cells fill a volume of {own.sum():.6g}, not {domain:.6g}")
+        return placed
 
     def _history(self, part: Part, run: Counterpart | None) -> Iterator[_Chunk]:
         field, times = part.field, self.quantity.times
@@ -232,7 +242,12 @@ class Tracer:
     def _until_frozen(self, trace: Trace) -> Trace:
         """A state that has stopped keeps every total and every extreme, so stopping must fail by itself."""
         frames = trace.reached
-        ours = self.reference.sums.motion[:frames]
+        sums = self.reference.sums
+        # From one mesh to another the motion is not known, but the change of the spread is a part of it.
+        spread = np.sqrt(sums.variance)
+        ours = np.where(np.isinf(sums.motion), np.abs(np.diff(spread, axis=0, prepend=spread[:1])), sums.motion)[
+            :frames
+        ]
         ours = np.where(ours > self.noise, ours, 0.0)
         theirs = np.zeros_like(ours)
         np.add.at(theirs, trace.slots, trace.sums.motion)
@@ -240,14 +255,13 @@ class Tracer:
         steps = np.arange(frames, 0, -1)[:, None]
         enough = moving * self.width >= _ENOUGH_VALUES
         # One number can be quiet for a while by chance, if not exactly so.
-        sluggish = (theirs < _FROZEN * ours) & (
+        sluggish = (theirs < _SLUGGISH * ours) & (
             (self.width >= _ENOUGH_VALUES) | (4 * steps >= len(self.quantity.frames))
         )
         frozen = (enough & sluggish) | ((theirs == 0) & (moving > 0) & (enough | (steps == frames)))
         if not frozen.any():
             return trace
-        message = "it has stopped changing, though the reference goes on"
-        return trace.cut(int(frozen.any(axis=1).argmax()), Mismatch(Outcome.OUT_OF_BOUND, message))
+        return trace.cut(int(frozen.any(axis=1).argmax()), Mismatch(Outcome.OUT_OF_BOUND, FROZEN))
 
     def _until_blank(self, trace: Trace) -> Trace:
         ours = self.reference.sums
@@ -309,7 +323,7 @@ def _rows_in_reach(
     return rows, slots, cut
 
 
-def _sums(chunk: _Chunk, last: np.ndarray | None, on_another_mesh: float) -> Sums:
+def _sums(chunk: _Chunk, last: np.ndarray | None) -> Sums:
     values, weights = chunk.values, np.broadcast_to(chunk.weights, chunk.values.shape)
     volume = weights.sum(axis=1)
 
@@ -322,7 +336,7 @@ def _sums(chunk: _Chunk, last: np.ndarray | None, on_another_mesh: float) -> Sum
         np.abs(np.diff(values, axis=0, prepend=last[None] if same_mesh and last is not None else values[:1]))
     )
     if last is not None and not same_mesh:
-        motion[0] = on_another_mesh
+        motion[0] = math.inf
     low, high = values.min(1, initial=np.inf, where=present), values.max(1, initial=-np.inf, where=present)
     return Sums(volume, mean, average(np.abs(values)), average((values - mean[:, None]) ** 2), low, high, motion)
 
