@@ -32,7 +32,7 @@ def read_options(question: str) -> dict[str, str]:
         text = re.sub(r"\\\w+\{$", "", question[marker.end() : end].strip().partition("\n")[0])
         options[chr(ord("A") + index)] = ""
         with suppress(Unreadable):
-            options[chr(ord("A") + index)] = plain(text).strip(" ,;.")
+            options[chr(ord("A") + index)] = plain(text).rstrip(" ,;.")
     return options
 
 
@@ -53,7 +53,7 @@ def _options_saying(text: str, options: dict[str, str], compare: Compare) -> set
 
 def _chosen(answer: str, options: dict[str, str], compare: Compare) -> set[str]:
     """The letters that an answer picks. A letter beside the text of another option picks both."""
-    text = _LEAD.sub("", unmarked(answer, " ")).strip(" .")
+    text = _LEAD.sub("", unmarked(answer, " ")).rstrip(" .")
     is_word = len(text) > 1 and text.isalpha() and text in map(unmarked, options.values())
     if _LETTERS.fullmatch(text) and not is_word and (options or text[0] == "(" or text.replace("and", "").isupper()):
         return set(re.findall("[A-J]", text.replace("and", "").upper()))

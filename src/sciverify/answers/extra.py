@@ -5,6 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from sciverify.answers.limits import untimed
 from sciverify.data.errors import SciverifyError
 
 PACKAGES = ("markdown_it", "mdit_py_plugins", "mpmath", "pint", "pylatexenc", "rdkit", "sympy")
@@ -18,9 +19,11 @@ def _missing(module: str) -> MissingExtra:
     return MissingExtra(f'{module} is not installed; run pip install ".[answers]" in a clone of sciverify')
 
 
+@cache
 def load(module: str) -> Any:
     try:
-        return import_module(module)
+        with untimed():
+            return import_module(module)
     except ModuleNotFoundError as error:
         raise _missing(module.partition(".")[0]) from error
 

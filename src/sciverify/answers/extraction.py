@@ -23,18 +23,24 @@ _FENCE = re.compile(r"```[\w-]*\n(.*?)```", re.DOTALL)
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)\*\*")
 _COPULA = re.compile(
     r"(?i)\b(?:is|are|equals|gives|get|obtain|becomes|yields|(?:rises|falls|increases|decreases|drops|changes) by|"
-    r"comes (?:to|out at)|choose|pick|select|with SMILES|therefore|thus|hence|so)\b(?: equal to| given by)?[:,]?(?=\s)"
+    r"comes (?:to|out at)|choose|pick|select|with SMILES|"
+    r"therefore|thus|hence|so)\b(?: equal to| given by| at(?= \$?\())?[:,]?(?=\s)"
 )
 _SENTENCE_END = re.compile(r"(?<!approx)(?<!\bsq)(?<!i\.e)(?<!e\.g)[.!?][*$]*\s+(?=[A-Z*#])|\n")
-_EXPLANATION = re.compile(r",? \(?(?:because|since|as (?:the|it|this|shown|expected|required)|which|due to)\b")
+_EXPLANATION = re.compile(
+    r",? \(?(?:because|since|as (?:the|it|this|shown|expected|required)|"
+    r"which|due to|and (?:it|this) is(?= [a-z]{4}))\b"
+)
 _CLAUSE = re.compile(r"(?i)[,;] (?:and|so)\b|\b(?:thus|hence|therefore)\b")
 _HEDGE = re.compile(
-    r"(?i)\b(?:either|maybe|perhaps|possibly|(?:might|may|could)(?: also| well)? be(?! [a-z]+e[dn]\b)|unsure|guess|"
+    r"(?i)\b(?:(?<!who )(?<!that )either(?! (?:case|way))|maybe|perhaps|possibly|"
+    r"(?:might|may|could)(?: also| well)? be(?! [a-z]+e[dn]\b)|unsure|guess|"
     r"not (?:entirely |quite )?(?:sure|certain)|alternatively|another (?:possible )?(?:answer|possibility)|"
     r"also (?:possible|acceptable))\b"
 )
 _WITHDRAWAL = re.compile(
-    r"(?i)\b(?:wait|actually|on reflection|on second thought|scratch that|correction|retract|withdraw|disregard|"
+    r"(?i)\b(?:wait(?! times?\b)|actually|on reflection|"
+    r"on second thought|scratch that|correction|retract|withdraw|disregard|"
     r"(?:that|this|it|which|answer)(?: is|'s| was| seems| must be) (?:wrong|incorrect|false|not (?:right|correct))|"
     r"(?:cannot|can't|unable to|do not|don't) (?:tell|determine|decide|know|answer|say|be sure)|instead|no,|"
     r"i (?:made an? (?:mistake|error)|was wrong|meant?)|(?:true|real|correct|right) (?:value|result|one) is|"
@@ -215,7 +221,7 @@ def final_answer(response: str) -> str:
     text = response.replace("\r\n", "\n").rpartition("</think>")[2]
     if "<think>" in text:
         raise NoAnswer("the response is cut off inside its reasoning")
-    text = re.sub(r"(?:<\|\w+\|>|</s>)$", "", text[-_WINDOW:].strip()).strip()
+    text = re.sub(r"(?:<\|\w+\|>|</s>)$|[✅✓✔∎]", "", text[-_WINDOW:].strip()).strip()
     boxes = _boxes(text)
     boxes[-1:] = [_with_unit(text, box) for box in boxes[-1:]]
     tags = [tag for tag in _tags(text) if not any(tag.start < box.start < tag.end for box in boxes)]

@@ -29,6 +29,16 @@ def time_limit(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+@contextmanager
+def untimed() -> Iterator[None]:
+    """Work done once, such as an import, must not make the first answer run out of time."""
+    start = time.thread_time()
+    try:
+        yield
+    finally:
+        _deadline.set(_deadline.get() + time.thread_time() - start)
+
+
 def check_time() -> None:
     if time.thread_time() > _deadline.get():
         raise OutOfTime

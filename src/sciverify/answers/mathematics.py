@@ -21,6 +21,7 @@ from sciverify.answers.statements import (
     read_statement,
     value_of,
     with_arguments_of,
+    without_subject,
 )
 from sciverify.answers.verdicts import Context, Result, Unreadable, all_of, any_of, different, equivalent, undecided
 from sciverify.answers.words import compare_words, same_text
@@ -134,6 +135,7 @@ def _compare_statements(answer_text: str, gold_text: str, context: Context) -> R
         return compare_inequalities(answer_text, gold_text, context)
     answer, gold = (value_of(read_statement(text), context) for text in (answer_text, gold_text))
     answer = with_arguments_of(answer, gold)
+    gold = gold if "=" in answer_text else without_subject(gold)
     is_equation = [not side.name and len(side.values) > 1 and is_symbolic(side.values[0]) for side in (answer, gold)]
     if any(is_equation) or names_clash(answer, gold, context.question):
         return compare_as_equations(answer_text, gold_text, context.question)

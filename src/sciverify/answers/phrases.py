@@ -57,7 +57,7 @@ def without_prose(text: str) -> tuple[str, str]:
     """Linear text without its stock phrases, and the numbers that they say it ranges over: real or whole."""
     text = _RESTATEMENT.sub(r" ≈ \1\2", _FILLER.sub(r"\1", _named_by_enumerators(text)))
     text = re.sub(f"{UPRIGHT}([^{UPRIGHT}{END_UPRIGHT}]*){END_UPRIGHT}", _free_connectives, text)
-    text = " ".join(text.split()).strip(" ,;.")
+    text = " ".join(text.split()).rstrip(" ,;.").lstrip(" ,;")
     text = re.sub(r"(?:^|(?<=[∪∈] ))([][])([^][]+[,;][^][]+)([][])", _with_round_brackets, text)
     bare = unmarked(text, " ")
     found = _QUALIFIER.search(bare) if re.search("∈|∀|for|where|with|ll |ny ", text) else None

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from sciverify.answers.algebra import compare_expressions
 from sciverify.answers.evaluation import Value, evaluate, is_real, same_value, to_fraction
-from sciverify.answers.expressions import Tree, read_expression, symbols_of
+from sciverify.answers.expressions import Tree, nodes_of, read_expression, symbols_of
 from sciverify.answers.notation import FUNCTIONS, UPRIGHT, depths, unmarked
 from sciverify.answers.quantities import SCALE_WORDS, Number, Quantity, leading_quantity
 from sciverify.answers.questions import asked_unit, works_in
@@ -128,7 +128,7 @@ def _compare_values(value: Value, answer: Scalar, gold: Scalar, context: Context
     expected = evaluate(gold.tree, {})
     if same_value(value, expected):
         return equivalent("the values agree")
-    if not is_real(value) or not is_real(expected) or "∞" in repr([answer.tree[-1:], gold.tree[-1:]]):
+    if not is_real(value) or not is_real(expected) or ("constant", "∞") in nodes_of(answer.tree) + nodes_of(gold.tree):
         return different("the values differ")
     value, expected = to_fraction(value), to_fraction(expected)
     rtol = Fraction(context.rtol) + (_CONVERSION_NOISE if converted else 0)
@@ -184,7 +184,7 @@ def _compare_with_one_unit(answer: Scalar, gold: Scalar, unit: Unit, context: Co
     elif unit.is_percent:
         meanings = [Unit(), unit] if re.search(r"(?i)per ?cent|%", context.question) else [Unit()]
     elif radian and unit.dimension == radian.dimension:
-        has_pi = "π" in repr(gold.tree if answer.unit else answer.tree)
+        has_pi = ("constant", "π") in nodes_of(gold.tree if answer.unit else answer.tree)
         meanings = [radian] if has_pi else [asked] if asked and conversion(asked, unit) else [unit, radian]
     elif asked and conversion(asked, unit):
         meanings = [asked]

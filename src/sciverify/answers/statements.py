@@ -19,6 +19,10 @@ _NAME = re.compile(
     rf"\({_SYMBOL}(?:\(\w\))?(?:, ?{_SYMBOL}(?:\(\w\))?)+\)|"
     rf"(?!(?:{'|'.join(FUNCTIONS)})\b)(?:[A-Za-z]+ )*[A-Za-z][a-z]{{3,}}(?: \w+)*"
 )
+_LENGTH = r"(?:[a-w]|[A-Z]{1,2})"
+_SUBJECT = re.compile(
+    rf"(?:sin|cos|tan)∠?(?:[α-ω]|[A-Z]{{1,3}})|{_LENGTH}[:/]{_LENGTH}|\(\({_LENGTH}\)/\({_LENGTH}\)\)|f\^\(-1\)\(x\)"
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,12 @@ def value_of(statement: Statement, context: Context) -> Statement:
     if others and not statement.name and is_symbolic(left) and quotes(context.question, left):
         return statement if quotes(context.question, f"{left}={others[0]}") else Statement("", tuple(others))
     return statement
+
+
+def without_subject(gold: Statement) -> Statement:
+    """A gold such as ``cos θ = 3/5`` or ``a/b = 2`` names what was asked for, so its value alone answers it."""
+    left, *others = gold.values
+    return Statement("", tuple(others)) if others and _SUBJECT.fullmatch(left.replace(" ", "")) else gold
 
 
 def with_arguments_of(answer: Statement, gold: Statement) -> Statement:

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from sciverify.answers.extra import load
+from sciverify.answers.limits import untimed
 
 _PREFIXED = "m g s A K mol Hz N Pa J W C V F Ω S Wb T H L l eV Da M Bq Gy Sv bar cal Wh Ah pc rad Torr G lm lx kat Jy"
 _SYMBOL = re.compile(
@@ -111,7 +112,9 @@ class Unit:
 
 @cache
 def _registry() -> Any:
-    registry = load("pint").UnitRegistry()
+    pint = load("pint")
+    with untimed():
+        registry = pint.UnitRegistry()
     for definition in _DEFINITIONS:
         registry.define(definition)
     return registry
