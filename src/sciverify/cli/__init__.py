@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from sciverify import __version__
+from sciverify.data import isolation
 from sciverify.data.errors import SciverifyError
 from sciverify.reports.terminal import printable
 
@@ -56,6 +57,7 @@ def console() -> None:
     """The entry point of a process that runs one command, where start-up is most of the time."""
     # Nothing here needs BLAS threads, and starting them takes longer than a small comparison.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    isolation.may_fork = True
     gc.set_threshold(100_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

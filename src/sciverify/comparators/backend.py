@@ -43,6 +43,10 @@ def warm_up() -> None:
         _kernels = kernels
 
 
+def is_warm() -> bool:
+    return _kernels is not None
+
+
 def begin_job() -> None:
     """Called once for each comparison or grade that a user asks for."""
     if _choice not in ("auto", "numpy", "numba"):

@@ -7,3 +7,7 @@ MAX_TEXT_BYTES = 2 << 30
 MAX_BOXES = 4_000_000
 MAX_FIELDS = 100_000
 MAX_LEVEL = 40
+
+# What a worker process may use on one case: a fixed part, and a part that grows with the reference's files.
+WORKER_SECONDS, WORKER_BYTES_PER_SECOND = 20, 1 << 20
+WORKER_BYTES, WORKER_BYTES_PER_BYTE = 1 << 30, 8

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from sciverify.data.errors import ReadError
+from sciverify.data.isolation import before_native_parser
 from sciverify.data.sources import WINDOW, InFile, Source, sliceable
 from sciverify.data.views import Deferred
 from sciverify.readers.hdf5_chunks import box_reader
@@ -20,6 +21,7 @@ _WINDOW_BYTES = 24 << 20
 
 def open_file(path: str) -> h5py.File:
     """Open without a lock, which read-only and network file systems refuse."""
+    before_native_parser()
     return h5py.File(path, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
 
 

@@ -106,9 +106,9 @@ def grade_case(case: Case, candidate: str, progress: Progress | None = None, cac
 
             comparison, bonus, label, details = judge(case, candidate, stamp, progress)
         else:
-            from sciverify.scoring.runs import compare_case
+            from sciverify.scoring.protection import compare_protected
 
-            comparison, bonus, label, details = compare_case(case, candidate, stamp, progress), False, "", {}
+            comparison, bonus, label, details = compare_protected(case, candidate, stamp, progress), False, "", {}
     except TaskError as error:
         raise TaskError(f"case {case.name}: {error}") from error
     rung, score = profile.ladder.climb(comparison, bonus)

@@ -43,10 +43,10 @@ def judge(case: Case, candidate: str, stamp: Stamp | None, progress: Progress | 
     reference = REFERENCES.get(case.cache_key, stamp, lambda: _read_reference(case))
     output, refusal = admit(case, candidate)
     if case.contract is None:
-        from sciverify.scoring.runs import compare_case
+        from sciverify.scoring.protection import compare_protected
 
         root = os.path.dirname(output.path) if output else candidate
-        judgement = Judgement(compare_case(case, root, stamp, progress))
+        judgement = Judgement(compare_protected(case, root, stamp, progress))
     if output is None:
         assert refusal is not None
         return Judgement(Comparison((_finding(refusal),), (), {}), label=refusal.label)

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple, NoReturn, TypeVar
 
+from sciverify.data import isolation
 from sciverify.data.errors import SciverifyError
 
 Result = TypeVar("Result")
@@ -22,9 +23,11 @@ Result = TypeVar("Result")
 _READY = b"r"
 # Only a stalled disk stops a job that uses no processor time, so the clock is a distant second line of defence.
 _WALL_SECONDS_PER_CPU_SECOND = 60
+_RESULT, _ERROR, _NEWS = range(3)
 
-may_fork = False
-"""Set by the command, which has one thread and no one else's memory, and so can skip starting an interpreter."""
+# In a worker: the pipe to the caller.
+_replies: BinaryIO
+_replies_lock = threading.Lock()
 
 
 class Allowance(NamedTuple):
@@ -58,7 +61,7 @@ class _Worker:
             raise SciverifyError(f"a worker process could not start (exit status {self.close()})")
 
     def _start(self, jobs: int, results: int) -> tuple[Callable[[], int], Callable[[], None]]:
-        if may_fork and threading.active_count() == 1:
+        if isolation.may_fork and threading.active_count() == 1:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
             if not pid:
@@ -97,8 +100,13 @@ class _Pool:
 _pool = _Pool()
 
 
-def run_in_worker(allowance: Allowance, function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call a module-level function in a worker. Raises what it raises, or WorkerDied."""
+def run_in_worker(
+    allowance: Allowance, function: Callable[..., Result], *arguments: Any, listener: object = None
+) -> Result:
+    """Call a module-level function in a worker. Raises what it raises, or WorkerDied.
+
+    The function can call the methods of `listener` through `tell_caller`.
+    """
     job = pickle.dumps((allowance, pickle.dumps((function, arguments))))
     pool = _pool
     with pool.slots:
@@ -109,7 +117,10 @@ def run_in_worker(allowance: Allowance, function: Callable[..., Result], *argume
         try:
             worker.jobs.write(job)
             worker.jobs.flush()
-            failed, result = pickle.load(worker.results)
+            kind, result = pickle.load(worker.results)
+            while kind == _NEWS:
+                getattr(listener, result[0])(*result[1:])
+                kind, result = pickle.load(worker.results)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise WorkerDied(worker.close(), allowance) from None
         except BaseException:
@@ -117,30 +128,26 @@ def run_in_worker(allowance: Allowance, function: Callable[..., Result], *argume
             worker.close()
             raise
         pool.idle.append(worker)
-    if failed:
+    if kind == _ERROR:
         raise result
     return result
 
 
-def stop_workers() -> None:
-    """End the idle workers and wait for them."""
-    with suppress(IndexError):
-        while True:
-            worker = _pool.idle.pop()
-            worker.kill()
-            worker.close()
+def tell_caller(method: str, *arguments: Any) -> None:
+    _reply(pickle.dumps((_NEWS, (method, *arguments))))
 
 
 def serve(jobs: int, results: int) -> NoReturn:
     """A worker's whole life."""
+    global _replies
     status = 1
     try:
         # Ctrl-C reaches the whole process group, and is the caller's to handle.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        with os.fdopen(jobs, "rb") as requests, os.fdopen(results, "wb") as replies:
-            _reply(replies, _READY)
+        with os.fdopen(jobs, "rb") as requests, os.fdopen(results, "wb") as _replies:
+            _reply(_READY)
             while requests.peek(1):
-                _reply(replies, _run(*pickle.load(requests)))
+                _reply(_run(*pickle.load(requests)))
         status = 0
     finally:
         os._exit(status)
@@ -150,9 +157,11 @@ def _run(allowance: Allowance, job: bytes) -> bytes:
     try:
         function, arguments = pickle.loads(job)
         _limit(allowance)
-        outcome = False, function(*arguments)
+        outcome = _RESULT, function(*arguments)
+    except MemoryError:
+        os.abort()
     except Exception as error:
-        outcome = True, error
+        outcome = _ERROR, error
     finally:
         _limit(None)
     return pickle.dumps(outcome)
@@ -178,9 +187,10 @@ def _limit(allowance: Allowance | None) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (most if hard == resource.RLIM_INFINITY else min(most, hard), hard))
 
 
-def _reply(stream: BinaryIO, data: bytes) -> None:
-    stream.write(data)
-    stream.flush()
+def _reply(data: bytes) -> None:
+    with _replies_lock:
+        _replies.write(data)
+        _replies.flush()
 
 
 def _forget_parents_workers() -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
+from sciverify.data.isolation import before_native_parser
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.stim.partners import partner_finder
@@ -121,6 +122,7 @@ def _frame(meaning: Meaning, difference: str) -> Frame:
 
 def parse_with(constructor: Callable[[str], Any], text: str) -> Any:
     """Stim reports some faults in a text as IndexError."""
+    before_native_parser()
     try:
         return constructor(text)
     except (ValueError, IndexError) as error:
