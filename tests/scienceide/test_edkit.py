@@ -160,3 +160,9 @@ def test_binary_states(task, error, result):
     )
     np.full(8, 1 + error, "<c16").tofile(task.theirs / "states.bin")
     assert task.result() == result
+
+
+@pytest.mark.parametrize("part", ["a.", '"a,\\"" . ', "'.'."])
+def test_a_deep_key_is_refused_unparsed(edkit, part):
+    (edkit.theirs / "result.toml").write_text(f"{part * 100}z = 1")
+    assert "nested more than 32 deep" in edkit.grade().cases["a-b"].cause

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ from sciverify.tolerances.tolerance import EXACT, Tolerance
 RESULT, STATES = "result.toml", "states.bin"
 Table = Mapping[str, Any]
 _INPUT = "ic/{}/input.toml"
+# The TOML parser's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _INPUTS = {"nominal": "nominal", "altbuild": "nominal", "variant": "variant"}
 
 
@@ -181,7 +184,9 @@ def _blaming_the_file() -> Iterator[None]:
 
 
 def read_toml(path: str) -> Table:
-    document = tomllib.loads(read_bytes(path).decode())
+    if _DEEP_KEY.search(text := read_bytes(path).decode()):
+        raise ValueError("a key is nested more than 32 deep")
+    document = tomllib.loads(text)
     if type(document.get("schema_version")) is not int or document["schema_version"] != 1:
         raise ValueError("schema_version is not 1")
     return document
