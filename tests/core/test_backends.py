@@ -48,6 +48,16 @@ def test_numpy_and_numba_agree(pair, terms):
     assert len(set(results)) == 1
 
 
+@pytest.mark.parametrize("dtype", ["<f8", ">f4", "<i4"])
+@pytest.mark.parametrize("places", [[0], [1023, 1024], [5000, 2500], [check.BLOCK + 2999]])
+def test_the_first_of_the_worst_cells_is_named(each_backend, dtype, places):
+    reference = np.full(check.BLOCK + 3000, 8, dtype)
+    candidate = reference.copy()
+    candidate[7::100], candidate[places] = 11, 14
+    worst = sv.compare(candidate, reference, rtol=0.25).findings[0].worst
+    assert (worst.index, worst.candidate, worst.error, worst.bound) == ({"axis0": min(places)}, 14, 6, 2)
+
+
 def test_thread_count_changes_nothing(each_backend, monkeypatch):
     random = np.random.default_rng(0)
     reference = random.standard_normal(1_500_000)

@@ -19,7 +19,8 @@ const record = (tightest) => states.push({
   tightest,
   passes: form.elements.verdict.value === "The run would pass.",
   lines: form.querySelector("pre").textContent,
-  rows: [...document.querySelectorAll(".trial")].map((cell) => [cell.parentNode.firstChild.firstChild.data.trim(), cell.textContent]),
+  rows: [...document.querySelectorAll(".trial")]
+    .map((cell) => [cell.parentNode.firstChild.firstChild.data.trim(), cell.textContent]),
 });
 for (const scope of ["failing", "all"]) for (const term of ["stol", "atol"]) {
   set("scope", scope);

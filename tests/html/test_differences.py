@@ -46,10 +46,18 @@ def test_special_values_and_cells_that_are_left_out(differences):
 
 
 def test_every_type_and_name_gets_a_variable(differences):
-    reference = {"a/b": [2**62], "a_b": np.uint8([5, 5]), "z": 1j, "axis0": [True], " \udcff": np.ones((2, 3))}
-    candidate = {"a/b": [2**62 - 1], "a_b": np.uint8([3, 6]), "z": 3 + 5j, "axis0": [False], " \udcff": np.ones((2, 3))}
+    reference = {"a/b": [2**62], "a_b": np.uint8([5, 5]), "z": 1j, "axis0": [True], " \udcff": np.ones((2, 0))}
+    candidate = {"a/b": [2**62 - 1], "a_b": np.uint8([3, 6]), "z": 3 + 5j, "axis0": [False], " \udcff": np.ones((2, 0))}
     found = {one.long_name: one.values.tolist() for one in differences(candidate, reference).data_vars.values()}
-    assert found == {"a/b": [-1], "a_b": [-2, 1], "z": 5, "axis0": [-1], " \\udcff": [[0] * 3] * 2}
+    assert found == {"a/b": [-1], "a_b": [-2, 1], "z": 5, "axis0": [-1], " \\udcff": [[], []]}
+
+
+def test_text_has_no_difference(differences, page_of, tmp_path):
+    for name, last in (("ours", 2), ("theirs", 5)):
+        (tmp_path / f"{name}.csv").write_text(f"ion,mass\nH,1\nHe,{last}\n")
+    runs = tmp_path / "theirs.csv", tmp_path / "ours.csv"
+    assert {name: one.values.tolist() for name, one in differences(*runs).data_vars.items()} == {"mass": [0, 3]}
+    assert page_of(*runs).count('class="panels"') == 1
 
 
 def test_a_history_that_stops_early(differences, tmp_path):

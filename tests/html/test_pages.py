@@ -10,17 +10,19 @@ from sciverify.testing.writers import write_athdf
 
 SURVEY = """
 const all = (selector) => [...document.querySelectorAll(selector)];
-const colours = (canvas) => new Set(new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer)).size;
+const pixels = (canvas) => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer;
+const colours = (canvas) => new Set(new Uint32Array(pixels(canvas))).size;
 return {
   verdict: document.querySelector("main > :first-child h1").textContent,
   text: document.querySelector("main").innerText,
   panels: all(".panels figcaption").map((node) => node.textContent),
   charts: all(".charts svg").length,
   colours: all("foreignObject:first-of-type canvas").map(colours),
+  specks: all(".speck").length,
   rates: all(".rates svg").length,
   marks: all(".margins circle").map((dot) => [dot.getAttribute("class"), parseFloat(dot.getAttribute("cx"))]),
   tags: [...new Set(all("*").map((node) => node.localName))],
-  badNumbers: all("svg *").filter((node) => [...node.attributes].some(({ value }) => /NaN|Infinity|undefined/.test(value))).length,
+  badNumbers: all("svg").filter((node) => /NaN|Infinity|undefined/.test(node.outerHTML)).length,
   overflow: document.documentElement.scrollWidth > innerWidth,
 };
 """
@@ -45,6 +47,7 @@ def test_every_kind_of_field_is_drawn(browse, page_of, refined_leaves, tmp_path)
         (cube.T, cube, IMAGE),
         (tmp_path / "theirs.athdf", tmp_path / "ours.athdf", IMAGE),
         (cube[0] * 1j, cube[0] + 1j, IMAGE),
+        (np.diag(np.arange(400) % 150 == 0) + 1.0, np.ones((400, 400)), IMAGE),
         (extremes[::-1], extremes, LINE),
         (np.outer(extremes, [1, -1]), np.outer(extremes, [-1, 0.5]), IMAGE),
         (np.full(4, np.nan), np.zeros(4), LINE),
@@ -57,6 +60,7 @@ def test_every_kind_of_field_is_drawn(browse, page_of, refined_leaves, tmp_path)
     assert [page["panels"] for page in seen] == [panels for _, _, panels in pairs]
     assert {(page["verdict"], page["badNumbers"], page["overflow"]) for page in seen} == {("Different", 0, False)}
     assert all(len(page["colours"]) == 4 and min(page["colours"]) > 5 for page in seen[1:5])
+    assert seen[5]["specks"] == 3
 
 
 def test_names_from_files_stay_text(browse, page_of, tmp_path):
@@ -101,7 +105,7 @@ def test_the_commands_write_their_pages(browse, example, tmp_path):
     assert "no output" in absent["text"]
     assert graded["verdict"] == "Reward 0.5"
     assert {*graded["panels"]} == {*LINE, *IMAGE}
-    assert calibrated["verdict"] == "The rubric judges every run rightly"
+    assert calibrated["verdict"] == "Calibrated"
     assert "version = 1" in calibrated["text"]
     furthest = [max(x for kind, x in calibrated["marks"] if kind == f"known-{side}") for side in ("right", "wrong")]
     assert furthest[0] < 50 < furthest[1]

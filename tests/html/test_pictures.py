@@ -3,6 +3,7 @@ from base64 import b64decode
 import h5py
 import numpy as np
 import pytest
+import xarray as xr
 
 from sciverify.testing.writers import write_athdf, write_hst, write_mds
 
@@ -108,6 +109,16 @@ def test_error_over_bound_follows_the_rows_of_a_history(data_of, tmp_path):
     )
     assert len(line["x"]) == 160
     assert [point for point in zip(line["x"], line["y"], strict=True) if point[1] != 0.5] == [(1234, 2)]
+
+
+def test_missing_rows_are_not_drawn_as_matches(data_of, tmp_path):
+    for name, rows in (("ours", 4), ("theirs", 2)):
+        values = np.full((rows, 3, 5), float(rows))
+        run = xr.Dataset({"u": (("time", "y", "x"), values)}, {"time": np.arange(rows) / 2})
+        run.to_netcdf(tmp_path / f"{name}.nc", engine="scipy", unlimited_dims=["time"])
+    data = data_of(tmp_path / "theirs.nc", tmp_path / "ours.nc", atol=1)
+    assert [(line["x"], line["y"]) for line in data["charts"][0]["lines"]] == [([0, 0.5], [2, 2])]
+    assert data["pictures"][0]["size"] == [3, 5]
 
 
 def test_error_over_bound_follows_the_frames(data_of, tmp_path):

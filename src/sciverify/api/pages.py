@@ -58,7 +58,7 @@ def calibration_html(
     Example:
         >>> task = "examples/repair-task"
         >>> rubric, runs = f"{task}/rubrics/shock/rubric.toml", [f"{task}/repaired/shock"]
-        >>> "judges every run rightly" in calibration_html(f"{task}/reference/shock", rubric, accept=runs)
+        >>> "<h1>Calibrated</h1>" in calibration_html(f"{task}/reference/shock", rubric, accept=runs)
         True
     """
     trials = [Trial(run, right) for runs, right in ((accept, True), (reject or (), False)) for run in runs]

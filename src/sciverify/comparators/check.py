@@ -132,16 +132,16 @@ class Check:
             for share in backend.in_threads(lambda starts: self._count(starts, slack), suspects)
             for count in share
         ]
-        over = sum(verdict.over for _, _, verdict in counts)
+        over = sum(verdict.over for _, verdict in counts)
         if not counts or not (over or margins):
             return Verdict()
-        _, start, verdict = max(counts, key=lambda count: (count[2].over > 0, count[0]))
+        _, worst = max(counts, key=lambda count: (count[1].over > 0, count[0]))
         return Verdict(
             over,
-            sum(verdict.non_finite for _, _, verdict in counts),
-            sum(verdict.wrong_mask for _, _, verdict in counts),
-            verdict.worst or self._count([start], slack, locate=True)[0][2].worst,
-            [row for _, _, verdict in counts for row in verdict.rows],
+            sum(verdict.non_finite for _, verdict in counts),
+            sum(verdict.wrong_mask for _, verdict in counts),
+            worst.worst,
+            [row for _, verdict in counts for row in verdict.rows],
         )
 
     def cells(self, scale: float, differing: bool = False) -> Iterator[Cells]:
@@ -206,17 +206,15 @@ class Check:
         )
 
     @np.errstate(all="ignore")
-    def _count(self, starts: Sequence[int], slack: float, locate: bool = False) -> list[tuple[float, int, Verdict]]:
-        """For each block: its greatest severity, its start and its verdict."""
+    def _count(self, starts: Sequence[int], slack: float) -> list[tuple[float, Verdict]]:
+        """For each block: its greatest severity and its verdict."""
         reference = self.reference
-        kernels = (
-            None if locate or reference.printed or reference.rows is not None or len(self.blocks) == 1 else self.kernels
-        )
+        kernels = None if reference.printed or reference.rows is not None else self.kernels
         counts = []
         for block in self._read(starts):
             if kernels is not None and self.blocks[block.start // BLOCK].plain:
-                over, greatest = kernels.count_block(block.candidate, block.reference, self.terms, slack)
-                counts.append((greatest, block.start, Verdict(over)))
+                over, greatest, cell, error, bound = kernels.count_block(*block[1:3], self.terms, slack)
+                counts.append((greatest, Verdict(over, worst=self._worst(block, cell, error, bound + slack))))
                 continue
             found = self._differences(block)
             bounds = self._bounds(found)
@@ -228,7 +226,7 @@ class Check:
                 rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
             worst = self._worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
             verdict = Verdict(int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows)
-            counts.append((float(severities[cell]), block.start, verdict))
+            counts.append((float(severities[cell]), verdict))
         return counts
 
     @np.errstate(all="ignore")
@@ -280,9 +278,9 @@ class Check:
         return differences(block.candidate, block.reference, self._absent(block), self._selected(block))
 
     def _worst(self, block: Block, cell: int, error: float, bound: float) -> Worst:
-        absent = self._absent(block)
+        absent = self._absent(Block._make([0, *(None if part is None else part[cell, None] for part in block[1:])]))
         candidate, reference = (
-            None if absent is not None and absent[side][cell] else _number(values[cell])
+            None if absent is not None and absent[side][0] else _number(values[cell])
             for side, values in enumerate((block.candidate, block.reference))
         )
         return Worst(block.start + cell, candidate, reference, error, bound)

@@ -13,6 +13,7 @@ from sciverify.comparators.ledger import Settled
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.findings import Comparison
 from sciverify.data.run import Key, Run
+from sciverify.data.special import Words
 from sciverify.tolerances.rubric import Rubric
 
 Name = tuple[str, str]
@@ -22,7 +23,7 @@ Frames = Mapping[Key, Sequence[Settled]]
 
 
 class Examination(NamedTuple):
-    """A comparison with the evidence behind it. The runs' files must stay in place while it is used."""
+    """A comparison with the evidence on its numbers. The runs' files must stay in place while it is used."""
 
     comparison: Comparison
     fields: Mapping[Name, Frames]
@@ -37,6 +38,8 @@ def examine_runs(
     fields: dict[Name, dict[Key, list[Settled]]] = defaultdict(dict)
 
     def keep(settled: Settled) -> None:
+        if isinstance(settled.check.reference, Words):
+            return
         checks = fields[settled.series, settled.name].setdefault(settled.key, [])
         # A rubric's `check` may take a field in another order than the pointwise rule, which is settled first.
         if not checks or checks[0].check.reference.layout is settled.check.reference.layout:

@@ -17,6 +17,7 @@ from sciverify.comparators.cell_rule import NOT_ALL_NEGATIVE, NOT_ALL_POSITIVE, 
 for _function in (cell_bound, severity, within):
     register_jitable(_function)
 
+_STRETCH = 1024
 # Numba has no byte-swapped types, so such floats arrive as unsigned integers of the same size.
 _KERNEL_TYPES = {
     np.dtype(native).newbyteorder(order): np.dtype(native if order == "=" else raw)
@@ -32,8 +33,10 @@ def scan_block(
     return _scan(_for_kernel(candidate), _for_kernel(reference), *terms)
 
 
-def count_block(candidate: np.ndarray, reference: np.ndarray, terms: Terms, slack: float) -> tuple[int, float]:
-    """How many of these finite values are over their bound, and the greatest severity."""
+def count_block(
+    candidate: np.ndarray, reference: np.ndarray, terms: Terms, slack: float
+) -> tuple[int, float, int, float, float]:
+    """How many of these finite values are over their bound; and the severity, place, error and bound of the worst."""
     return _count(_for_kernel(candidate), _for_kernel(reference), *terms, slack)
 
 
@@ -91,15 +94,29 @@ def _scan(
     return _float(excess), _float(largest_error), _float(magnitude), signs
 
 
+@register_jitable
+def _error_and_bound(theirs: Any, ours: Any, atol: float, rtol: float, ulp: float | None, tiny: float) -> Any:
+    value = _widen(ours)
+    return abs(_widen(theirs) - value), cell_bound(abs(value), atol, rtol, ulp, tiny)
+
+
 @numba.njit(nogil=True, cache=True, error_model="numpy")
 def _count(
     candidate: np.ndarray, reference: np.ndarray, atol: float, rtol: float, ulp: float | None, tiny: float, slack: float
-) -> tuple[int, float]:
-    passed = worst = 0
-    for n in range(reference.size):
-        value = _widen(reference[n])
-        error = abs(_widen(candidate[n]) - value)
-        bound = cell_bound(abs(value), atol, rtol, ulp, tiny)
-        passed += within(error, bound, slack)
-        worst = max(worst, _bits(severity(error, bound, slack)))
-    return reference.size - passed, _float(worst)
+) -> tuple[int, float, int, float, float]:
+    # A loop that tracks a position does not vectorise, so only the worst stretch is searched for it.
+    passed = worst = first = 0
+    for start in range(0, reference.size, _STRETCH):
+        theirs, ours = candidate[start : start + _STRETCH], reference[start : start + _STRETCH]
+        greatest = 0
+        for n in range(ours.size):
+            error, bound = _error_and_bound(theirs[n], ours[n], atol, rtol, ulp, tiny)
+            passed += within(error, bound, slack)
+            greatest = max(greatest, _bits(severity(error, bound, slack)))
+        if greatest > worst:
+            worst, first = greatest, start
+    for n in range(first, reference.size):
+        error, bound = _error_and_bound(candidate[n], reference[n], atol, rtol, ulp, tiny)
+        if _bits(severity(error, bound, slack)) == worst:
+            break
+    return reference.size - passed, _float(worst), n, error, bound

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.cell_rule import MIXED_SIGNS
-from sciverify.comparators.check import Check, Verdict
+from sciverify.comparators.cell_rule import MIXED_SIGNS, cell_bound
+from sciverify.comparators.check import Check, Verdict, slack_of
 from sciverify.comparators.places import describe_position
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import ReadError
@@ -49,6 +49,7 @@ class _Record:
     worst: Cell | None = None
     worst_scale: float = 0.0
     norm: str = "pointwise"
+    digits_needed: float = MAX_DIGITS
 
 
 class _Pending(NamedTuple):
@@ -147,6 +148,9 @@ class Ledger:
         if verdict.over:
             record.failed.update(frames_of(reference, pending.key, pending.times, np.array(verdict.rows, np.int64)))
             self.only_default_tolerance_failed &= check.tolerance == DEFAULT
+            top = max(record.extent.magnitude, scale)
+            bound = float(cell_bound(top, *check.terms)) + slack_of(check.tolerance, scale)
+            record.digits_needed = min(record.digits_needed, math.log10(max(_ratio(top, bound), 1.0)))
         record.over += verdict.over
         record.non_finite += verdict.non_finite
         record.wrong_mask += verdict.wrong_mask
@@ -242,4 +246,5 @@ def _finding(series: str, name: str, record: _Record) -> Finding:
         record.non_finite,
         ratio,
         worst,
+        digits_needed=record.digits_needed,
     )

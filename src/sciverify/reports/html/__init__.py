@@ -50,7 +50,8 @@ def calibration_page(
 ) -> str:
     """The page of a calibration: where each run lies under the `rubric`, which is the text that was written."""
     limits = Limits.shared_by(min(len(trials), _MAX_SECTIONS))
-    comparisons, views = [], []
+    comparisons = []
+    views: list[dict[str, Any]] = []
     marks: dict[str, list[tuple[Trial, float]]] = {}
     for trial in trials:
         examination = examine(trial.name)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.check import Cells
+from sciverify.comparators.check import BLOCK, Cells, Check
 from sciverify.comparators.examination import Frames
 
 STEPS = (0.0, *(float(f"{digit}e{decade}") for decade in range(-16, 0) for digit in (1, 3)), 1.0)
@@ -39,11 +39,8 @@ def measure(frames: Frames) -> Measures:
         worst = np.full(len(checks[0].times), -1.0)
         width = field.size // max(len(worst), 1)
         for settled in checks:
-            select = settled.check.select
             by_row = field.rows is not None and field.layout is None and settled.check.tolerance.norm == "pointwise"
-            compared = np.ones(len(worst), bool)
-            if field.rows is not None and select is not None and width == 1:
-                compared = select(0, len(worst))
+            compared = _compared_rows(settled.check, len(worst))
             np.maximum(worst, 0.0 if by_row else settled.ratio, out=worst, where=compared)
             for cells in settled.check.cells(settled.scale, differing=True):
                 _raise_needs(needs, cells)
@@ -58,6 +55,16 @@ def measure(frames: Frames) -> Measures:
     groups = np.array_split(np.argsort(places, kind="stable"), min(len(places), _MAX_POINTS) or 1)
     kept = [group[heights[group].argmax()] for group in groups if len(group)]
     return Measures(timed, places[kept].tolist(), heights[kept].tolist(), needs.tolist())
+
+
+def _compared_rows(check: Check, rows: int) -> np.ndarray:
+    """A row that the candidate lacks, or that the rubric skips, must not be drawn as a match."""
+    size = check.reference.size
+    compared = np.full(rows, check.select is None)
+    if check.select is not None:
+        for start in range(0, size, BLOCK):
+            compared[(start + np.flatnonzero(check.select(start, min(start + BLOCK, size)))) // (size // rows)] = True
+    return compared
 
 
 def _raise_needs(needs: np.ndarray, cells: Cells) -> None:

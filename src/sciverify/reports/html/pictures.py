@@ -141,8 +141,13 @@ def _drawn_axes(field: Field, lengths: Sequence[int]) -> list[int]:
 
 
 def _coordinate(field: Field, axis: int) -> tuple[str, Field] | None:
-    along = (field.axis_names[axis],)
-    return next(((name, values) for name, values in field.coordinates().items() if values.axes == along), None)
+    """The first coordinate that runs along this axis alone, and in one direction."""
+    for name, values in field.coordinates().items():
+        if values.axes == (field.axis_names[axis],):
+            refined = values.layout is not None and values.layout.max_level
+            if refined or abs(np.sign(np.diff(values.to_numpy().astype(float))).sum()) == field.shape[axis] - 1:
+                return name, values
+    return None
 
 
 def _rescaled(indices: np.ndarray, length: Any, size: Any) -> np.ndarray:
@@ -172,14 +177,14 @@ def _line(
     label, places = view.axis(view.axes[0], positions[kept])
     if view.field.rows is not None and view.axes == [0] and np.isfinite(worst.times).all():
         label, places = "time", worst.times[view.field.locate(positions[kept])[1][:, 0]]
-    reference, candidate, difference = np.where(masks, None, values)[:, kept].tolist()
+    reference, candidate, difference = np.ma.MaskedArray(values, masks)[:, kept].tolist()
     return {
         "label": label,
         "x": places.tolist(),
         "reference": reference,
         "candidate": candidate,
         "difference": difference,
-        "ratio": np.where(ratios < 0, None, ratios).tolist(),
+        "ratio": np.ma.masked_less(ratios, 0).tolist(),
     }
 
 

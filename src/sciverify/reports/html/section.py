@@ -125,8 +125,9 @@ def _pictures(rows: Sequence[Row], count: int) -> list[tuple[Row, dict[str, Any]
 
 
 def _charts(rows: Sequence[Row], measures: Mapping[Name, Measures]) -> list[dict[str, Any]]:
-    """The worst fields of each series. Series of one field, such as MITgcm's, share a chart, as do times and grids."""
-    moving = [row for row in rows if row.ratio and row.frames and len(measures[row.name].places) > 1]
+    """The worst fields of each series. Series of one field share a chart, as do the times and grids that fail."""
+    telling = [row for row in rows if row.ratio and row.frames and (row.is_value or not row.finding.passed)]
+    moving = [row for row in telling if len(measures[row.name].places) > 1]
     sizes = Counter(row.finding.series for row in rows if row.frames and row.is_value)
     groups: dict[tuple[str, bool], list[Row]] = defaultdict(list)
     for row in sorted(moving, key=lambda row: (row.finding.passed, not row.is_value)):

@@ -46,7 +46,7 @@ function connectControl(root, control) {
     const failing = prospects.filter(([tone]) => tone === "fail").length;
     const passes = !failing && !control.otherFailures;
     const causes = [
-      failing && `${failing} of the fields below would fail`,
+      failing && `${failing} of the fields below would not pass`,
       control.otherFailures && `${control.otherFailures} other failure${control.otherFailures > 1 ? "s" : ""} would remain`,
     ];
     verdict.className = passes ? "pass" : "fail";

@@ -124,17 +124,34 @@ const PALETTES = {
   signed: (share) => blend(SIGNED, share),
   ratio: (share) => (share <= 0.5 ? blend(WITHIN, share * 2) : blend(OVER, share * 2 - 1)),
 };
+const MARKS = { [NO_DATA]: [200, 203, 208], [NOT_FINITE]: [226, 130, 205] };
+const colourOf = (code, palette) => MARKS[code] ?? palette(code / TOP);
 
 function raster(codes, [rows, columns], palette, box, flipped = false) {
-  const marks = { [NO_DATA]: [200, 203, 208], [NOT_FINITE]: [226, 130, 205] };
   const image = new ImageData(columns, rows);
   codes.forEach((code, n) => {
     const row = flipped ? Math.floor(n / columns) : rows - 1 - Math.floor(n / columns);
-    image.data.set([...(marks[code] ?? palette(code / TOP)), 255], 4 * (row * columns + (n % columns)));
+    image.data.set([...colourOf(code, palette), 255], 4 * (row * columns + (n % columns)));
   });
   const canvas = html("canvas", { width: columns, height: rows });
   canvas.getContext("2d").putImageData(image, 0, 0);
   return svg("foreignObject", box, canvas);
+}
+
+// A few failing pixels in a fine raster are too small to notice, so they are drawn larger.
+function specks(codes, [rows, columns], palette, x, y) {
+  const failing = [...codes.keys()].filter((n) => codes[n] > TOP / 2 && codes[n] !== NO_DATA);
+  if (Math.max(rows, columns) < 64 || failing.length > 100) return [];
+  return failing.map((n) => {
+    const place = { cx: x(((n % columns) + 0.5) / columns), cy: y((Math.floor(n / columns) + 0.5) / rows) };
+    return svg("circle", { ...place, class: "speck", r: 2.5, fill: `rgb(${colourOf(codes[n], palette)})` });
+  });
+}
+
+// Both ends of an axis, to a thousandth of its length.
+function endLabels({ ends }) {
+  const unit = 10 ** Math.floor(Math.log10(Math.abs(ends[1] - ends[0])) - 2) || 1;
+  return ends.map((end) => (finite(end) ? short(Math.round(end / unit) * unit, digitsFor(Math.abs(end), unit)) : ""));
 }
 
 function imagePlot(picture, image, palette) {
@@ -151,13 +168,15 @@ function imagePlot(picture, image, palette) {
   plot.append(raster(codes, picture.size, palette, box, flipped), svg("rect", { ...box, class: "frame" }));
   const mesh = picture.outlines.map(([y0, x0, y1, x1]) => `M${x(x0)},${y(y0)}H${x(x1)}V${y(y1)}H${x(x0)}Z`);
   plot.append(svg("path", { class: "mesh", d: mesh.join("") }));
+  if (palette === PALETTES.ratio) plot.append(...specks(codes, picture.size, palette, x, y));
   if (picture.differs) plot.append(svg("circle", { class: "ring", cx: x(along.mark), cy: y(up.mark), r: 7 }));
   const [start, end] = flipped ? [10, 0] : [0, 10];
-  plot.append(label(left - 4, y(0) + start, short(up.ends[0]), "end"));
-  plot.append(label(left - 4, y(1) + end, short(up.ends[1]), "end"), label(left - 4, y(0.5) + 4, up.label, "end"));
+  const [heights, widths] = picture.axes.map(endLabels);
+  const beside = (baseline, text) => label(left - 4, baseline, text, "end");
+  plot.append(beside(y(0) + start, heights[0]), beside(y(1) + end, heights[1]), beside(y(0.5) + 4, up.label));
   const spread = (baseline, texts) =>
     texts.map((text, n) => label(x(n / 2), baseline, text, ["start", "middle", "end"][n]));
-  plot.append(...spread(top + height + 13, [short(along.ends[0]), along.label, short(along.ends[1])]));
+  plot.append(...spread(top + height + 13, [widths[0], along.label, widths[1]]));
   const [low, high] = image.ends;
   const digits = digitsFor(Math.max(-low, high), high - low || Infinity);
   const [below, above] = image.clipped ? ["\u2264 ", "\u2265 "] : ["", ""];
