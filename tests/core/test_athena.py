@@ -299,3 +299,32 @@ def test_a_joined_vtk_file_stands_for_its_blocks_or_lies_beside_them(sides):
     assert sv.compare(*sides).passed
     write_vtk(sides[0], {"rho": RHO}, (8, 8, 8))
     assert sv.compare(*sides).not_compared["run.out1.00000.vtk"] == "only in the candidate"
+
+
+def test_rows_whose_step_is_too_small_to_print_are_all_compared(sides):
+    columns = {"time": 1000 + np.arange(50) * 1e-3, "dt": np.full(50, 1e-3), "mass": np.ones(50)}
+    write_hst(sides[1] / "run.hst", columns, "%12.5e")
+    columns["mass"][21] = 2
+    write_hst(sides[0] / "run.hst", columns, "%12.5e")
+    assert sv.compare(*sides).series == (("run.hst", 50, 0, (21,)),)
+
+
+@pytest.mark.parametrize("step", [0.5, 1e-16])
+def test_one_row_that_a_restart_or_a_sliver_of_a_step_repeats_is_superseded(sides, step):
+    write_hst(sides[0] / "run.hst", {"time": [0, 1, 1, 2], "dt": [0.5, step, 0.5, 0.5], "mass": [1, 9, 1, 1]}, "%12.5e")
+    write_hst(sides[1] / "run.hst", {"time": [0, 1, 2], "dt": [0.5] * 3, "mass": [1] * 3}, "%12.5e")
+    assert sv.compare(*sides).passed
+
+
+def test_a_line_of_blocks_with_a_gap_is_damaged(tmp_path):
+    write_tab(tmp_path, {"rho": RHO[0, 0]}, (4,))
+    (tmp_path / "run.block2.out1.00000.tab").unlink()
+    with pytest.raises(sv.ReadError, match="a block is missing"):
+        sv.read(tmp_path)
+
+
+def test_an_isothermal_error_table_has_no_energy(tmp_path):
+    (tmp_path / "errors.dat").write_text(
+        "# Nx1  Nx2  Nx3  Ncycle  RMS  E_L1  B1c_L1  E_max\n16 1 1 81 3.0e-07 5.0e-08\n"
+    )
+    assert sv.read(tmp_path)["errors.dat"].frame().fields["B1c_L1"].to_numpy() == 5e-8

@@ -297,3 +297,42 @@ def test_statistics_files_join_their_legs(sides):
     assert (failure.name, failure.frames) == ("stats/THETA_max", (10,))
     (sides[0] / "stats.0000000005.txt").write_text(statistics(10)[:-50])
     assert "cut short" in sv.compare(*sides).cause
+
+
+@pytest.mark.parametrize("wrong", range(5))
+def test_no_value_of_an_adjoint_log_is_dropped(sides, wrong):
+    """The backward sweep prints its clock several times in each step."""
+    clocks = [("time", 0), ("time", 1), ("ad_exf", 1), ("ad_exf", 1), ("ad_exf", 0)]
+    for folder, error in zip(sides, (1, 0), strict=True):
+        blocks = [
+            f"%MON {clock}_tsnumber = {iteration}\n%MON {clock}_u_max = {1.5 + error * (number == wrong)}\n"
+            for number, (clock, iteration) in enumerate(clocks)
+        ]
+        (folder / "output.txt").write_text("".join(blocks))
+    assert [failure.cells_over for failure in sv.compare(*sides).failures] == [1]
+
+
+def test_a_log_counts_however_much_comes_before_the_model(sides):
+    for folder, top in zip(sides, ("9.0", "2.5"), strict=True):
+        write_mds(folder / STEM, T)
+        (folder / "job.o1").write_text("gfortran -c file.f\n" * 30_000 + log(0, 5, top=top))
+    assert sv.compare(*sides).outcome is Outcome.OUT_OF_BOUND
+
+
+def test_a_meta_file_that_is_cut_inside_an_optional_key_is_damaged(tmp_path):
+    write_mds(tmp_path / STEM, {"THETA": T})
+    meta = tmp_path / f"{STEM}.meta"
+    meta.write_text(meta.read_text().partition("lds = ")[0])
+    with pytest.raises(sv.ReadError, match="cut short"):
+        sv.read(tmp_path)
+
+
+def test_numbered_folders_are_joined_only_if_they_share_out_the_tiles(sides):
+    write_mnc(sides[1] / "state.0000000000", state(), [0, 5, 10])
+    write_mnc(sides[0] / "state.0000000000", state(), [0, 5, 10], (12, 10))
+    for number, path in enumerate(sorted(sides[0].iterdir())):
+        (sides[0] / f"output_000{number}").mkdir()
+        path.rename(sides[0] / f"output_000{number}" / path.name)
+        shutil.copytree(sides[1], sides[1].parent / "ensemble" / f"member_000{number}")
+    assert sv.compare(*sides).passed
+    assert list(sv.read(sides[1].parent / "ensemble").series) == ["member_0000/state", "member_0001/state"]

@@ -172,6 +172,8 @@ def _join_grid(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:
         raise ValueError(
             f"the {len(blocks)} blocks do not fill the grid of {shape} cells once; one is missing or repeated"
         )
+    for axis_spans in spans:
+        _check_no_gap(axis_spans)
     origins = sorted(places)
     order = [number for origin in origins for number in places[origin]]
     sources = {
@@ -189,6 +191,16 @@ def _join_grid(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:
     }
     layout = shared_layout(shape, origins, first.shape) if len(origins) > 1 and len(shape) > 1 else None
     return grid, Field(shape, first.dtype, joined([], []), tuple(axis.name for axis in first.axes), layout), sources
+
+
+def _check_no_gap(spans: Sequence[Axis]) -> None:
+    """Neighbours' centres are never much further apart than the centres within them."""
+    for left, right in pairwise(spans) if len(spans[0].centres) > 1 else ():
+        widest = max(np.diff(left.centres).max(), np.diff(right.centres).max())
+        if 0 < 2.2 * widest < right.centres[0] - left.centres[-1]:
+            raise ValueError(
+                f"a block is missing between {left.centres[-1]:g} and {right.centres[0]:g} along {left.name}"
+            )
 
 
 def _join_cells(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:

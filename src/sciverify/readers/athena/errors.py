@@ -31,6 +31,10 @@ def _load(file: File) -> Frame:
         raise ValueError("the header line `# Nx1  Nx2  Nx3  Ncycle ...` is missing")
     names, lines = header[1].split(), data_lines(text[header.end() :])
     check_distinct(names)
+    # An isothermal run names the energy's errors in the header, but does not print them.
+    isothermal = [name for name in names if name not in ("E_L1", "E_max")]
+    if lines and len(lines[0].split()) == len(isothermal) and text.endswith("\n"):
+        names = isothermal
     if not lines or ends_in_mid_row(text, lines, len(names)):
         raise ValueError("the file is cut short")
     columns = dict(zip(names, parse_rows(lines, len(names)), strict=True))

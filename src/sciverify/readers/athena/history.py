@@ -50,10 +50,7 @@ def parse(path: str) -> History:
 
 def _load(file: File) -> Frame:
     history = parse(file.path)
-    times = next(iter(history.columns.values()))
-    # A restart goes back in time, and its rows supersede those that it repeats.
-    earliest_later = np.append(np.fmin.accumulate(times[::-1])[::-1][1:], np.nan)
-    kept = ~(times >= earliest_later)
+    kept = _current_rows(history)
     columns = {name: values[kept] for name, values in history.columns.items()}
     rows, hints = np.arange(np.count_nonzero(kept)), _scale_hints(columns)
     fields = {}
@@ -71,6 +68,19 @@ def _load(file: File) -> Frame:
     return Frame(
         fields, damage=f"{file.name}: the file is cut short inside its last row" if history.cut_short else None
     )
+
+
+@np.errstate(all="ignore")
+def _current_rows(history: History) -> np.ndarray:
+    """A restart goes back in time, and its rows supersede those that it repeats."""
+    times = next(iter(history.columns.values()))
+    steps = history.columns.get("dt", np.zeros(len(times)))
+    # Rows can also share a time because their step is too small to print. A last step of mere round-off is no step.
+    resolution = 0.0 if history.printed is None else 10.0 ** (1 - history.printed.digits)
+    hidden_step = ~(steps <= 1e-12 * np.abs(times)) & ~(steps > resolution * np.abs(times))
+    onward = (times[1:] > times[:-1]) | ((times[1:] == times[:-1]) & hidden_step[:-1])
+    restarts = np.where(onward, np.nan, times[1:])
+    return ~(times >= np.append(np.fmin.accumulate(restarts[::-1])[::-1], np.nan))
 
 
 @np.errstate(all="ignore")

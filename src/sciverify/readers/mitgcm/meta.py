@@ -12,7 +12,8 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.readers.text import parse_numbers, read_text
 
-_ENTRY = re.compile(r"(?<!\w)(\w+)\s*=\s*(?:\[([^\[\]]*)\]|\{((?:'[^'\n]*'|[^'{}])*+)\})")
+_ENTRY = re.compile(r"(?<!\w)(\w+)\s*=\s*(?:\[([^\[\]]*)\]|\{((?:'[^'{\n]*'|[^'{}])*+)\})")
+_MAX_RANK = 16
 _PRECISIONS: dict[str, np.dtype] = {"float32": np.dtype(">f4"), "float64": np.dtype(">f8")}
 
 
@@ -37,15 +38,21 @@ def parse_meta(path: str) -> Meta:
         raise ValueError(f"a .meta file may have at most {limits.MAX_HEADER_BYTES} bytes")
     entries: dict[str, str] = {}
     text = read_text(path)
-    for key, numbers, strings in _ENTRY.findall(text):
-        entries.setdefault(key.lower(), numbers or strings)
+    end = 0
+    for entry in _ENTRY.finditer(text):
+        entries.setdefault(entry[1].lower(), entry[2] or entry[3] or "")
+        end = entry.end()
+    if entries and re.search(r"\w", text[end:].partition("/*")[0]):
+        raise ValueError("the file is cut short inside its last entry")
 
     def words(key: str, required: bool = False) -> list[str]:
         if required and not entries.get(key.lower(), "").strip():
             raise ValueError(f"{key} is missing")
         return entries.get(key.lower(), "").replace(",", " ").split()
 
-    triples = [int(word) for word in words("dimList", True)]
+    if len(words("dimList", True)) > 3 * _MAX_RANK:
+        raise ValueError(f"dimList has more than {_MAX_RANK} dimensions")
+    triples = [int(word) for word in words("dimList")]
     if len(triples) != 3 * int(words("nDims", True)[0]):
         raise ValueError(f"dimList has {len(triples)} numbers, which is not three for each of nDims")
     shape, first, last = (triples[start::3][::-1] for start in range(3))

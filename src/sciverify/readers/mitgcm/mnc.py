@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.data.access import claim
+from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.layout import shared_layout
 from sciverify.data.run import Entry, Frame, Key, Run, Series, explain
@@ -21,8 +23,7 @@ from sciverify.readers.mitgcm.quantities import statistics_fields, vector_group
 from sciverify.readers.netcdf_classic import Header, Variable, parse_header
 
 _NAME = re.compile(r"(?P<base>.+?)(?:\.(?P<start>\d{10}))?(?:\.t\d{3,})?\.nc", re.IGNORECASE)
-# Each process and each leg can write into a numbered folder of its own.
-_OUTPUT_FOLDER = re.compile(r"(?:^|(?<=/))mnc[^/]*\d{4}/$")
+_NUMBERED_FOLDER = re.compile(r"(.*/)?([^/]*)\d{4}/")
 _ALONG = {"Y": 1, "Yp1": 1, "X": 2, "Xp1": 2}
 
 
@@ -44,16 +45,19 @@ Slot = tuple[Tile, int]
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     groups: dict[str, list[tuple[File, int | None]]] = defaultdict(list)
+    folders = _run_folders(files)
     for file in files:
         name = _NAME.fullmatch(file.basename)
         start = int(name["start"]) if name and name["start"] else None
-        groups[_OUTPUT_FOLDER.sub("", file.folder) + (name["base"] if name else file.basename)].append((file, start))
+        groups[folders[file.folder] + (name["base"] if name else file.basename)].append((file, start))
     for series_name, members in groups.items():
         series, tiles = Series(series_name, "mnc", {}), []
+        if reference is not None and not reference.lone and series_name not in reference.series:
+            continue
         for file, start in members:
             try:
                 tiles.append(_open_tile(file, start))
-            except (ValueError, OSError, TypeError) as error:
+            except (ValueError, OSError, TypeError, OverflowError, ReadError) as error:
                 series.errors[file.name] = f"{file.name}: {explain(error)}"
         frames = _frames(tiles)
         used = {tile.file.name for slots in frames.values() for tile, _ in slots}
@@ -66,6 +70,26 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
                 )
         series.superseded = [tile.file.name for tile in tiles if tile.file.name not in used]
         yield series
+
+
+def _run_folders(files: list[File]) -> dict[str, str]:
+    """For each folder, the one whose output it holds. Each process and leg can write into a numbered one of its own.
+
+    `mnc_outdir_str` can give those any name. They then differ from separate runs in that no two hold the same tile.
+    """
+    tiles: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        tiles[file.folder].update(file.basename.split(".")[-2:-1])
+    siblings = defaultdict(list)
+    for folder in tiles:
+        if numbered := _NUMBERED_FOLDER.fullmatch(folder):
+            siblings[numbered[1] or "", numbered[2]].append(folder)
+    owners = {folder: folder for folder in tiles}
+    for (parent, stem), group in siblings.items():
+        held = [tile for folder in group for tile in tiles[folder]]
+        if stem.startswith("mnc") or (len(group) > 1 and len(set(held)) == len(held)):
+            owners |= dict.fromkeys(group, parent)
+    return owners
 
 
 def _open_tile(file: File, start: int | None) -> Tile:
@@ -85,15 +109,17 @@ def _open_tile(file: File, start: int | None) -> Tile:
     counter = next(
         (variable for name, variable in header.variables.items() if name == "iter" or name.endswith("_tsnumber")), None
     )
-    iterations = (
-        list(range(header.dimensions.get("T", 0))) if counter is None else _values(counter).astype(np.int64).tolist()
-    )
+    frames = header.dimensions.get("T", 0) if counter is None else math.prod(counter.shape)
+    claim(file.path, 64 * frames, f"{frames} frames")
+    with np.errstate(invalid="ignore"):
+        iterations = list(range(frames)) if counter is None else _values(counter).astype(np.int64).ravel().tolist()
     if "T" in header.dimensions and (not iterations or len(iterations) != header.dimensions["T"]):
         raise ValueError("the file holds no frames")
     return Tile(file, header, start if counter is not None else None, origin, size, domain, iterations)
 
 
 def _values(variable: Variable) -> np.ndarray:
+    claim(variable.path, math.prod(variable.shape), f"a variable of {variable.shape} values", id(variable))
     return Field(variable.shape, variable.dtype, variable.source()).to_numpy()
 
 

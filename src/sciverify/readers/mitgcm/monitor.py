@@ -16,10 +16,10 @@ from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
 from sciverify.readers.mitgcm.quantities import statistics_fields
-from sciverify.readers.text import parse_numbers, read_text
+from sciverify.readers.text import open_text, parse_numbers, read_text
 
-_MONITOR = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*%MON\s+(\S+?)\s*=\s*(\S+)\s*")
-_SOLVER = re.compile(r"(cg2d_\w+_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]*=(.*)")
+_MONITOR = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*+%MON\s++([^\s=]++)\s*+=\s*+(\S++)\s*+")
+_SOLVER = re.compile(r"(cg2d_\w{1,16}_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]{0,80}+=(.*)")
 _SOLVER_NAMES = {
     "cg2d_iters": ("cg2d_iters_min", "cg2d_iters_last"),
     "cg2d: Sum(rhs),rhsMax": ("cg2d_sum_rhs", "cg2d_rhsMax"),
@@ -37,38 +37,43 @@ class Log(NamedTuple):
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     for file in files:
-        if file.claimed or _holds_monitor_lines(file):
+        if file.claimed or _holds_monitor_lines(file, whole=reference is None):
             entries = {None: Entry((file.name,), partial(_load, file))}
             yield Series(file.name, "mitgcm-monitor", entries, alias=f"{file.folder}%MON")  # type: ignore[arg-type]
 
 
-def _holds_monitor_lines(file: File) -> bool:
-    if b"\0" in file.head or not (b"(PID.TID " in file.head or b"%MON " in file.head):
+def _holds_monitor_lines(file: File, whole: bool) -> bool:
+    """A job script can print much before the model starts, so a reference's text files are searched to their end."""
+    if b"\0" in (head := file.head) or not (whole or b"(PID.TID " in head or b"%MON " in head):
         return False
-    with open(file.path, encoding="utf-8-sig", errors="replace") as stream:
-        return any("%MON" in line and _MONITOR.fullmatch(line) for line in iter(partial(stream.readline, 4096), ""))
+    try:
+        with open_text(file.path) as stream:
+            pieces = iter(lambda: stream.read(1 << 18) + stream.readline(4096), "")
+            return any("%MON" in piece and any(map(_MONITOR.fullmatch, piece.split("\n"))) for piece in pieces)
+    except (ValueError, OSError):  # loading it names the cause
+        return True
 
 
 def parse(path: str) -> Log:
     legs: list[dict[int, dict[str, str]]] = [{}]
     block: dict[str, str] | None = None
     waiting: dict[str, str] = {}  # grid statistics and solver lines come before the block that they belong to
-    repeats: dict[str, int] = defaultdict(int)
+    repeats: dict[tuple[int, str], int] = defaultdict(int)
     open_block = False
     for line in read_text(path).split("\n"):
         if "MON" in line:
             if match := _MONITOR.fullmatch(line):
                 name, value = match.groups()
                 if name.endswith("_tsnumber"):
-                    if name in legs[-1].get(int(value), ()):
-                        legs.append({})
                     block = legs[-1].setdefault(int(value), {})
                     block.update(waiting)
                     waiting.clear()
                 target = waiting if block is None else block
-                # A name that comes again before the clock moves must not hide its earlier value.
-                repeats[name] = repeats[name] + 1 if name in target else 1
-                target[name if repeats[name] == 1 else f"{name}#{repeats[name]}"] = value
+                # A name that comes again in one iteration, as in adjoint runs, must not hide its earlier value.
+                if name in target:
+                    repeats[id(target), name] += 1
+                    name = f"{name}#{repeats[id(target), name] + 1}"
+                target[name] = value
             elif " MONITOR " in line and "//" in line:
                 open_block = "Begin MONITOR" in line
         elif "cg2d" in line and (match := _SOLVER.search(line)):

@@ -50,12 +50,17 @@ def statistics_fields(
     }
     fields = {}
     for name, (iterations, values) in columns.items():
-        statistic = _STATISTIC.fullmatch(name)
+        quantity = name.partition("#")[0]
+        statistic = _STATISTIC.fullmatch(quantity)
         fields[name] = Field.of(
             values,
             axes=("row", *("region", "level")[3 - values.ndim :]) if values.ndim <= 3 else (),
             rows=iterations,
-            role=Role.TIME if _CLOCK.fullmatch(name) else Role.INFO if _NOT_COMPARED.fullmatch(name) else Role.VALUE,
+            role=Role.TIME
+            if _CLOCK.fullmatch(quantity)
+            else Role.INFO
+            if _NOT_COMPARED.fullmatch(quantity)
+            else Role.VALUE,
             printed=printed,
             scale_hint=max(extremes.get(f"{statistic[1]}_{end}", 0.0) for end in ("max", "min")) if statistic else 0.0,
         )
