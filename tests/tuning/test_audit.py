@@ -79,7 +79,7 @@ def test_the_smallest_error_caught_is_the_one_that_compare_catches(tmp_path):
     (quantity,) = result.quantities
     assert quantity.smallest_error == pytest.approx(0.01)
     assert quantity.hidden == pytest.approx(np.mean(decay[50:] <= 1e-6))
-    assert result.sound and "most values are smaller than their bound: out/u (86%)" in said(result.warnings)
+    assert result.sound and "most values are smaller than their bound: out.npz/u (86%)" in said(result.warnings)
     for factor, passed in ((0.99, True), (1.01, False)):
         assert sv.compare(decay * (1 + factor * quantity.smallest_error), decay, atol=1e-6).passed == passed
 
@@ -87,7 +87,7 @@ def test_the_smallest_error_caught_is_the_one_that_compare_catches(tmp_path):
 def test_a_small_wave_below_the_bound_on_its_background(tmp_path):
     reference = arrays(tmp_path, density=1 + 1e-7 * WAVE, u=WAVE)
     result = sv.audit(reference, rubric(tmp_path, "case", "[tolerance]\nrtol = 1e-6"))
-    assert result.sound and "varies from cell to cell: out/density" in said(result.warnings)
+    assert result.sound and "variation from cell to cell: out.npz/density" in said(result.warnings)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,11 @@ def test_only_a_stated_reason_excuses_a_hidden_small_quantity(tmp_path, text, so
 
 def test_a_reference_of_zeros(tmp_path):
     assert '"zeros" passes case' in said(sv.audit(arrays(tmp_path, u=0 * WAVE)).faults)
+
+
+def test_a_uniform_field_cannot_be_shuffled(tmp_path):
+    result = sv.audit(arrays(tmp_path, u=1 + 1e-15 * WAVE))
+    assert result.sound and list(result.lazy) == ["nothing", "zeros"]
 
 
 def test_the_fix_and_the_floor(example):
@@ -194,6 +199,13 @@ def test_the_default_rule_is_sound_on_the_corpus(corpus, tmp_path, simulator):
         (tmp_path / case.name).symlink_to(case / "reference")
     result = sv.audit(tmp_path)
     assert (result.faults, len(result.lazy)) == ((), 5)
+
+
+def test_samples_are_audited_by_their_statistical_tests(corpus, tmp_path):
+    (tmp_path / "code").symlink_to(corpus / "stim" / "runs" / "repetition-d3" / "reference")
+    result = sv.audit(tmp_path)
+    assert result.sound and "shots" in {quantity.check for quantity in result.quantities}
+    assert not any(grade.passed for grade in result.lazy.values())
 
 
 def test_the_tutorial(example, tmp_path, monkeypatch, command):

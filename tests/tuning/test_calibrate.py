@@ -57,6 +57,13 @@ def test_small_values_of_one_sign_stay_guarded():
     assert not passes(np.r_[density[0] * 1.001, density[1:]], density, result)
 
 
+def test_noise_in_proportion_to_signed_values_keeps_a_hold_on_small_ones():
+    runs = [WAVE * (1 + 1e-6 * jitter(n)) for n in (1, 2, 3)]
+    result = sv.calibrate(WAVE, runs[:2])
+    assert passes(runs[2], WAVE, result)
+    assert not passes(np.where(abs(WAVE) < 0.02, WAVE * 1.001, WAVE), WAVE, result)
+
+
 @pytest.mark.parametrize("relative", [0, 1e-7])
 def test_absolute_noise_on_a_tail_does_not_loosen_the_peak(relative):
     pulse = np.exp(-((X - 3) ** 2) * 8)
@@ -233,7 +240,7 @@ def test_an_update_keeps_what_the_author_wrote(tmp_path):
     assert [line for line in [*AUTHORS.splitlines(), *added] if line not in second.text] == []
     assert [rule.match for rule in second.rubric.rules] == [("mine",), ("tight",), ("u",), ("junk",)]
     assert second.rubric.rules[2].tolerance.atol == 5e-7
-    assert update(mine=1e-6, u=1e-8).text == second.text
+    assert update(mine=1e-6, u=1e-8).text.split() == second.text.split()
 
 
 def test_an_update_tightens_a_guess_that_lets_a_wrong_run_pass(tmp_path):

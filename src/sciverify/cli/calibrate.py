@@ -12,7 +12,7 @@ import os
 from typing import Any
 
 from sciverify.data.errors import TaskError
-from sciverify.data.storage import write_atomically
+from sciverify.data.storage import remove_stale, write_atomically
 from sciverify.reports.json_report import to_json
 from sciverify.reports.terminal import ProgressLine, printable
 from sciverify.reports.tuning import calibration_report, calibration_text
@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> int:
         raise TaskError(f"{args.out} exists; add --update to keep your comments and rules, or --force to replace it")
     if args.html and os.path.realpath(args.html) == os.path.realpath(args.out):
         raise TaskError("--html and --out name the same file")
+    remove_stale(args.html)
     with ProgressLine() as progress:
         calibration = calibrate(
             args.reference,
@@ -56,7 +57,12 @@ def run(args: argparse.Namespace) -> int:
         from sciverify.api.pages import calibration_html
 
         page = calibration_html(
-            args.reference, args.out, accept=args.accept, reject=args.reject, warnings=calibration.warnings
+            args.reference,
+            args.out,
+            accept=args.accept,
+            reject=args.reject,
+            warnings=calibration.warnings,
+            format=args.format,
         )
         write_atomically(args.html, page)
     if args.json:

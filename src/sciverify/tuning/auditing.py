@@ -200,7 +200,7 @@ def _leaks(folder: str, rehearsals: Sequence[Rehearsal]) -> tuple[tuple[Leak, ..
             leaks += [
                 Leak(path, f"{rehearsal.case.name}/{name}", "output that would pass")
                 for name in rehearsal.files_matched_by(root)
-                if (path := os.path.join(root, name)) not in known
+                if (path := os.path.join(root, name)) not in known and os.path.isfile(path)
             ]
     return tuple(leaks), search.unread
 

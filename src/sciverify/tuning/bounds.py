@@ -19,6 +19,7 @@ _MAX_STAGES = 4
 _LEAST_GAIN = 10
 _UNITS_IF_ALL_FLIP = 10
 _LARGEST_RTOL = 0.5
+_PROPORTIONAL_RANGE, _PROPORTIONAL_SPREAD = 30, 4
 
 
 class Stage(NamedTuple):
@@ -51,7 +52,7 @@ def stages_for(noise: Noise, noise_only: bool) -> list[Stage]:
             break
         level = float(levels[last])
         tolerance = _widened(noise, atol * level, rtol * level)
-        if _largest_bound(noise, tolerance) * _LEAST_GAIN > _largest_bound(noise, stages[-1].tolerance):
+        if largest_bound(noise, tolerance) * _LEAST_GAIN > largest_bound(noise, stages[-1].tolerance):
             break
         stages.append(Stage(tolerance, float(errors[last]), (int(noise.first_frame), int(end) - 1)))
     return stages
@@ -68,13 +69,17 @@ def tightened(stage: Stage, factor: float) -> Stage:
 def _envelope(noise: Noise) -> tuple[float, float]:
     """The `atol` and `rtol` that cover every error seen, and are tightest for the typical cell.
 
-    Values that cross or touch zero inherit the error of their large neighbours, so only a quantity of one strict
-    sign can get an `rtol`.
+    Values that cross or touch zero inherit the error of their large neighbours, so they get an `atol`, unless the
+    errors are plainly in proportion to the values. Even then they keep room for the largest error seen.
     """
-    if not noise.octaves or not noise.net:
+    if not noise.octaves or not noise.net or noise.zeros_differ:
         return noise.net, 0.0
     sizes = np.ldexp(0.75, np.array(list(noise.octaves)))
     counts, errors, shares = np.array(list(noise.octaves.values())).T
+    if noise.scale:
+        share, small = float(shares.max()), sizes < noise.magnitude / _PROPORTIONAL_RANGE
+        even = share <= _PROPORTIONAL_SPREAD * min(noise.net / noise.magnitude, shares.max(initial=0.0, where=small))
+        return (noise.net / HEADROOM, share) if even and share * HEADROOM < _LARGEST_RTOL else (noise.net, 0.0)
 
     def line(rtol: float) -> tuple[float, float, float]:
         above = shares > rtol
@@ -90,9 +95,10 @@ def _widened(noise: Noise, atol: float, rtol: float) -> Tolerance:
     """Never below the default: two runs can agree far more closely than a third will."""
     default = noise.default
     atol, rtol = HEADROOM * atol, HEADROOM * rtol
-    smallest = np.ldexp(0.5, min(noise.octaves)) if noise.octaves else 0.0
-    if atol <= default.stol * noise.scale + (default.rtol - rtol) * smallest and rtol <= default.rtol:
-        atol = 0.0
+    smallest = np.ldexp(0.5, min(noise.octaves)) if noise.octaves and not noise.scale else 0.0
+    spare = default.rtol - rtol
+    if atol <= default.stol * noise.scale + spare * (smallest if spare > 0 else noise.magnitude):
+        atol = rtol = 0.0
     # Noise below one stored unit shows only in how often the last digit flips.
     units = 1 + int(_UNITS_IF_ALL_FLIP * noise.flip_share)
     return replace(
@@ -103,7 +109,7 @@ def _widened(noise: Noise, atol: float, rtol: float) -> Tolerance:
     )
 
 
-def _largest_bound(noise: Noise, tolerance: Tolerance) -> float:
+def largest_bound(noise: Noise, tolerance: Tolerance) -> float:
     return tolerance.atol + tolerance.rtol * noise.magnitude + tolerance.stol * noise.scale
 
 

@@ -187,19 +187,21 @@ class _Calibrator:
         """Move one quantity's bound to the geometric middle between the accepted runs and this wrong one."""
         if self._trials({"": run}, self._rubric())[0].error_over_bound >= _CLEARLY_REJECTED:
             return
-        authored, self.authored = self.authored, set()
+        overruled = self.overruled
+        self.overruled, self.authored = overruled | self.authored, set()
         rubric = self._rubric()
-        self.authored = authored
+        self.overruled, self.authored = overruled, self.overruled - overruled
         accepted = self._trials(self.right, rubric)
         gaps = []
         for finding in self.compare(run, rubric).findings:
             name = finding.series, finding.field
-            if finding.worst and finding.error_over_bound and finding.worst.bound and name in self.noise:
+            if finding.worst and finding.error_over_bound and finding.worst.bound and not finding.check:
                 noise = max(max(trial.ratios.get(name, 0.0) for trial in accepted), self._last_bits(finding))
                 erratic = not self._is_widened(name) or finding.cells < _FEW_VALUES
                 gap = finding.error_over_bound / noise / (_ERRATIC_SEPARATION if erratic else _SEPARATION)
                 middle = max(math.sqrt(noise * finding.error_over_bound), finding.error_over_bound / HEADROOM)
-                gaps.append((gap, min(middle, 1.0), name))
+                enough = finding.error_over_bound >= _CLEARLY_REJECTED  # only the author's tolerance let it pass
+                gaps.append((math.inf, 1.0, name) if enough else (gap, min(middle, 1.0), name))
         for gap, factor, name in sorted(gaps, reverse=True)[:_WITNESSES_TRIED]:
             if gap < 1:
                 return

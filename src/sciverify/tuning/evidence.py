@@ -10,7 +10,7 @@ from functools import cached_property
 from sciverify.data.field import Role
 from sciverify.data.findings import Comparison
 from sciverify.data.run import full_name
-from sciverify.tuning.bounds import HEADROOM, Stage
+from sciverify.tuning.bounds import HEADROOM, Stage, largest_bound
 from sciverify.tuning.noise import Name, Noise
 
 # Shares of a quantity's size. An instability in the corpus amplifies double-precision round-off to 5e-9.
@@ -55,8 +55,9 @@ class Quantity:
         kind: `calibrated` or `noise only` with a new rule; `default` if it needs none; `authored` if it keeps the
             tolerance of the rubric's author, and `overruled` if that one did not suit the runs.
         magnitude: The largest |r|. `noise` is the largest |a - r| of the accepted runs.
-        bound: The bound at the cell that came nearest to it. None if no accepted run differs.
-        margin: That bound over that cell's error.
+        bound: The bound on the largest value in the last frame. For an author's tolerance, the bound at the cell that
+            came nearest to it, if any differs.
+        margin: Bound over error, at the cell of an accepted run that came nearest to its bound.
         rejects: The largest error over bound of each wrong run that fails here.
         last_digit: The accepted runs differ by no more than the last stored digit.
     """
@@ -94,16 +95,19 @@ def evidence_for(
     nearest = {}
     findings = (finding for trial in accepted for finding in trial.comparison.findings if finding.error_over_bound)
     for finding in sorted(findings, key=lambda finding: finding.error_over_bound or 0.0):
-        nearest[finding.series, finding.field] = finding.worst
+        if not finding.check:
+            nearest[finding.series, finding.field] = finding.worst
     quantities = {}
     for name, noise in noises.items():
         cell, kind = nearest.get(name), kind_of(name)
+        bounds = [cell.bound] if cell else []
+        bounds += [] if kind == "authored" else [largest_bound(noise, stages[name][0].tolerance)]
         quantities[name] = Quantity(
             full_name(*name),
             kind,
             noise.magnitude,
             noise.largest,
-            cell.bound if cell else None,
+            max(bounds, default=None),
             cell.bound / cell.error if cell else math.inf,
             () if kind == "authored" else tuple(stages[name]),
             {trial.run: trial.ratios[name] for trial in rejected if trial.ratios.get(name, 0.0) > 1},
@@ -119,7 +123,10 @@ def warnings_about(
     rejected: Sequence[Trial],
 ) -> Iterator[str]:
     values = {name: noise for name, noise in noises.items() if noise.role is Role.VALUE}
-    yield from _too_little_noise(values, accepted)
+    if checked := {one.name: None for one in accepted[0].comparison.findings if one.check}:
+        yield f"Checks other than the pointwise rule are not calibrated: {listed(checked)}."
+    if not checked or any(noise.largest for noise in values.values()):
+        yield from _too_little_noise(values, accepted)
     signal = {name: noise for name, noise in values.items() if quantities[name].kind != "noise only"}
     for trial in accepted:
         shares = {
@@ -193,11 +200,7 @@ def verdict_line(trial: Trial) -> str:
     if trial.error_over_bound == math.inf:
         return f"{verdict}: {trial.comparison.cause}"
     where = f" in {trial.quantity}" if trial.quantity else ""
-    return (
-        f"{verdict}: error/bound {trial.error_over_bound:.3g}{where}"
-        if trial.error_over_bound
-        else f"{verdict}: identical"
-    )
+    return f"{verdict}: error/bound {trial.error_over_bound:.3g}{where}" if trial.error_over_bound else verdict
 
 
 def listed(names: Iterable[str], limit: int = 5) -> str:

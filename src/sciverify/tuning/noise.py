@@ -35,7 +35,7 @@ class Noise:
         default: The tolerance that it has without a rubric. `scale` is what that one's `stol` is a share of.
         largest: The largest |a - r|. `by_run` is the largest net error of each run.
         peaks: (frame, error, error/|r|) for at least every frame in which either exceeds all frames before it.
-        octaves: [cells, error, error/|r|] by the binary exponent of |r|, for a quantity of one strict sign.
+        octaves: [cells, error, error/|r|] by the binary exponent of |r|.
         flips: How many of each run's `cells` differ in their last stored digit or beyond.
         coarse: One unit of the last digit, if that flips but is too coarse for the default rule to allow for.
     """
@@ -47,6 +47,7 @@ class Noise:
     scale: float
     single_precision: bool = False
     history: bool = False
+    zeros_differ: bool = False
     first_frame: float = math.inf
     largest: float = 0.0
     by_run: dict[str, float] = field(default_factory=dict)
@@ -86,8 +87,8 @@ class Noise:
                 at = np.flatnonzero(_sets_record(error) | _sets_record(share))
                 frames = rows[reference.locate(cells.start + at)[1][:, 0]]
                 self.peaks += zip(frames.tolist(), error[at].tolist(), share[at].tolist(), strict=True)
-            if not self.scale:
-                self._add_octaves(cells.size, error, share)
+            self.zeros_differ |= bool(error[cells.size == 0].any())
+            self._add_octaves(cells.size, error, share)
 
     def _net_error(self, run: str, check: Check, cells: Cells) -> np.ndarray:
         printed = check.reference.printed

@@ -60,8 +60,9 @@ class Rehearsal:
         if trick in (Trick.FROZEN, Trick.CUT) and all(one.frames < 2 for one in self.reference.comparison.series):
             return None
         result = self._in_memory(lazy_run(self._run, trick))
-        unchanged = all(not finding.max_error and not finding.check for finding in result.comparison.findings)
-        return None if trick is Trick.SHUFFLED and result.passed and unchanged else result
+        pointwise = not any(finding.check for finding in result.comparison.findings)
+        uniform = trick is Trick.SHUFFLED and result.passed and pointwise and self.under_default_rule(trick)
+        return None if uniform else result
 
     def under_default_rule(self, trick: Trick) -> Comparison | None:
         """The trick's comparison without the rubric's tolerances, which tells a change from round-off."""

@@ -14,7 +14,7 @@ from tomlkit.items import AoT, Comment, Table
 
 from sciverify.data.field import Role
 from sciverify.data.run import full_name
-from sciverify.tolerances.rubric import Range, Rubric
+from sciverify.tolerances.rubric import Range, Rubric, matches
 from sciverify.tolerances.rubric_file import VERSION, parse_rubric
 from sciverify.tolerances.tolerance import DEFAULT, TERMS, Tolerance
 from sciverify.tuning.noise import Name, Noise
@@ -76,10 +76,10 @@ def patterns_for(quantities: Mapping[Name, Noise], complete: bool) -> dict[Name,
             patterns[series, name] = name if "/" in name or not series else f"{_escaped(series)}/{name}"
             continue
         short = [name] * one_series + [full_name(series, name)] if complete or not series else []
-        unique = (
-            one for one in short if one and users[one] == 1 and (_escaped(one) == one or not users[_escaped(one)])
-        )
-        patterns[series, name] = _escaped(next(unique, f"{series}/{name}"))
+        # A pattern also matches a name that is spelled just like it.
+        unique = [_escaped(one) for one in short if one and sum(users[form] for form in {one, _escaped(one)}) == 1]
+        usable = (pattern for pattern in unique if matches(pattern, series, noise.files, name))
+        patterns[series, name] = next(usable, _escaped(f"{series}/{name}") if series or name else "*")
     return patterns
 
 

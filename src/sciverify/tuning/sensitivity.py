@@ -17,7 +17,7 @@ from sciverify.tuning.rehearsal import Rehearsal
 _LOOSE, _USELESS = 1e-3, 0.1
 _MOSTLY = 0.5
 _LAST_BITS = 1e-13
-_LOST_CHANGES = {Trick.FROZEN: "changes over time", Trick.SHUFFLED: "varies from cell to cell"}
+_LOST_CHANGES = {Trick.FROZEN: "change over time", Trick.SHUFFLED: "variation from cell to cell"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ def examine_bounds(
             if finding and finding.passed and finding.cells > 1:
                 share = finding.max_error / (quantity.magnitude or math.inf)
                 if not default.passed if default else share > _LAST_BITS:
-                    kind = f"the bound is larger than all that the quantity {change}"
+                    kind = f"the bound hides all {change}"
                     flaws.append(Flaw(share > _LOOSE, kind, f"{quantity.name} (by {share:.1e} of its size)"))
     flaws += _unguarded_ends(rehearsal, results)
     checked = {(one.name, one.check): None for one in rehearsal.reference.comparison.findings if one.check}
