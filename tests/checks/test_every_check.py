@@ -200,3 +200,12 @@ assert sv.compare({"u": [1, 1]}, {"u": [1, 1]}, rubric=rubric(check="drift", rto
 assert sv.compare({"u": np.eye(99)}, {"u": np.eye(99)}, rubric=rubric(check="shots")) and not loaded("scipy.stats")
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("rule", [{"check": "drift", "rtol": 1}, {"check": "distribution", "effect": 0}])
+def test_a_reference_with_a_bad_time_raises(rule):
+    arrays = np.random.default_rng(0).random((3, 500))
+    reference = frames([0, np.nan, 2], arrays)
+    for candidate in (reference, frames([0, 1, 2], arrays), frames([], [])):
+        with pytest.raises(sv.TaskError, match="the reference's times"):
+            judge(candidate, reference, **rule)

@@ -13,8 +13,10 @@ STATISTICS = ("final", "mean", "min", "max")
 def reduce_values(values: np.ndarray, statistic: str) -> float:
     """The last value, mean, least or greatest of a non-empty array. The mean does not overflow."""
     flat = np.asarray(values, np.float64).reshape(-1)
+    if statistic == "final":
+        return float(flat[-1])
     if statistic != "mean":
-        return float({"final": lambda values: values[-1], "min": np.min, "max": np.max}[statistic](flat))
+        return float({"min": flat.min, "max": flat.max}[statistic]())
     mean = float(flat.mean())
     return mean if math.isfinite(mean) else float((flat / len(flat)).sum())
 

@@ -80,6 +80,8 @@ class Checks:
         horizons = {(one.series.name, one.name): one for group in groups for one in group if one.check == "horizon"}
         findings = [_past_horizon(finding, horizons.get((finding.series, finding.field))) for finding in pointwise]
         for group in groups:
+            if empty := [quantity for quantity in group if not quantity.frames]:
+                raise empty[0].error("the reference has no rows")
             check = group[0].check
             module = next(module for module, checks in _MODULES.items() if check in checks)
             judge = getattr(import_module(f"{__package__}.{module}"), check)

@@ -105,7 +105,11 @@ class Quantity:
     @cached_property
     def frames(self) -> list[tuple[Key, float]]:
         """The key and the time of each frame, or row, that the rule covers."""
-        return [frame for part in self.parts for frame in part.frames]
+        with self.blaming_task():
+            frames = [frame for part in self.parts for frame in part.frames]
+        if len({math.isfinite(time) for _, time in frames}) > 1:
+            raise self.error("some of the reference's times are missing, NaN or infinite")
+        return frames
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -159,7 +163,7 @@ class Quantity:
         frame = self.frame(part, run)
         theirs = self.field_in(frame, part, run=run)
         if part.field.rows is None and (times := self.time_in(frame, part, run)) is not None:
-            ours = float(part.place.times(part.field)[0])
+            ours = part.frames[0][1]
             if not abs(times[0] - ours) <= self.slack(ours):
                 raise Mismatch(Outcome.WRONG_TIME, f"its time is {times[0]:.6g}; the reference has {ours:.6g}")
         return theirs
