@@ -123,7 +123,7 @@ def test_a_rule_can_address_a_component(pair):
         ({"meta": {**DG, "time": 0.6}}, Outcome.WRONG_TIME),
         ({"meta": {**DG, "basisType": "tensor"}}, Outcome.WRONG_LABEL),
         ({"meta": {**DG, "time": "soon"}}, Outcome.UNREADABLE),
-        ({"meta": None}, Outcome.MISSING),
+        ({"meta": None}, Outcome.WRONG_LABEL),
         ({"bounds": [(0, 1.001e-3), (-1e7, 1e7)]}, Outcome.WRONG_GRID),
     ],
 )
@@ -239,7 +239,7 @@ def test_a_huge_series_is_not_loaded_for_a_small_reference(pair):
     with pair[0].open("wb") as stream:
         stream.write(pair[1].read_bytes()[:45] + struct.pack("<Q", 1 << 30))
         stream.truncate(53 + (24 << 30))
-    assert "far longer than the reference's" in sv.compare(*pair).cause
+    assert "far more than the reference's" in sv.compare(*pair).cause
 
 
 def test_names():

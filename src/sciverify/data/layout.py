@@ -85,14 +85,16 @@ class Layout:
         edges = np.concatenate([self.origins[on_level], (self.origins + self.sizes)[on_level]])
         return [distinct(column) for column in edges.T]
 
-    def pieces(self, level: int, cuts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def pieces(
+        self, level: int, cuts: Sequence[np.ndarray], most: int = 8 * limits.MAX_BOXES
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Cut this level's boxes at `cuts`. Gives each piece's box, and its number in the lattice of the cuts."""
         boxes = np.flatnonzero(self.levels == level)
         first, last = (
             np.stack([np.searchsorted(cut, column) for cut, column in zip(cuts, corner[boxes].T, strict=True)], axis=1)
             for corner in (self.origins, self.origins + self.sizes)
         )
-        if (last - first).prod(axis=1, dtype=np.float64).sum() > 8 * limits.MAX_BOXES:
+        if (last - first).prod(axis=1, dtype=np.float64).sum() > most:
             raise ValueError("the blocks are too irregular to be matched")
         counts = (last - first).prod(axis=1)
         owner = np.repeat(np.arange(len(boxes)), counts)
@@ -101,7 +103,7 @@ class Layout:
 
     def _overlaps(self) -> bool:
         for level in distinct(self.levels).tolist():
-            numbers = self.pieces(level, self.cuts(level))[1]
+            numbers = self.pieces(level, self.cuts(level), (1 << 20) + 8 * len(self.origins))[1]
             if len(distinct(numbers)) < len(numbers):
                 return True
         return False

@@ -8,6 +8,10 @@ MAX_BOXES = 4_000_000
 MAX_FIELDS = 100_000
 MAX_LEVEL = 40
 
+# What a candidate may make us parse, and how many files it may have: a multiple of the reference, and some to spare.
+GROWTH, SPARE_BYTES, LEAST_FILE_BYTES = 16, 4 << 20, 1024
+SPARE_FILES, BYTES_PER_FILE = 10_000, 4096
+
 # What a worker process may use on one case: a fixed part, and a part that grows with the reference's files.
 WORKER_SECONDS, WORKER_BYTES_PER_SECOND = 20, 1 << 20
 WORKER_BYTES, WORKER_BYTES_PER_BYTE = 1 << 30, 8

@@ -91,12 +91,14 @@ class Run:
         skipped: Files that no reader took, each with the reason.
         lone: Whether this is one file or array, whose own name should not matter when it is paired.
         error: Why there is nothing at all, for a candidate that is missing or cannot be listed.
+        paths: Where each of its files lies, by name.
     """
 
     series: dict[str, Series]
     skipped: dict[str, str] = field(default_factory=dict)
     lone: bool = False
     error: str | None = None
+    paths: Mapping[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Series:
         return self.series[name]

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import io
 import math
+import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache, partial
 from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
 
+from sciverify.data.access import open_raw
 from sciverify.data.errors import ReadError
 
 Read = Callable[[int, int], np.ndarray]
 """`read(start, stop)` gives those values as a contiguous 1-D array, which the next call may overwrite."""
+
+OpenArray = Callable[[], AbstractContextManager[Callable[[tuple[slice, ...]], np.ndarray]]]
 
 WINDOW = 1 << 19
 """How many values a source holds at once when it must rearrange them."""
@@ -62,7 +66,7 @@ class _OpenFile:
 
     def __enter__(self) -> Read:
         try:
-            self.stream = io.FileIO(self.source.path)
+            self.stream = open_raw(self.source.path)
         except OSError as error:
             raise ReadError(f"{self.source.path}: {error.strerror}") from error
         return self.read
@@ -119,6 +123,18 @@ class Computed:
             yield _across(self.offsets, lambda index: InMemory(np.ascontiguousarray(load(index))).read)
 
 
+class Deferred:
+    """A source that is built when it is first opened, by when a candidate's claim to a vast shape has been refused."""
+
+    def __init__(self, build: Callable[[], Source]) -> None:
+        self.build, self.lock = cache(build), threading.Lock()
+
+    def open(self) -> AbstractContextManager[Read]:
+        with self.lock:
+            source = self.build()
+        return source.open()
+
+
 def _across(offsets: Sequence[int], open_part: Callable[[int], Read]) -> Read:
     """Read over the seams between parts, keeping the latest part open."""
     current: tuple[int, Read] | None = None
@@ -158,12 +174,13 @@ def slabs(shape: Sequence[int], window: int = WINDOW) -> list[tuple[slice, ...]]
     ]
 
 
-def sliceable(
-    shape: Sequence[int],
-    open_array: Callable[[], AbstractContextManager[Callable[[tuple[slice, ...]], np.ndarray]]],
-    window: int = WINDOW,
-) -> Source:
+def sliceable(shape: Sequence[int], open_array: OpenArray, window: int = WINDOW) -> Source:
     """A source over anything that can return a box of itself, such as a compressed dataset."""
+    build = partial(_in_slabs, shape, open_array, window)
+    return build() if math.prod(shape) <= window else Deferred(build)
+
+
+def _in_slabs(shape: Sequence[int], open_array: OpenArray, window: int) -> Source:
     boxes = slabs(shape, window)
 
     @contextmanager

@@ -11,8 +11,7 @@ import numpy as np
 
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
-from sciverify.data.sources import Read, from_array
-from sciverify.data.views import Deferred
+from sciverify.data.sources import Deferred, Read, from_array
 
 
 @dataclass(slots=True, eq=False)

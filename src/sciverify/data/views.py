@@ -2,26 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from contextlib import contextmanager
 
 import numpy as np
 
 from sciverify.data.sources import WINDOW, Read, Source, read_box, sliceable
-
-
-class Deferred:
-    """A source that is built when it is first opened, by when a candidate's claim to a vast shape has been refused."""
-
-    def __init__(self, build: Callable[[], Source]) -> None:
-        self.build, self.lock = cache(build), threading.Lock()
-
-    def open(self) -> AbstractContextManager[Read]:
-        with self.lock:
-            source = self.build()
-        return source.open()
 
 
 class Mapped:
@@ -89,4 +75,4 @@ def transposed(source: Source, shape: Sequence[int], order: Sequence[int]) -> So
             yield get_box
 
     # Each box costs a pass over the whole array, so the boxes are large.
-    return Deferred(lambda: sliceable([shape[axis] for axis in order], open_array, 4 * WINDOW))
+    return sliceable([shape[axis] for axis in order], open_array, 4 * WINDOW)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from sciverify.data import limits
+from sciverify.data.access import LEADS_OUT, Watched, is_inside, most_entries, open_raw, real_path
 from sciverify.data.errors import ReadError
 
 _HEAD_BYTES = 16384
@@ -46,24 +47,30 @@ class File:
     @property
     def head(self) -> bytes:
         """The first bytes, by which a reader recognises its files; none if the file cannot be opened."""
-        if self._head is None:
-            try:
-                with open(self.path, "rb", buffering=0) as stream:
-                    self._head = stream.read(_HEAD_BYTES)
-            except OSError:
-                self._head = b""
-        return self._head
+        if self._head is not None:
+            return self._head
+        try:
+            with open_raw(self.path) as stream:
+                head = stream.read(_HEAD_BYTES)
+        except OSError:
+            head = b""
+        # A candidate can have thousands of files that nobody will look at again.
+        if self.claimed or not isinstance(self.path, Watched):
+            self._head = head
+        return head
 
 
-def list_folder(root: str, confined_to: str | None = None, prefix: str = "") -> tuple[list[File], dict[str, str]]:
+def list_folder(
+    root: str, confined_to: str | None = None, prefix: str = "", models: Collection[str] | None = None
+) -> tuple[list[File], dict[str, str]]:
     """The files below a folder whose names start with `prefix`, and the entries passed over, each with the reason.
 
-    With `confined_to`, no link is followed out of that folder.
+    With `confined_to`, no link is followed out of that folder. The reference's files, `models`, limit their number.
     """
     files: list[File] = []
     skipped: dict[str, str] = {}
-    waiting: list[tuple[str, str, tuple[str, ...]]] = [(root, "", (os.path.realpath(root),))]
-    seen = 0
+    waiting: list[tuple[str, str, tuple[str, ...]]] = [(root, "", (real_path(root),))]
+    count = EntryCount(models)
     while waiting:
         folder, place, ancestors = waiting.pop()
         if len(ancestors) > limits.MAX_FOLDER_DEPTH:
@@ -71,9 +78,8 @@ def list_folder(root: str, confined_to: str | None = None, prefix: str = "") -> 
         try:
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    seen += 1
-                    if seen > limits.MAX_FILES:
-                        raise ReadError(f"{root}: more than {limits.MAX_FILES} files")
+                    if excess := count.add():
+                        raise ReadError(f"{root}: {excess}")
                     name = place + entry.name
                     if not name.startswith(prefix):
                         continue
@@ -85,10 +91,10 @@ def list_folder(root: str, confined_to: str | None = None, prefix: str = "") -> 
                         skipped[name] = reason
                     elif not entry.is_dir():
                         files.append(File(name, entry.path))
-                    elif any(_inside(ancestor, os.path.realpath(entry.path)) for ancestor in ancestors):
+                    elif _is_above(real := real_path(entry.path), ancestors):
                         skipped[name] = "a link back to a folder above it"
                     else:
-                        waiting.append((entry.path, f"{name}/", (*ancestors, os.path.realpath(entry.path))))
+                        waiting.append((entry.path, f"{name}/", (*ancestors, real)))
         except OSError as error:
             if confined_to is None or not place:
                 raise ReadError(f"{folder}: {error.strerror}") from error
@@ -96,16 +102,31 @@ def list_folder(root: str, confined_to: str | None = None, prefix: str = "") -> 
     return sorted(files, key=lambda file: file.name), skipped
 
 
+class EntryCount:
+    """Counts what a listing meets. Most never come near the limit, and so need not look at the reference's files."""
+
+    def __init__(self, models: Collection[str] | None) -> None:
+        self.models, self.seen = models, 0
+        self.most = limits.MAX_FILES if models is None else min(limits.SPARE_FILES, limits.MAX_FILES)
+
+    def add(self) -> str | None:
+        """Why the listing must stop here, if it must."""
+        self.seen += 1
+        if self.seen > self.most and self.models is not None:
+            self.most, self.models = most_entries(self.models), None
+        return f"more than {self.most} files" if self.seen > self.most else None
+
+
 def refusal(path: str, confined_to: str | None) -> str | None:
     """Why this path cannot be read as a file or folder, if it cannot."""
-    if confined_to is not None and not _inside(os.path.realpath(path), os.path.realpath(confined_to)):
-        return "a link that leads out of the candidate, which grading does not follow"
     try:
         mode = os.stat(path).st_mode
+        if confined_to is not None and not is_inside(real_path(path), real_path(confined_to)):
+            return LEADS_OUT
     except OSError as error:
         return f"a broken link ({error.strerror})" if os.path.islink(path) else error.strerror
     return None if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else "not a regular file"
 
 
-def _inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+def _is_above(folder: str, ancestors: tuple[str, ...]) -> bool:
+    return any(is_inside(ancestor, folder) for ancestor in ancestors)

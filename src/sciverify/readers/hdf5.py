@@ -4,25 +4,49 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import h5py
 import numpy as np
 
+from sciverify.data.access import Watched, claim, name_of, open_raw
 from sciverify.data.errors import ReadError
 from sciverify.data.isolation import before_native_parser
+from sciverify.data.run import explain
 from sciverify.data.sources import WINDOW, InFile, Source, sliceable
-from sciverify.data.views import Deferred
 from sciverify.readers.hdf5_chunks import box_reader
 
 _CHUNK_CACHE_BYTES = 32 << 20
 _WINDOW_BYTES = 24 << 20
+_CHUNKS_AT_ONCE = 8192  # the library takes kilobytes for each chunk of one read, however small
+HARMLESS_CHUNK_BYTES = 64 << 20
 
 
 def open_file(path: str) -> h5py.File:
     """Open without a lock, which read-only and network file systems refuse."""
     before_native_parser()
-    return h5py.File(path, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+    with open_raw(path) as stream:
+        name = name_of(stream.fileno(), path) if isinstance(path, Watched) else path
+        return h5py.File(name, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+
+
+def attribute(path: str, item: h5py.HLObject, name: str) -> Any:
+    """Raises KeyError if there is none of this name."""
+    if isinstance(path, Watched) and name in item.attrs:
+        size = h5py.h5a.get_info(item.id, name.encode(errors="surrogateescape")).data_size
+        claim(path, max(size, 256), f"an attribute of {size} bytes", (item.name, name))
+    return item.attrs[name]
+
+
+def claim_chunks(path: str, dataset: h5py.Dataset) -> None:
+    """A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes."""
+    if (size := chunk_bytes(dataset)) > HARMLESS_CHUNK_BYTES:
+        claim(path, size, f"chunks of {size} bytes", dataset.name)
+
+
+def chunk_bytes(dataset: h5py.Dataset) -> int:
+    return math.prod(dataset.chunks or ()) * dataset.dtype.itemsize
 
 
 def own_dataset(group: h5py.Group, name: str) -> h5py.Dataset:
@@ -64,6 +88,7 @@ def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> li
     # A window of whole layers of chunks unpacks each chunk once.
     layer = max(math.prod(shape[1:]) * (dataset.chunks[split] if dataset.chunks and shape else 1), 1)
     window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dtype.itemsize, 1))
+    window = min(window, _CHUNKS_AT_ONCE * math.prod(dataset.chunks[split:])) if dataset.chunks else window
 
     def through_library(index: tuple[int, ...]) -> Source:
         @contextmanager
@@ -71,13 +96,16 @@ def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> li
             def get_box(box: tuple[slice, ...]) -> np.ndarray:
                 try:
                     return get_whole_box((*(slice(n, n + 1) for n in index), *box))
-                except OSError as error:
-                    raise ReadError(f"{path}: {error}") from error
+                except Exception as error:
+                    raise ReadError(f"{path}: {explain(error)}") from error
 
-            with open_file(path) as file:
-                get_whole_box = box_reader(file[name])
+            with ExitStack() as stack:
+                try:
+                    get_whole_box = box_reader(stack.enter_context(open_file(path))[name])
+                except Exception as error:
+                    raise ReadError(f"{path}: {explain(error)}") from error
                 yield get_box
 
-        return Deferred(lambda: sliceable(shape, open_array, window))
+        return sliceable(shape, open_array, window)
 
     return [through_library(index) for index in leading]

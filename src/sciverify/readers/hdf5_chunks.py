@@ -12,7 +12,9 @@ import numpy as np
 
 GetBox = Callable[[tuple[slice, ...]], np.ndarray]
 
-_SHUFFLE, _DEFLATE = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE
+_SHUFFLE, _DEFLATE, _CHECKSUM = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_FLETCHER32
+_OVERSIZED = "a chunk unpacks to more than its declared size"
+_HARMLESS_STORED_BYTES = 32 << 10
 # Below this, Python's work on each chunk costs more than is gained.
 _LEAST_CHUNK_BYTES = 16 << 10
 
@@ -22,6 +24,8 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
     storage, dtype, chunks = dataset.id.get_create_plist(), dataset.dtype, dataset.chunks
     described = [storage.get_filter(number) for number in range(storage.get_nfilters())]
     filters = [code for code, *_ in described]
+    if _DEFLATE in filters and {*filters[filters.index(_DEFLATE) + 1 :]} - {_CHECKSUM}:
+        raise OSError("its chunks are packed again after deflate, so their unpacked size cannot be bounded")
     if (
         chunks is None
         or (size := math.prod(chunks) * dtype.itemsize) < _LEAST_CHUNK_BYTES
@@ -30,7 +34,11 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
         or any(code == _SHUFFLE and values != (dtype.itemsize,) for code, _, values, _ in described)
         or dataset.id.get_type() != h5py.h5t.py_create(dtype)
     ):
+        if _DEFLATE in filters:
+            _refuse_bombs(dataset)
         return dataset.__getitem__
+    if dataset.id.get_storage_size() > dataset.id.get_num_chunks() * 2 * size:
+        raise OSError(_OVERSIZED)
 
     @lru_cache(maxsize=1)
     def chunk_at(origin: tuple[int, ...]) -> np.ndarray:
@@ -40,6 +48,8 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
             skipped_filters, stored = True, b""
         data = None if skipped_filters else _inflated(stored, size) if filters else stored
         if data is None or len(data) != size:
+            if filters and stored:
+                _inflated(stored, size)
             return dataset[tuple(slice(first, first + length) for first, length in zip(origin, chunks, strict=True))]
         values = np.frombuffer(data, np.uint8)
         if _SHUFFLE in filters:
@@ -58,6 +68,19 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
         return values
 
     return get_box
+
+
+def _refuse_bombs(dataset: h5py.Dataset) -> None:
+    """The library inflates a chunk to whatever size it comes to, which can be a thousand times what is stored."""
+    room = 2 * math.prod(dataset.chunks) * dataset.dtype.itemsize + 1024  # earlier filters may add to it
+
+    def check(chunk: h5py.h5d.StoreInfo) -> None:
+        if chunk.size > room:
+            raise OSError(_OVERSIZED)
+        if chunk.size > _HARMLESS_STORED_BYTES:
+            _inflated(dataset.id.read_direct_chunk(chunk.chunk_offset)[1], room)
+
+    dataset.id.chunk_iter(check)
 
 
 def _overlaps(part: slice, length: int) -> list[tuple[int, slice, slice]]:
@@ -79,5 +102,5 @@ def _inflated(stored: bytes, size: int) -> bytes | None:
     except igzip_lib.IsalError:  # type: ignore[misc]
         return None
     if len(data) > size:
-        raise OSError("a chunk unpacks to more than its declared size")
+        raise OSError(_OVERSIZED)
     return data if inflater.eof else None

@@ -1,5 +1,6 @@
 """All that a reader plug-in needs. These names stay; the modules behind them may move."""
 
+from sciverify.data.access import claim, open_binary
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Printed, Role
 from sciverify.data.layout import Layout
@@ -22,8 +23,10 @@ __all__ = [
     "Run",
     "Series",
     "TaskError",
+    "claim",
     "cropped",
     "joined",
+    "open_binary",
     "parse_numbers",
     "read_text",
     "sliceable",

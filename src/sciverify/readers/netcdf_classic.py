@@ -14,12 +14,14 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import numpy as np
 
 from sciverify.data import limits
-from sciverify.data.sources import InFile, Source, cropped, joined
+from sciverify.data.access import claim, open_binary
+from sciverify.data.sources import Deferred, InFile, Source, cropped, joined
 
 Item = TypeVar("Item")
 
 _TYPES = dict(enumerate(map(np.dtype, ("i1", "S1", ">i2", ">i4", ">f4", ">f8", "u1", ">u2", ">u4", ">i8", ">u8")), 1))
 _DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12
+_MAX_RANK = 64
 
 
 class Variable(NamedTuple):
@@ -53,7 +55,7 @@ class Variable(NamedTuple):
         if self.record_stride % self.dtype.itemsize == 0:
             stored = (self.shape[0], self.record_stride // self.dtype.itemsize)
             return cropped(self.record(0), stored, (0, 0), (self.shape[0], count))
-        return joined([self.record(index) for index in range(self.shape[0])], [count] * self.shape[0])
+        return Deferred(lambda: joined([self.record(index) for index in range(self.shape[0])], [count] * self.shape[0]))
 
 
 class Header(NamedTuple):
@@ -64,18 +66,19 @@ class Header(NamedTuple):
 
 def parse_header(path: str) -> Header:
     """NetCDF-4 gives its root group. Raises ValueError if the header is malformed or the file is cut short."""
-    with open(path, "rb") as stream:
+    with open_binary(path) as stream:
         if stream.peek(4).startswith(b"\x89HDF"):
             from sciverify.readers.everyday.hdf5 import netcdf_header
 
             return netcdf_header(path)
         file_size = os.fstat(stream.fileno()).st_size
-        cursor = _Cursor(stream)
+        cursor = _Cursor(stream, path)
         records = cursor.count()
         dimensions = cursor.items(_DIMENSIONS, cursor.count)
         attributes = cursor.items(_ATTRIBUTES, cursor.attribute)
         declared = cursor.items(_VARIABLES, cursor.variable)
         header_size = stream.tell()
+        claim(path, max(header_size, limits.LEAST_FILE_BYTES), f"a header of {header_size} bytes")
     names = list(dimensions)
     variables, record_sizes = {}, {}
     for name, (ids, own_attributes, dtype, offset) in declared.items():
@@ -103,8 +106,8 @@ def parse_header(path: str) -> Header:
 
 
 class _Cursor:
-    def __init__(self, stream: BinaryIO) -> None:
-        self.stream, self.budget = stream, limits.MAX_HEADER_BYTES
+    def __init__(self, stream: BinaryIO, path: str) -> None:
+        self.stream, self.path, self.budget = stream, path, limits.MAX_HEADER_BYTES
         magic = stream.read(4)
         if magic not in (b"CDF\x01", b"CDF\x02", b"CDF\x05"):
             raise ValueError("not a classic NetCDF file")
@@ -134,6 +137,7 @@ class _Cursor:
         found, count = int.from_bytes(self.take(4)), self.count()
         if (found != tag and (found or count)) or count > limits.MAX_FIELDS:
             raise ValueError("the header is malformed")
+        claim(self.path, 128 * count, f"a list of {count} items in its header", self.budget)
         items = {self.take(self.count()).decode(errors="replace"): read_item() for _ in range(count)}
         if len(items) < count:
             raise ValueError("the header uses a name twice")
@@ -148,7 +152,9 @@ class _Cursor:
         return values[0] if len(values) == 1 else values
 
     def variable(self) -> tuple[list[int], dict[str, Any], np.dtype, int]:
-        ids = np.frombuffer(self.take(self.count() * self.count_bytes), f">u{self.count_bytes}").tolist()
+        if (rank := self.count()) > _MAX_RANK:
+            raise ValueError(f"a variable claims {rank} dimensions; at most {_MAX_RANK} are supported")
+        ids = np.frombuffer(self.take(rank * self.count_bytes), f">u{self.count_bytes}").tolist()
         attributes, dtype = self.items(_ATTRIBUTES, self.attribute), self.dtype()
         self.count()  # the stated size overflows for large variables, so the shape decides
         return ids, attributes, dtype, int.from_bytes(self.take(self.offset_bytes))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from sciverify.data.access import Share, Watch, Watched
 from sciverify.data.errors import ReadError, SciverifyError, TaskError
 from sciverify.data.run import Run, Series, explain, span
 from sciverify.readers.files import File, list_folder, refusal
@@ -33,6 +34,7 @@ def open_run(
     reference: Run | None = None,
     confined_to: str | None = None,
     discover: bool = False,
+    watch: Watch | None = None,
 ) -> Run:
     """List a folder, a file, or all the files that share a stem such as `T.0000000120`. Frames open later.
 
@@ -43,8 +45,14 @@ def open_run(
         reference: For a candidate. A file that the reference has too is read in the same format.
         confined_to: A folder out of which no link is followed.
         discover: Offer the files that are left to all installed plug-ins. A reward must not depend on those.
+        watch: For a candidate. Every file is opened under it.
     """
-    files, skipped, lone = _find_files(path, confined_to)
+    models = None if reference is None or confined_to is None else reference.paths.values()
+    files, skipped, lone = _find_files(path, confined_to, models)
+    if watch is not None:
+        share = Share(watch, models) if models else None
+        for file in files:
+            file.path = Watched.of(file.path, watch, share)
     settled = {} if reference is None else _formats_of_reference(reference, files if lone else [])
     if format is not None:
         chosen = find_format(format)
@@ -74,12 +82,16 @@ def open_run(
         if file.options and reference is None and format is None:
             raise TaskError(f"[[read]] for {file.name}: no reader takes this file; give its format")
         other = "not in a format that is compared" if format is None else f"not in the format {format}"
+        if format is None and reference is not None and not reference.lone:
+            other = "not like any file of the reference"
         skipped[file.name] = _REASONS.get(os.path.splitext(file.name)[1], other)
     skipped |= {name: "superseded by a later leg of the run" for one in series.values() for name in one.superseded}
-    return Run(series, skipped, lone)
+    return Run(series, skipped, lone, paths={file.name: file.path for file in files})
 
 
-def _find_files(path: str, confined_to: str | None) -> tuple[list[File], dict[str, str], bool]:
+def _find_files(
+    path: str, confined_to: str | None, models: Collection[str] | None
+) -> tuple[list[File], dict[str, str], bool]:
     folder, name = os.path.split(path)
     if not os.path.lexists(path) and name and os.path.isdir(folder or ".") and confined_to is None:
         files, skipped = list_folder(folder or ".", prefix=f"{name}.")
@@ -88,7 +100,7 @@ def _find_files(path: str, confined_to: str | None) -> tuple[list[File], dict[st
     if reason := refusal(path, confined_to):
         raise ReadError(f"{path}: {reason}")
     if os.path.isdir(path):
-        return *list_folder(path, confined_to), False
+        return *list_folder(path, confined_to, models=models), False
     stem, suffix = os.path.splitext(path)
     paths = [stem + partner for partner in _PAIRED_SUFFIXES] if suffix in _PAIRED_SUFFIXES else [path]
     return [File(os.path.basename(one), one) for one in paths if not refusal(one, confined_to)], {}, True
@@ -123,8 +135,12 @@ def _assemble(
     files: list[File], settled: Mapping[str, str], reference: Run | None, detect: bool = True, discover: bool = False
 ) -> tuple[dict[str, Series], list[File]]:
     found: dict[str, Series] = {}
+    # In a folder, only simulators' formats pair with one another. Files that can pair with nothing are left unopened.
+    wanted = None if reference is None or reference.lone else {_family(one.format) for one in reference.series.values()}
     for name, format in _in_turn(settled.values(), discover and detect):
         offered = []
+        if wanted is not None and _family(name) not in wanted and name not in settled.values():
+            continue
         for file in files:
             file.format, file.claimed = name, settled.get(file.name) == name
             if file.claimed or (detect and file.name not in settled and _is_offered(file, name, format)):
@@ -145,6 +161,10 @@ def _assemble(
         if not files:
             break
     return dict(sorted(found.items())), files
+
+
+def _family(format: str) -> str:
+    return "athena" if format == "athdf" else format.partition("-")[0]
 
 
 def _is_offered(file: File, name: str, format: Format) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain, islice
 from typing import TextIO
 
@@ -13,6 +15,7 @@ import fastnumbers
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim_whole, open_binary
 from sciverify.data.field import Printed
 
 DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
@@ -29,16 +32,20 @@ _PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 
 def open_text(path: str) -> TextIO:
-    """Every kind of line end is read as a newline."""
-    return open(path, encoding="utf-8-sig", errors="replace")
+    """Every kind of line end is read as a newline. Raises ValueError if the reference does not justify the file."""
+    with ExitStack() as unless_granted:
+        stream = unless_granted.enter_context(open_binary(path))
+        claim_whole(path, stream)
+        unless_granted.pop_all()
+    return io.TextIOWrapper(stream, "utf-8-sig", "replace")
 
 
 def read_text(path: str) -> str:
     """A whole text file."""
-    if os.path.getsize(path) > limits.MAX_TEXT_BYTES:
-        raise ValueError(f"a text file may have at most {limits.MAX_TEXT_BYTES} bytes")
     with open_text(path) as stream:
-        return stream.read()
+        if (size := os.fstat(stream.fileno()).st_size) > limits.MAX_TEXT_BYTES:
+            raise ValueError(f"a text file may have at most {limits.MAX_TEXT_BYTES} bytes")
+        return stream.read(size)
 
 
 def bounded_lines(stream: TextIO) -> Iterator[str]:
@@ -51,10 +58,12 @@ def bounded_lines(stream: TextIO) -> Iterator[str]:
 def text_chunks(path: str, skipped_lines: int = 0, size: int = 0) -> Iterator[str]:
     """A text file of any length in pieces of whole lines. `size` asks for larger pieces."""
     with open_text(path) as stream:
-        lines = bounded_lines(stream)
+        lines, left = bounded_lines(stream), os.fstat(stream.fileno()).st_size
         for _ in islice(lines, skipped_lines):
             pass
         while text := stream.read(min(max(size, _CHARACTERS_AT_ONCE), limits.MAX_HEADER_BYTES)):
+            if (left := left - len(text)) < 0:
+                raise ValueError("the file grew while it was being read")
             yield text if text.endswith("\n") else text + next(lines, "")
 
 

@@ -10,13 +10,14 @@ import h5py
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import Source
 from sciverify.readers.athena.mesh import AXES, Mesh
 from sciverify.readers.athena.names import check_distinct, frame_series, vector_group
 from sciverify.readers.files import File
-from sciverify.readers.hdf5 import dataset_sources, open_file, own_dataset
+from sciverify.readers.hdf5 import attribute, chunk_bytes, claim_chunks, dataset_sources, open_file, own_dataset
 
 _MAX_COORDINATES = 1 << 26
 
@@ -37,38 +38,50 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 def parse(path: str) -> Athdf:
     with open_file(path) as file:
-        names = [_text(name) for name in _attribute(file, "VariableNames")]
-        datasets = [own_dataset(file, _text(name)) for name in _attribute(file, "DatasetNames")]
+        names, dataset_names = (_names(path, file, kind) for kind in ("VariableNames", "DatasetNames"))
+        datasets = [own_dataset(file, name) for name in dataset_names]
         shapes = [dataset.shape for dataset in datasets]
         if not shapes or any(len(shape) != 5 or shape[1:] != shapes[0][1:] for shape in shapes):
             raise ValueError(f"the datasets must all be [variable, block, k, j, i], but have the shapes {shapes}")
-        counts = _attribute(file, "NumVariables").tolist()
+        counts = _attribute(path, file, "NumVariables").tolist()
         if counts != [shape[0] for shape in shapes] or sum(counts) != len(names):
             raise ValueError(f"{len(names)} variables are named and {counts} declared, but the shapes are {shapes}")
         check_distinct(names)
+        mesh = _mesh(path, file, shapes[0][1], shapes[0][2:])
+        for dataset in datasets:
+            # Only a mesh that is the reference's is read, so it justifies a chunk even where both are compressed.
+            if chunk_bytes(dataset) > limits.GROWTH * mesh.layout.size * dataset.dtype.itemsize:
+                claim_chunks(path, dataset)
         stored = [
             (dataset.dtype, source) for dataset in datasets for source in dataset_sources(path, dataset, split=True)
         ]
-        system = file.attrs.get("Coordinates")
-        time, cycle = (_attribute(file, name).reshape(()) for name in ("Time", "NumCycles"))
+        system = attribute(path, file, "Coordinates") if "Coordinates" in file.attrs else None
+        time, cycle = (_attribute(path, file, name).reshape(()) for name in ("Time", "NumCycles"))
         variables = dict(zip(names, stored, strict=True))
-        return Athdf(time, int(cycle), system and _text(system), _mesh(file, shapes[0][1], shapes[0][2:]), variables)
+        return Athdf(time, int(cycle), system and _text(system), mesh, variables)
 
 
-def _mesh(file: h5py.File, blocks: int, block_shape: tuple[int, ...]) -> Mesh:
+def _mesh(path: str, file: h5py.File, blocks: int, block_shape: tuple[int, ...]) -> Mesh:
     if not 0 < blocks <= limits.MAX_BOXES or blocks * sum(block_shape) > _MAX_COORDINATES or not math.prod(block_shape):
         raise ValueError(f"{blocks} mesh blocks of {block_shape} cells are more than is supported, or none")
-    levels = _array(file, "Levels", (blocks,)).astype(np.int64)
-    locations = _array(file, "LogicalLocations", (blocks, 3)).astype(np.int64)[:, ::-1]
+    claim(path, blocks * (128 + 4 * sum(block_shape)), f"{blocks} mesh blocks of {block_shape} cells")
+    levels = _array(path, file, "Levels", (blocks,)).astype(np.int64)
+    locations = _array(path, file, "LogicalLocations", (blocks, 3)).astype(np.int64)[:, ::-1]
     if "RootGridSize" not in file.attrs:
         return Mesh(block_shape, levels, locations)
     centres, faces, lower_edges = [], [], []
     for number, cells in zip((3, 2, 1), block_shape, strict=True):
-        centres.append(_array(file, f"x{number}v", (blocks, cells)))
-        faces.append(_array(file, f"x{number}f", (blocks, cells + 1)))
-        lower_edges.append(float(_attribute(file, f"RootGridX{number}")[0]))
+        centres.append(_array(path, file, f"x{number}v", (blocks, cells)))
+        faces.append(_array(path, file, f"x{number}f", (blocks, cells + 1)))
+        lower_edges.append(float(_attribute(path, file, f"RootGridX{number}")[0]))
     return Mesh(
-        block_shape, levels, locations, _attribute(file, "RootGridSize").tolist()[::-1], lower_edges, centres, faces
+        block_shape,
+        levels,
+        locations,
+        _attribute(path, file, "RootGridSize").tolist()[::-1],
+        lower_edges,
+        centres,
+        faces,
     )
 
 
@@ -91,18 +104,27 @@ def _load(files: list[File], series: str) -> Frame:
     return Frame(fields | grid, {"the coordinate system": stored.coordinate_system} if stored.coordinate_system else {})
 
 
-def _attribute(file: h5py.File, name: str) -> np.ndarray:
+def _attribute(path: str, file: h5py.File, name: str) -> np.ndarray:
     try:
-        return np.atleast_1d(file.attrs[name])
+        return np.atleast_1d(attribute(path, file, name))
     except KeyError as error:
         raise ValueError(f"the attribute {name!r} is missing, so this is not an Athena++ file") from error
 
 
-def _array(file: h5py.File, name: str, shape: tuple[int, ...]) -> np.ndarray:
+def _array(path: str, file: h5py.File, name: str, shape: tuple[int, ...]) -> np.ndarray:
     dataset = own_dataset(file, name)
     if dataset.shape != shape:
         raise ValueError(f"{name} has the shape {dataset.shape}, but the data need {shape}")
-    return dataset[()]
+    if dataset.chunks is None:
+        return dataset[()]
+    claim_chunks(path, dataset)
+    return Field(shape, dataset.dtype, dataset_sources(path, dataset)[0]).to_numpy()
+
+
+def _names(path: str, file: h5py.File, kind: str) -> list[str]:
+    names = _attribute(path, file, kind)
+    claim(path, 512 * len(names), f"{len(names)} {kind}")
+    return [_text(name) for name in names]
 
 
 def _text(value: Any) -> str:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from sciverify.data import limits
 from sciverify.data.run import Entry, Frame, Key, Series
 from sciverify.readers.files import File
 
@@ -53,5 +54,7 @@ def vector_group(series: str, variable: str) -> str | None:
 
 
 def check_distinct(names: list[str]) -> None:
+    if len(names) > limits.MAX_FIELDS:
+        raise ValueError(f"it has more than {limits.MAX_FIELDS} variables")
     if len(set(names)) < len(names):
-        raise ValueError(f"two variables are both named {next(name for name in names if names.count(name) > 1)!r}")
+        raise ValueError(f"two variables are both named {Counter(names).most_common(1)[0][0][:80]!r}")

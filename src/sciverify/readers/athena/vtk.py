@@ -11,6 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim, claim_whole, open_binary
 from sciverify.data.run import Run, Series
 from sciverify.data.sources import InFile, Source, cropped
 from sciverify.readers.athena.blocks import Axis, Block, load_frame
@@ -26,8 +27,8 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def parse(path: str) -> Block:
-    with open(path, "rb") as stream:
-        size = os.fstat(stream.fileno()).st_size
+    with open_binary(path) as stream:
+        size = claim_whole(path, stream)
         _expect(stream, "#", "vtk", "DataFile", "Version", None)
         title = " ".join(_words(stream))
         _expect(stream, "BINARY")
@@ -50,6 +51,7 @@ def parse(path: str) -> Block:
             ):
                 raise ValueError(f"expected SCALARS or VECTORS of floats, found {' '.join(words)[:60]!r}")
             components = 3 if words[0] == "VECTORS" else 1
+            claim(path, 128 * components, f"over {len(variables)} variables")
             if components == 1:
                 _expect(stream, "LOOKUP_TABLE", None)
             values = InFile(path, stream.tell(), _FLOAT)

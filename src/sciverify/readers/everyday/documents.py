@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from itertools import chain
@@ -14,9 +15,11 @@ from sciverify.data import limits
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Words
-from sciverify.readers.everyday.series import check_size, file_series
+from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.text import read_text
+
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -24,12 +27,11 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def _load(file: File, model: File | None) -> Frame:
-    check_size(file, model)
     text = read_text(file.path)
     decode = json.JSONDecoder(object_pairs_hook=_object).decode
     try:
         if file.format == "toml":
-            document: Any = tomllib.loads(text)
+            document: Any = parse_toml(text)
         elif file.format == "jsonl":
             document = [decode(line) for line in text.split("\n") if line.strip()]
         else:
@@ -42,6 +44,13 @@ def _load(file: File, model: File | None) -> Frame:
             raise ValueError(f"two values are both named {name!r}, or there are over {limits.MAX_FIELDS} fields")
         fields[name] = field
     return Frame(fields)
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """`tomllib` takes time and memory in the square of a dotted key's length."""
+    if _DEEP_KEY.search(text):
+        raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep")
+    return tomllib.loads(text)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

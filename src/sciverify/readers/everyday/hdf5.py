@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Refused, Words
@@ -20,11 +21,18 @@ from sciverify.readers.everyday.records import as_words, check_text_size, member
 from sciverify.readers.everyday.roles import find_history, frame_of, is_time
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
-from sciverify.readers.hdf5 import dataset_sources, open_file, stored_elsewhere
+from sciverify.readers.hdf5 import (
+    HARMLESS_CHUNK_BYTES,
+    attribute,
+    chunk_bytes,
+    dataset_sources,
+    open_file,
+    stored_elsewhere,
+)
+from sciverify.readers.hdf5_chunks import box_reader
 from sciverify.readers.netcdf_classic import Header, Variable
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
-_HARMLESS_CHUNK_BYTES = 64 << 20
 _RENAMED = "_nc4_non_coord_"
 _STRUCTURAL = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST", "_Netcdf4Coordinates", "_Netcdf4Dimid")
 _BOOKKEEPING = re.compile(
@@ -88,7 +96,7 @@ class Contents:
         self._walk(root, "", (root["/"].id,))
         self._names = {dataset.id: name.rpartition("/")[2] for name, dataset in self._datasets.items()}
         for name, dataset in self._datasets.items():
-            attributes = _attributes(dataset)
+            attributes = _attributes(path, dataset)
             is_scale = str(attributes.get("CLASS")) == "DIMENSION_SCALE" and dataset.ndim == 1
             if is_scale and dataset.maxshape == (None,):
                 self.unlimited.add(self._names[dataset.id])
@@ -104,7 +112,8 @@ class Contents:
         self._links += len(group)
         if self._links > limits.MAX_FIELDS:
             raise ValueError(f"it holds more than {limits.MAX_FIELDS} objects")
-        self.attributes |= {f"{place[:-1]}@{key}": value for key, value in _attributes(group).items()}
+        claim(self.path, 1024 * len(group), f"{self._links} or more objects", place)
+        self.attributes |= {f"{place[:-1]}@{key}": value for key, value in _attributes(self.path, group).items()}
         for key in group.id:
             name, link = place + key.decode(errors="replace"), group.id.links.get_info(key).type
             if b"/" in key or link == h5py.h5l.TYPE_SOFT:  # what a soft link names is read under its own name
@@ -129,8 +138,8 @@ class Contents:
         if shape is None:
             return Field.of(np.empty(0))
         # A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes.
-        chunk = math.prod(dataset.chunks or ()) * dtype.itemsize
-        if self.model is not None and chunk > _HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_reference:
+        chunk = chunk_bytes(dataset)
+        if self.model is not None and chunk > HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_reference:
             return self._refuse(name, "has chunks far larger than the reference's arrays")
         if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
             return Words.lazy(shape, partial(_words, self.path, name), role=Role.INFO)
@@ -154,12 +163,13 @@ class Contents:
         return tuple(names) if all(names) and len(names) == dataset.ndim and not dataset.dtype.shape else ()
 
 
-def _attributes(item: h5py.HLObject) -> dict[str, Any]:
+def _attributes(path: str, item: h5py.HLObject) -> dict[str, Any]:
     """Those that are text or numbers."""
     found: dict[str, Any] = {}
+    claim(path, 256 * len(item.attrs), f"{len(item.attrs)} attributes on one object", item.name)
     for key in item.attrs:
         try:
-            value = None if key in _STRUCTURAL or key == "_nc3_strict" else item.attrs[key]
+            value = None if key in _STRUCTURAL or key == "_nc3_strict" else attribute(path, item, key)
         except (OSError, TypeError):  # a type that h5py cannot convert
             continue
         array = np.asarray(value)
@@ -173,4 +183,4 @@ def _attributes(item: h5py.HLObject) -> dict[str, Any]:
 def _words(path: str, name: str) -> list[str]:
     with open_file(path) as file:
         check_text_size(file[name].nbytes)
-        return as_words(file[name][()])
+        return as_words(box_reader(file[name])(()))

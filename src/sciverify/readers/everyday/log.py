@@ -15,7 +15,7 @@ from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_whole
-from sciverify.readers.everyday.series import check_options, check_size, file_series
+from sciverify.readers.everyday.series import check_options, file_series
 from sciverify.readers.files import File
 from sciverify.readers.text import DIGITS_AS_ZEROS, parse_numbers, text_chunks
 
@@ -45,7 +45,6 @@ def _is_log(file: File) -> bool:
 
 
 def _load(file: File, model: File | None) -> Frame:
-    check_size(file, model)
     columns: dict[str, Column] = {}
     spill = Spill()
     for text in text_chunks(file.path):

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim_whole, open_binary
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import InFile
@@ -63,6 +64,8 @@ def parse_header(stream: IO[bytes], size: int) -> Header:
 
 
 def _stored(path: str) -> Field:
-    with open(path, "rb") as stream:
+    with open_binary(path) as stream:
         header = parse_header(stream, os.fstat(stream.fileno()).st_size)
+        if header.dtype.kind not in "biufc":  # one string or record can be of any length
+            claim_whole(path, stream)
     return stored_field(InFile(path, header.offset, header.dtype), header.shape, header.dtype, header.fortran_order)

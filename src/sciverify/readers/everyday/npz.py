@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import struct
 import threading
@@ -12,12 +13,12 @@ from contextlib import nullcontext
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim, open_binary, open_raw
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
-from sciverify.data.sources import Computed, InFile, Source
+from sciverify.data.sources import Computed, Deferred, InFile, Source
 from sciverify.data.special import Refused
-from sciverify.data.views import Deferred
 from sciverify.readers.everyday.columns import Spill
 from sciverify.readers.everyday.npy import Header, PickledError, parse_header
 from sciverify.readers.everyday.raw import stored_field
@@ -39,15 +40,29 @@ def parse(path: str) -> dict[str, Field]:
     fields: dict[str, Field] = {}
     spill = Spill()
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _Archive(path) as stream, zipfile.ZipFile(stream) as archive:
             if not len({*archive.namelist()}) == len(archive.filelist) <= limits.MAX_FIELDS:
                 raise ValueError(f"it uses a name twice, or holds more than {limits.MAX_FIELDS} arrays")
+            claim(path, 1024 * len(archive.filelist), f"{len(archive.filelist)} arrays")
             for member in archive.filelist:
                 if member.filename.endswith(".npy"):
                     fields |= _fields(path, archive, member, spill)
     except (zipfile.BadZipFile, EOFError) as error:
         raise ValueError(f"the archive is cut short or damaged: {error}") from error
     return fields
+
+
+class _Archive(io.BufferedReader):
+    """`zipfile` reads and parses a directory of whatever length the archive states."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(open_raw(path))
+        self.path = path
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is not None and size > _PIECE_BYTES // 8:
+            claim(self.path, size, f"a directory of {size} bytes")
+        return super().read(size)
 
 
 def _load(file: File, model: File | None) -> Frame:
@@ -67,7 +82,8 @@ def _fields(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, spill:
             return {name: Refused(f"{path}: {name}: {error}").field()}
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
-    with open(path, "rb") as file:
+    claim(path, 4 * header.offset, "long headers", name)
+    with open_raw(path) as file:
         file.seek(member.header_offset)
         start = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))) + file.tell()
     source: Source = InFile(path, start + header.offset, header.dtype)
@@ -119,7 +135,7 @@ class _Inflating:
 
     def _take(self, size: int) -> bytes:
         parts = []
-        with open(self.path, "rb") as file:
+        with open_binary(self.path) as file:
             file.seek(self.position)
             while size:
                 stored = file.read(_PIECE_BYTES // 4) if self.inflater.needs_input else b""

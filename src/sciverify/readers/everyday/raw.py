@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sciverify.data.access import claim_whole, open_binary
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import InFile, Source, cropped, joined
 from sciverify.data.views import transposed
 from sciverify.readers.everyday.roles import frame_of
-from sciverify.readers.everyday.series import are_names, check_options, check_size, file_series, is_count
+from sciverify.readers.everyday.series import are_names, check_options, file_series, is_count
 from sciverify.readers.files import File
 
 if TYPE_CHECKING:
@@ -67,7 +68,6 @@ def _load(file: File, model: File | None) -> Frame:
     source: Source = InFile(file.path, offset, dtype)
     size = os.path.getsize(file.path) - offset
     if options.get("records"):
-        check_size(file, model)
         source, size = _fortran_records(file.path, offset, dtype)
     shape = _fitted(options.get("shape", [-1]), dtype, size, len(names))
     count, fields = math.prod(shape), {}
@@ -91,9 +91,10 @@ def _fitted(shape: Sequence[int], dtype: np.dtype, size: int, arrays: int = 1) -
 def _fortran_records(path: str, offset: int, dtype: np.dtype) -> tuple[Source, int]:
     """The contents of a sequential unformatted file, and their size. Each record has its length on both sides."""
     parts, counts = [], []
-    with open(path, "rb") as stream:
+    with open_binary(path) as stream:
+        end = claim_whole(path, stream)
         stream.seek(offset)
-        while marker := stream.read(_MARKER_BYTES):
+        while stream.tell() < end and (marker := stream.read(_MARKER_BYTES)):
             size = int.from_bytes(marker, "big" if dtype.str[0] == ">" else "little")
             parts.append(InFile(path, stream.tell(), dtype))
             counts.append(size // dtype.itemsize)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,7 +17,6 @@ Load = Callable[[File, File | None], Frame]
 """Opens a file. If that is a candidate's, the second is the reference's file that it answers to."""
 
 _NUMBERED = re.compile(r"(.*?)(?<!\d)(\d{3,18})((?:\.[A-Za-z]\w*)*)")
-_GROWTH, _ALLOWANCE = 16, 1 << 20
 
 
 def file_series(files: Iterable[File], reference: Run | None, load: Load) -> Iterator[Series]:
@@ -59,13 +57,6 @@ def _open(load: Load, file: File, model: File | None, key: int | None) -> Frame:
         for field in frame.fields.values():
             field.rows = None
     return frame
-
-
-def check_size(file: File, model: File | None) -> None:
-    """Refuse a file that is parsed whole if it is far larger than the reference's."""
-    size = os.path.getsize(file.path)
-    if model is not None and size > _GROWTH * (expected := os.path.getsize(model.path)) + _ALLOWANCE:
-        raise ValueError(f"it has {size} bytes, far more than the reference's {expected}")
 
 
 def check_options(files: Iterable[File], **checks: tuple[Callable[[Any], object], str]) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import open_binary
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Words
@@ -19,7 +20,7 @@ from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import GAPS, Shape, find_shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
 from sciverify.readers.everyday.roles import find_history
-from sciverify.readers.everyday.series import are_names, check_options, check_size, file_series, is_count
+from sciverify.readers.everyday.series import are_names, check_options, file_series, is_count
 from sciverify.readers.files import File
 from sciverify.readers.text import expect_text, parse_numbers, parse_plain_rows, text_chunks
 
@@ -88,15 +89,14 @@ def _is_table(file: File) -> bool:
 
 
 def _last_rows(path: str, shape: Shape) -> list[list[str]]:
-    with open(path, "rb") as stream:
+    with open_binary(path) as stream:
         start = stream.seek(max(os.path.getsize(path) - _TAIL_BYTES, 0))
-        lines = stream.read().decode("utf-8-sig", "replace").splitlines()[bool(start) :]
+        lines = stream.read(_TAIL_BYTES).decode("utf-8-sig", "replace").splitlines()[bool(start) :]
     kept = [line for line in lines if not is_blank(line) and not is_comment(line)]
     return [shape.dialect.cells(line) for line in kept[-min(len(shape.rows), 3) :]]
 
 
 def _load(file: File, model: File | None) -> Frame:
-    check_size(file, model)
     if b"\0" in file.head:
         raise ValueError("it is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
     ours = None if model is None else find_shape(model.path, model.options)

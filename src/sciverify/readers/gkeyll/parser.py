@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import struct
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim, claim_whole, open_binary
 from sciverify.data.layout import Layout, shared_layout
 from sciverify.data.sources import InFile, Source, joined
 
@@ -20,6 +22,7 @@ MAX_RANGES = 200_000
 MAX_CHUNKS = 1_000_000
 ELEMENTS = {0: "i4", 1: "f4", 2: "f8", 3: "i8", 32: "u1"}
 _FLOAT64 = 2
+_SHORT_METADATA = 1024
 _MAX_GHOST_LAYERS = 4
 
 
@@ -45,8 +48,11 @@ class Header(NamedTuple):
         import msgpack
 
         try:
+            if len(self.packed_meta) > _SHORT_METADATA:
+                # Unpacking makes room for whatever lengths nested lists state, before it finds them cut short.
+                msgpack.Unpacker(io.BytesIO(self.packed_meta)).skip()
             meta = msgpack.unpackb(self.packed_meta, unicode_errors="replace")
-        except ValueError as error:
+        except (ValueError, msgpack.OutOfData) as error:
             raise ValueError(f"the metadata is not valid msgpack ({error!r})") from error
         if not isinstance(meta, dict):
             raise ValueError("the metadata is not a map")
@@ -133,6 +139,8 @@ class Cursor:
         file_type, meta_size = self.numbers(2)
         if meta_size > limits.MAX_HEADER_BYTES:
             raise ValueError(f"the metadata claims {meta_size} bytes; at most {limits.MAX_HEADER_BYTES} are supported")
+        if meta_size:
+            claim(self.path, 4 * meta_size, f"{meta_size} bytes of metadata", self.position)
         return Header(1, file_type, self.take(meta_size, "the metadata"))
 
     def element(self, real_type: int, width: int) -> tuple[np.dtype, int]:
@@ -147,7 +155,7 @@ class Cursor:
 
 def parse(path: str) -> GridFile | Dynvector | Header:
     """Read a file's headers. Raises ValueError with the cause, or OSError."""
-    with open(path, "rb") as stream:
+    with open_binary(path) as stream:
         cursor = Cursor(stream, path)
         if not MAGIC.startswith(stream.read(len(MAGIC))):
             return _version_0(cursor)
@@ -209,6 +217,7 @@ def _ranges(
     (count,) = cursor.numbers(1)
     if not 0 < count <= MAX_RANGES:
         raise ValueError(f"the field has {count} ranges; from 1 to {MAX_RANGES} are supported")
+    claim(cursor.path, 128 * count, f"{count} ranges")
     rank, origins, boxes, parts = len(cells), [], [], []
     for number in range(1, count + 1):
         *corners, size = cursor.numbers(2 * rank + 1, "q")
@@ -230,10 +239,13 @@ def _ranges(
 def _dynvector(cursor: Cursor, header: Header) -> Dynvector:
     real_type, width, samples = cursor.numbers(3)
     dtype, components = cursor.element(real_type, width)
+    claim_whole(cursor.path, cursor.stream)  # its times are held in memory
     chunks: list[Chunk] = []
     order, damage = cursor.order, None
     try:
         while len(chunks) < MAX_CHUNKS:
+            if not len(chunks) % 1024:
+                claim(cursor.path, 256 * min(len(chunks), 1024), f"over {len(chunks)} chunks")
             times = cursor.values(samples, np.dtype(f"{order}f8"), "the list of times")
             chunks.append(Chunk(samples, times, cursor.values(samples * components, dtype, "the data")))
             if not cursor.left:

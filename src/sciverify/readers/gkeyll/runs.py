@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -21,8 +20,6 @@ from sciverify.readers.gkeyll.quantities import quantities_of, split
 
 _FRAME = re.compile(r"(.+)_(0|[1-9][0-9]{0,17})\.gkyl", re.DOTALL)
 _LABELS = ("polyOrder", "basisType", "topo_file", "app_name", "ndim", "num_blocks")
-# A candidate's time series is held in memory if its rows differ from the reference's.
-_SPARE_BYTES, _SPARE_FACTOR = 64 << 20, 16
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -56,9 +53,6 @@ def _load(file: File, original: File, has_blocks: bool) -> Frame:
     name = _name_and_key(original)[0].rpartition("/")[2]
     stored = parse(file.path)
     if isinstance(stored, Dynvector):
-        limit = _SPARE_BYTES + _SPARE_FACTOR * os.path.getsize(original.path)
-        if os.path.getsize(file.path) > limit:
-            raise ValueError(f"the time series is far longer than the reference's: over {limit} bytes")
         return Frame(history(stored, _unreserved(name)), damage=stored.damage and f"{file.name}: {stored.damage}")
     meta = (stored if isinstance(stored, Header) else stored.header).meta()
     fields = {"time": Field.of(np.float64(_number(meta, "time")), role=Role.TIME)} if "time" in meta else {}

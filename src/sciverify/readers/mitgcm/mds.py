@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.data.access import claim
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Printed, Role
 from sciverify.data.layout import Layout, shared_layout
@@ -95,6 +96,9 @@ def _parse(tile: Tile) -> Meta:
     try:
         meta = parse_meta(tile.meta.path)
         check_data_size(meta, tile.data.path)
+        # Each record, and each row of a folded tile, can become a piece of its own.
+        rows = 0 if meta.map2glob == (0, 1) else meta.records * math.prod(meta.size[:-1])
+        claim(tile.meta.path, 48 * max(meta.records, rows), f"{meta.records} records of {meta.size} cells")
     except (ValueError, OSError) as error:
         raise ReadError(f"{tile.meta.name}: {explain(error)}") from error
     return meta

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from sciverify.data.access import claim
 from sciverify.data.errors import ReadError
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
@@ -19,7 +20,7 @@ from sciverify.readers.text import data_lines, ends_in_mid_row, parse_rows, read
 
 _NAME = re.compile(r"(.+)\.(\d{10})\.txt")
 _RECORD = re.compile(
-    r"field\s*:\s*(\S+?)\s*;\s*Iter\s*=\s*(-?\d+)\s*;\s*region\s*#\s*(\d+)\s*;\s*nb\.Lev\s*=\s*(\d+)\s*k\s*\|.*"
+    r"field\s*:\s*([^\s;:]++)\s*;\s*Iter\s*=\s*(-?\d+)\s*;\s*region\s*#\s*(\d+)\s*;\s*nb\.Lev\s*=\s*(\d+)\s*k\s*\|.*"
 )
 COLUMNS = ("mean", "sd", "min", "max", "vol")
 
@@ -41,6 +42,7 @@ def parse(path: str) -> dict[int, dict[str, np.ndarray]]:
     _, *parts = _RECORD.split(text)
     records: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for name, iteration, region, levels, body in zip(*[iter(parts)] * 5, strict=True):
+        claim(path, 512, "many records", (name, iteration, region))
         lines = data_lines(body)
         rows = 1 if int(levels) == 1 else int(levels) + 1
         if len(lines) != rows or ends_in_mid_row(body, lines, len(COLUMNS) + 1):
