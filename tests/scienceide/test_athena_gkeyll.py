@@ -98,7 +98,7 @@ def test_junk_alone_is_no_output(sr):
 
 def test_a_file_far_larger_than_the_reference_is_not_read(sr):
     sr.edit(TAB, b"\n0002", b"\n" * (5 << 20) + b"0002")
-    assert "at most" in sr.grade().cases["a-b"].cause
+    assert "far more than" in sr.grade().cases["a-b"].cause
 
 
 @pytest.mark.parametrize("damage", [b"nan", b"inf", b"x"])

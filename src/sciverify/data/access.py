@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import stat
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
 from typing import BinaryIO
 
@@ -97,9 +97,12 @@ def claim(path: str, size: int, what: str, place: Hashable = None) -> None:
 
 def claim_whole(path: str, stream: BinaryIO | io.FileIO) -> int:
     """Claim all of an open file, and give its size."""
-    size = os.fstat(stream.fileno()).st_size
-    claim(path, max(size, limits.LEAST_FILE_BYTES), f"{size} bytes")
+    claim_size(path, size := os.fstat(stream.fileno()).st_size)
     return size
+
+
+def claim_size(path: str, size: int) -> None:
+    claim(path, max(size, limits.LEAST_FILE_BYTES), f"{size} bytes")
 
 
 def open_raw(path: str) -> io.FileIO:
@@ -152,9 +155,9 @@ def is_inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def most_entries(models: Collection[str]) -> int:
+def most_entries(models: Iterable[str]) -> int:
     """How many files and folders a candidate may have, when the reference has these files."""
-    justified = limits.GROWTH * len(models) + sum(map(_size, models)) // limits.BYTES_PER_FILE
+    justified = sum(limits.GROWTH + _size(path) // limits.BYTES_PER_FILE for path in models)
     return min(limits.SPARE_FILES + justified, limits.MAX_FILES)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,7 +61,7 @@ class File:
 
 
 def list_folder(
-    root: str, confined_to: str | None = None, prefix: str = "", models: Collection[str] | None = None
+    root: str, confined_to: str | None = None, prefix: str = "", models: Iterable[str] | None = None
 ) -> tuple[list[File], dict[str, str]]:
     """The files below a folder whose names start with `prefix`, and the entries passed over, each with the reason.
 
@@ -105,7 +105,7 @@ def list_folder(
 class EntryCount:
     """Counts what a listing meets. Most never come near the limit, and so need not look at the reference's files."""
 
-    def __init__(self, models: Collection[str] | None) -> None:
+    def __init__(self, models: Iterable[str] | None) -> None:
         self.models, self.seen = models, 0
         self.most = limits.MAX_FILES if models is None else min(limits.SPARE_FILES, limits.MAX_FILES)
 
@@ -115,6 +115,11 @@ class EntryCount:
         if self.seen > self.most and self.models is not None:
             self.most, self.models = most_entries(self.models), None
         return f"more than {self.most} files" if self.seen > self.most else None
+
+
+def files_below(folder: str) -> Iterator[str]:
+    """The paths of a trusted folder's files."""
+    return (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 
 def refusal(path: str, confined_to: str | None) -> str | None:

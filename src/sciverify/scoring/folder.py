@@ -8,15 +8,15 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from sciverify.comparators.matching import Mismatch
-from sciverify.data import limits
+from sciverify.data.access import Share, Watch, Watched, claim_size
 from sciverify.data.findings import Outcome
+from sciverify.data.limits import GROWTH as GROWTH
+from sciverify.data.limits import SPARE_BYTES as SPARE_BYTES
 from sciverify.data.run import explain
-from sciverify.readers.files import refusal
+from sciverify.readers.files import EntryCount, files_below, refusal
 from sciverify.scoring.cache import weigh
 
 Value = TypeVar("Value")
-# Room for other number formats and extra samples, but not for a file that would fill the memory.
-GROWTH, SPARE_BYTES = 16, 4 << 20
 
 
 class Folder:
@@ -24,46 +24,59 @@ class Folder:
 
     Attributes:
         path: The folder itself. Reading from it directly bypasses the guards.
-        root: For a candidate, the folder that no link may lead out of.
+        watch: For a candidate. No link may lead out of its root.
         model: For a candidate, the reference's folder, whose files set the size that its own may have.
     """
 
-    def __init__(self, path: str, root: str | None = None, links: bool = True, model: str | None = None) -> None:
-        self.path, self.root, self.links, self.model = path, root, links, model
+    def __init__(self, path: str, watch: Watch | None = None, links: bool = True, model: str | None = None) -> None:
+        self.path, self.watch, self.links, self.model = path, watch, links, model
+        self._shares: dict[str, Share] = {}
         self._kept: dict[Hashable, Any] = {}
 
     def sub_folder(self, name: str, model: str | None = None) -> Folder:
         path, status = self._locate(name)
         if not stat.S_ISDIR(status.st_mode):
             raise Mismatch(Outcome.UNREADABLE, f"{name}: not a folder")
-        return Folder(path, self.root, self.links, model)
+        return Folder(path, self.watch, self.links, model)
 
     def has(self, name: str) -> bool:
         """Whether there is an entry of this name, of whatever kind."""
         return os.path.lexists(os.path.join(self.path, name))
 
-    def names(self) -> list[str]:
-        """The folder's entries, sorted."""
+    def names(self, count: EntryCount | None = None) -> list[str]:
+        """The folder's entries, sorted. Several listings can share a `count`."""
+        names, count = [], count or self.entry_count()
         try:
             with os.scandir(self.path) as entries:
-                names = [entry.name for entry, _ in zip(entries, range(limits.MAX_FILES + 1), strict=False)]
+                for entry in entries:
+                    if excess := count.add():
+                        raise Mismatch(Outcome.UNREADABLE, f"the folder has {excess}")
+                    names.append(entry.name)
         except OSError as error:
             raise Mismatch(Outcome.UNREADABLE, f"the folder cannot be listed: {error.strerror}") from error
-        if len(names) > limits.MAX_FILES:
-            raise Mismatch(Outcome.UNREADABLE, f"the folder has more than {limits.MAX_FILES} entries")
         return sorted(names)
+
+    def entry_count(self) -> EntryCount:
+        return EntryCount(None if self.model is None else files_below(self.model))
 
     def file(self, name: str, limit: int | None = None, like: str | None = None) -> str:
         """The path of a regular file of at most `limit` bytes, and not far larger than the reference's file `like`."""
         path, status = self._locate(name)
         if not stat.S_ISREG(status.st_mode):
             raise Mismatch(Outcome.UNREADABLE, f"{name}: not a regular file")
-        if self.model is not None and status.st_size > SPARE_BYTES:
-            model = os.path.join(self.model, like or name)
-            justified = SPARE_BYTES + (GROWTH * os.path.getsize(model) if os.path.isfile(model) else 0)
-            limit = justified if limit is None else min(limit, justified)
         if limit is not None and status.st_size > limit:
             raise Mismatch(Outcome.UNREADABLE, f"{name}: it has {status.st_size} bytes; at most {limit} are read")
+        if self.watch is None:
+            return path
+        share = None
+        if self.model is not None:
+            model = os.path.join(self.model, like or name)
+            share = self._shares.setdefault(model, Share(self.watch, [model]))
+        path = Watched.of(path, self.watch, share)
+        try:
+            claim_size(path, status.st_size)
+        except ValueError as error:
+            raise Mismatch(Outcome.UNREADABLE, f"{name}: {error}") from error
         return path
 
     def read(
@@ -99,7 +112,7 @@ class Folder:
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode) or part == "..":
                     if (
-                        reason := refusal(path, self.root)
+                        reason := refusal(path, self.watch and self.watch.root)
                         if self.links
                         else "a link, which this profile does not follow"
                     ):

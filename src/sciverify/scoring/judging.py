@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
+from sciverify.data.access import Watch
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.findings import Comparison, Finding, Outcome
 from sciverify.scoring.cache import REFERENCES, Stamp
@@ -41,7 +42,8 @@ class Reference(NamedTuple):
 def judge(case: Case, candidate: str, stamp: Stamp | None, progress: Progress | None) -> Judgement:
     """The reference is read whatever the candidate holds, so its faults always raise."""
     reference = REFERENCES.get(case.cache_key, stamp, lambda: _read_reference(case))
-    output, refusal = admit(case, candidate)
+    watch = Watch(candidate)
+    output, refusal = admit(case, candidate, watch)
     if case.contract is None:
         from sciverify.scoring.protection import compare_protected
 
@@ -61,6 +63,10 @@ def judge(case: Case, candidate: str, stamp: Stamp | None, progress: Progress | 
 
         run = CaseRun(case.name, output, reference.output, reference.task, case.document)
         comparison = apply_checks(case.checks, run, comparison)
+    if change := watch.change():
+        from sciverify.scoring.runs import as_unreadable
+
+        return Judgement(as_unreadable(comparison, change))
     if refusal is not None:
         comparison = replace(comparison, findings=(_finding(refusal), *comparison.findings))
     return judgement._replace(comparison=comparison)

@@ -13,6 +13,7 @@ from sciverify.data import limits
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison, Outcome
 from sciverify.data.isolation import IsolationNeeded, protected_process
+from sciverify.readers.files import files_below
 from sciverify.scoring.cache import Stamp
 from sciverify.scoring.runs import compare_case
 from sciverify.scoring.task import Case
@@ -27,7 +28,7 @@ def compare_protected(case: Case, root: str, stamp: Stamp | None, progress: Prog
         pass
     from sciverify.scoring.workers import Allowance, WorkerDied, run_in_worker
 
-    size = _bytes_below(case.reference)
+    size = sum(map(os.path.getsize, filter(os.path.isfile, files_below(case.reference))))
     allowance = Allowance(
         _base_seconds() + size / limits.WORKER_BYTES_PER_SECOND,
         limits.WORKER_BYTES + size * limits.WORKER_BYTES_PER_BYTE,
@@ -66,11 +67,6 @@ def _in_worker(case: Case, stamp: Stamp | None, warm: bool, root: str, watched: 
         backend.warm_up()
     backend.begin_job()
     return compare_case(case, root, stamp, _Relay() if watched else None)
-
-
-def _bytes_below(folder: str) -> int:
-    paths = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
 
 
 def _base_seconds() -> int:

@@ -9,7 +9,8 @@ from functools import partial
 
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import Progress, compare_runs
-from sciverify.data.findings import Comparison
+from sciverify.data.access import Watch, open_binary
+from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
 from sciverify.data.run import Entry, Frame, Key, Run, Series
 from sciverify.scoring.cache import REFERENCES, Stamp
 from sciverify.scoring.task import Case
@@ -46,13 +47,20 @@ def compare_case(case: Case, root: str, stamp: Stamp | None, progress: Progress 
         ours = listed.series.get(series.name)
         if ours is not None and ours.format == series.format and series.format in _TEXT_FORMATS:
             twin = ours.entries.get(key)
-            if twin is not None and twin.files == entry.files and _same_bytes(folder, case.reference, entry.files):
+            if twin is not None and twin.files == entry.files and _same_bytes(found, listed, entry.files):
                 return our_frame(ours, key, twin)
         return entry.loader()
 
-    reference = _with_loader(listed, our_frame)
-    candidate = _with_loader(open_candidate(folder, reference, case.rubric, confined_to=root), their_frame)
-    return compare_runs(candidate, reference, case.rubric, strict=True, progress=progress)
+    reference, watch = _with_loader(listed, our_frame), Watch(root)
+    found = open_candidate(folder, reference, case.rubric, confined_to=root, watch=watch)
+    comparison = compare_runs(_with_loader(found, their_frame), reference, case.rubric, strict=True, progress=progress)
+    return comparison if (change := watch.change()) is None else as_unreadable(comparison, change)
+
+
+def as_unreadable(comparison: Comparison, cause: str) -> Comparison:
+    """Nothing that was found counts, and no frame passes."""
+    series = tuple(SeriesResult(one.name, 1, None, (None,)) for one in comparison.series)
+    return Comparison((Finding(Outcome.UNREADABLE, "", "", message=cause),), series, comparison.not_compared)
 
 
 def _with_loader(run: Run, load: Callable[[Series, Key, Entry], Frame]) -> Run:
@@ -62,9 +70,9 @@ def _with_loader(run: Run, load: Callable[[Series, Key, Entry], Frame]) -> Run:
     return replace(run, series={name: replace(series, entries=entries(series)) for name, series in run.series.items()})
 
 
-def _same_bytes(folder: str, other: str, names: Sequence[str]) -> bool:
+def _same_bytes(candidate: Run, reference: Run, names: Sequence[str]) -> bool:
     for name in names:
-        with open(os.path.join(folder, name), "rb") as theirs, open(os.path.join(other, name), "rb") as ours:
+        with open_binary(candidate.paths[name]) as theirs, open_binary(reference.paths[name]) as ours:
             while (chunk := ours.read(_CHUNK)) == theirs.read(_CHUNK):
                 if not chunk:
                     break

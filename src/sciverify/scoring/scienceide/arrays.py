@@ -10,6 +10,7 @@ import numpy as np
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
 from sciverify.comparators.reductions import STATISTICS, reduce_values, relative_drift
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Finding, Outcome
@@ -25,7 +26,6 @@ from sciverify.scoring.scienceide.contract import (
     count,
     file_names,
     largest_error,
-    read_bytes,
     tolerance_of,
     vetted,
 )

@@ -12,6 +12,7 @@ import numpy as np
 
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Finding, Outcome
@@ -27,7 +28,6 @@ from sciverify.scoring.scienceide.contract import (
     count,
     file_names,
     largest_error,
-    read_bytes,
     rule_for,
     strings,
     tolerance_of,

@@ -159,8 +159,3 @@ def check_shape(theirs: tuple[int, ...], ours: tuple[int, ...]) -> None:
 def is_number(value: Any) -> bool:
     """Whether a value from TOML or JSON is a finite number, which true and false are not."""
     return (type(value) is int and abs(value) < 2**1023) or (type(value) is float and math.isfinite(value))
-
-
-def read_bytes(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as stream:
-        return stream.read()

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -13,9 +11,11 @@ import numpy as np
 
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome
+from sciverify.readers.everyday.documents import parse_toml
 from sciverify.scoring.folder import Folder
 from sciverify.scoring.judging import Judgement, Reference
 from sciverify.scoring.profile import from_table
@@ -26,7 +26,6 @@ from sciverify.scoring.scienceide.contract import (
     check_shape,
     is_number,
     largest_error,
-    read_bytes,
     tolerance_of,
     vetted,
 )
@@ -36,8 +35,6 @@ from sciverify.tolerances.tolerance import EXACT, Tolerance
 RESULT, STATES = "result.toml", "states.bin"
 Table = Mapping[str, Any]
 _INPUT = "ic/{}/input.toml"
-# The TOML parser's time and memory grow with the square of a dotted key's length.
-_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _INPUTS = {"nominal": "nominal", "altbuild": "nominal", "variant": "variant"}
 
 
@@ -164,7 +161,7 @@ class BinaryStates(_Contract):
             if result[key] != value or type(result[key]) is not type(value):
                 raise ValueError(f"{key} is not {value!r}")
         _check_times(case, result)
-        without_links = Folder(output.path, links=False, model=output.model)
+        without_links = Folder(output.path, output.watch, links=False, model=output.model)
         return {
             case["id"]: without_links.read(
                 STATES, lambda path: raw.parse(path, "<c16", (len(case["times"]), dimension))
@@ -184,9 +181,7 @@ def _blaming_the_file() -> Iterator[None]:
 
 
 def read_toml(path: str) -> Table:
-    if _DEEP_KEY.search(text := read_bytes(path).decode()):
-        raise ValueError("a key is nested more than 32 deep")
-    document = tomllib.loads(text)
+    document = parse_toml(read_bytes(path).decode())
     if type(document.get("schema_version")) is not int or document["schema_version"] != 1:
         raise ValueError("schema_version is not 1")
     return document

@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Mapping
 
 from sciverify.comparators.matching import Mismatch
+from sciverify.data.access import Watch
 from sciverify.scoring.floor import Floor
 from sciverify.scoring.folder import Folder
 from sciverify.scoring.grading import CaseResult
@@ -39,7 +40,7 @@ def _speedup(profile: Profile, cases: Collection[str], candidate: str, reference
     """The smallest ratio of run times. It is 0 unless the candidate gives a credible time for every case."""
     try:
         ours = read_json(Folder(reference), "walltimes.json")
-        theirs = read_json(Folder(candidate, candidate), "timing.json")
+        theirs = read_json(Folder(candidate, Watch(candidate)), "timing.json")
         seconds = {case: float(theirs[case]) for case in cases}
         known = [case for case in cases if case in ours or profile.reward.timing == "every-case"]
         ratios = [float(ours[case]) / seconds[case] for case in known]

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sciverify.comparators.matching import Mismatch
+from sciverify.data.access import Watch, read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Outcome
 from sciverify.data.storage import write_atomically
@@ -56,11 +57,7 @@ def parse_gate(table: Any) -> Gate:
 
 
 def read_json(folder: Folder, name: str) -> Any:
-    def parse(path: str) -> Any:
-        with open(path, "rb") as stream:
-            return json.load(stream)
-
-    return folder.read(name, parse, MAX_RECORD_BYTES)
+    return folder.read(name, lambda path: json.loads(read_bytes(path)), MAX_RECORD_BYTES)
 
 
 def check_marker(profile: Profile, output: Folder) -> None:
@@ -81,10 +78,10 @@ def mark_success(profile: Profile, candidate: str, reference: str, cases: Sequen
                 write_atomically(os.path.join(candidate, case, gate.marker), marker.read())
 
 
-def admit(case: Case, candidate: str) -> tuple[Folder | None, Refusal | None]:
+def admit(case: Case, candidate: str, watch: Watch) -> tuple[Folder | None, Refusal | None]:
     """The case's folder if it is to be compared, and why it cannot pass, if it cannot."""
     profile, gate = case.profile, Gate(**case.profile.gate)
-    root = Folder(candidate, candidate, profile.links != "none")
+    root = Folder(candidate, watch, profile.links != "none")
     try:
         root, listed = _manifest(gate, root) if gate.manifest else (root, None)
         records = _records(gate, root, case.name, listed) if gate.status_file else []
@@ -104,10 +101,10 @@ def admit(case: Case, candidate: str) -> tuple[Folder | None, Refusal | None]:
 
 
 def _refuse_links(output: Folder) -> None:
-    waiting = [output]
+    waiting, count = [output], output.entry_count()
     while waiting:
         folder = waiting.pop()
-        for name in folder.names():
+        for name in folder.names(count):
             # Looking a folder up refuses a link of any kind.
             if os.path.islink(path := os.path.join(folder.path, name)) or os.path.isdir(path):
                 waiting.append(folder.sub_folder(name))

@@ -10,6 +10,7 @@ import numpy as np
 
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Finding, Outcome
@@ -28,7 +29,6 @@ from sciverify.scoring.scienceide.contract import (
     file_names,
     is_number,
     largest_error,
-    read_bytes,
     rule_for,
     tolerance_of,
 )

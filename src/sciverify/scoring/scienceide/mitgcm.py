@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
 from sciverify.data import limits
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.findings import Outcome
@@ -26,7 +27,6 @@ from sciverify.scoring.scienceide.contract import (
     check_finite,
     check_shape,
     largest_error,
-    read_bytes,
     strings,
     tolerance_of,
     vetted,
@@ -151,7 +151,9 @@ def _open(output: Folder, name: str, iteration: str, final: Final | None) -> tup
         check_data_size(meta, path)
         return path
 
-    meta = output.read(f"{name}.{iteration}.meta", describe, limits.MAX_HEADER_BYTES)
+    meta = output.read(
+        f"{name}.{iteration}.meta", describe, limits.MAX_HEADER_BYTES, final and f"{name}.{final.iteration}.meta"
+    )
     return meta, output.read(f"{name}.{iteration}.data", check_size, like=final and f"{name}.{final.iteration}.data")
 
 
