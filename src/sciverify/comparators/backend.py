@@ -36,6 +36,10 @@ def warm_up() -> None:
     """
     global _kernels
     if _choice != "numpy" and _kernels is None:
+        import numba
+
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return
         from sciverify.comparators import kernels
 
         for dtype in ("=f8", ">f8"):

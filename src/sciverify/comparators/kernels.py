@@ -12,7 +12,9 @@ import numba
 import numpy as np
 from numba.extending import intrinsic, overload, register_jitable
 
+from sciverify.comparators import cell_rule
 from sciverify.comparators.cell_rule import NOT_ALL_NEGATIVE, NOT_ALL_POSITIVE, Terms, cell_bound, severity, within
+from sciverify.data.compiling import compiled
 
 for _function in (cell_bound, severity, within):
     register_jitable(_function)
@@ -77,7 +79,7 @@ def _float(bits: int) -> Any:
     return np.int64(bits).view(np.float64)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(uses=[cell_rule], error_model="numpy")
 def _scan(
     candidate: np.ndarray, reference: np.ndarray, atol: float, rtol: float, ulp: float | None, tiny: float
 ) -> tuple[float, float, float, int]:
@@ -100,7 +102,7 @@ def _error_and_bound(theirs: Any, ours: Any, atol: float, rtol: float, ulp: floa
     return abs(_widen(theirs) - value), cell_bound(abs(value), atol, rtol, ulp, tiny)
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@compiled(uses=[cell_rule], error_model="numpy")
 def _count(
     candidate: np.ndarray, reference: np.ndarray, atol: float, rtol: float, ulp: float | None, tiny: float, slack: float
 ) -> tuple[int, float, int, float, float]:
