@@ -34,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="sciverify",
         description="Is this simulation run numerically right, and what reward has it earned?",
-        epilog="Example: sciverify compare new-run/ reference-run/",
+        epilog="Example:\n  sciverify compare new-run/ reference-run/\n\nEach command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"sciverify {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -45,11 +46,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module = import_module(f"sciverify.cli.{name}")
             command.description = module.__doc__
             module.add_arguments(command)
-    args = parser.parse_args(arguments)
+    if not arguments:
+        parser.exit(CANNOT_JUDGE, parser.format_help())
+    args, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        commands.choices[args.command].error(f"unrecognized arguments: {printable(' '.join(unknown))}")
     try:
         return module.run(args)
     except (SciverifyError, OSError) as error:
-        print(f"sciverify {args.command}: {printable(str(error))}", file=sys.stderr)
+        if isinstance(error, BrokenPipeError):
+            raise
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        print(f"sciverify {args.command}: {printable(cause)}", file=sys.stderr)
         return CANNOT_JUDGE
 
 
@@ -62,9 +70,15 @@ def console() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would try to flush once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = CANNOT_JUDGE
     except Exception:
         # Python's own status for a crash is 1, which would read as "different".
         sys.excepthook(*sys.exc_info())
+        print("This is a bug in sciverify, not a verdict. Please report it with the lines above.", file=sys.stderr)
         status = CANNOT_JUDGE
     gc.freeze()
     sys.exit(status)

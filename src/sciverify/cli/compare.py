@@ -21,8 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("candidate", help="a folder, a file, or a stem such as T.0000000120")
     parser.add_argument("reference", help="the same, of the run that is known to be right")
     parser.add_argument("--rubric", metavar="FILE", help="tolerances by field, as TOML")
-    parser.add_argument("--rtol", type=float, metavar="X", help="relative tolerance, as in NumPy")
-    parser.add_argument("--atol", type=float, metavar="X", help="absolute tolerance, as in NumPy")
+    parser.add_argument(
+        "--rtol", type=float, metavar="X", help="relative tolerance, as in NumPy; replaces the default rule"
+    )
+    parser.add_argument(
+        "--atol", type=float, metavar="X", help="absolute tolerance, as in NumPy; replaces the default rule"
+    )
     parser.add_argument(
         "--include", action="append", default=[], metavar="GLOB", help="compare only these fields or files"
     )

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     contents = run_contents(open_run(args.path, format=args.format, reads=reads, named=rubric.patterns, discover=True))
     print(to_json(plain(contents)).rstrip() if args.json else contents_text(contents))
     if not contents["series"]:
-        raise ReadError(f"{args.path} holds no output that can be read")
+        raise ReadError(f"{args.path} holds no output that can be read; if names hide the format, give --format")
     for series in contents["series"]:
         for error in series["errors"]:
             raise ReadError(error)
