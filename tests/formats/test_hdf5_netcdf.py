@@ -17,7 +17,7 @@ def test_groups_records_complex_numbers_and_attributes(put, values):
         file["alias"], file["g/loop"] = h5py.SoftLink("/z"), file["g"]
         file["g"].attrs["energy"], file.attrs["note"] = 3.0, "text"
     expected = {"g/h/u": [1, 2], "z": [1j], "name": "run", "p/id": [1], "p/mass": [2.5], "g@energy": 3}
-    assert values(path) == expected
+    assert values(path) == expected | {"alias": [1j]}
 
 
 @pytest.mark.parametrize(("attribute", "passed"), [("energy", False), ("time", False), ("wall_time", True)])
@@ -46,7 +46,7 @@ def test_chunked_datasets_give_the_same_values(put, fields, storage):
         file.create_dataset("sparse", array.shape, "f4", fillvalue=7, **storage)[3, 4, 5] = 1
     found = fields(path)
     assert np.array_equal(found["u"].to_numpy(), array)
-    assert found["sparse"].to_numpy().sum(dtype=float) == 7 * array.size - 6
+    assert found["sparse"].stored().sum(dtype=float) == 7 * array.size - 6
 
 
 def test_a_damaged_chunk_is_named(put):
@@ -77,7 +77,7 @@ def test_values_in_other_files_are_never_read(h5, put, tmp_path, way):
         assert np.array_equal(file["u"], U)
     grade = sv.grade(tmp_path / "candidate", tmp_path / "reference")
     assert grade.reward == 0
-    assert ("lacks" if way == "soft link" else "other file") in grade.cases["case"].cause
+    assert "other file" in grade.cases["case"].cause
     with pytest.raises(sv.TaskError, match="other file"):
         sv.compare(reference, candidate)
 

@@ -108,9 +108,9 @@ def test_the_reference_decides_how_components_are_grouped(pair):
 
 
 def test_a_rule_can_address_a_component(pair):
-    values = pattern(3, 4)
+    values = pattern(3, 2, 4)
     write_field(pair[1], values, meta=DG)
-    values[1, 2] += 0.01
+    values[1, 0, 2] += 0.01
     write_field(pair[0], values, meta=DG)
     for component in range(4):
         rule = {"match": "*-elc", "index": {"component": [component, component]}, "atol": 0.1}
@@ -214,7 +214,7 @@ def test_a_real_restart_supersedes_the_first_leg():
 def test_repeated_times_with_other_values_are_kept(pair):
     for value in range(3):
         append_chunk(pair[0], [0], np.full((1, 2), float(value)))
-    assert fields(pair[0])["sim-elc"].to_numpy()[:, 0].tolist() == [0, 1, 2]
+    assert fields(pair[0])["component0"].to_numpy().tolist() == [0, 1, 2]
 
 
 def test_a_cut_series_keeps_its_whole_chunks_only_as_a_candidate(pair):

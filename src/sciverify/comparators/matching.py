@@ -13,17 +13,18 @@ from sciverify.comparators.retile import UncoveredError, align
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
+from sciverify.data.growing import Growing
 from sciverify.data.run import Frame, Run, Series, explain
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import PickedRows, transposed
 
 
 class Mismatch(Exception):
-    """Two fields cannot be compared value by value."""
+    """Two fields cannot be compared value by value. `rows` marks the rows of a history that fail, if not all do."""
 
-    def __init__(self, outcome: Outcome, message: str) -> None:
+    def __init__(self, outcome: Outcome, message: str, rows: np.ndarray | None = None) -> None:
         super().__init__(message)
-        self.outcome = outcome
+        self.outcome, self.rows = outcome, rows
 
 
 class Pair(NamedTuple):
@@ -108,10 +109,16 @@ def _match_words(candidate: Field, reference: Field) -> None:
         theirs = candidate.words()
     except Exception as error:
         raise Mismatch(Outcome.UNREADABLE, explain(error)) from error
-    for place, (their, our) in enumerate(zip(theirs, ours, strict=False)):
-        if their != our:
-            where = f"item {place}" if reference.shape else "it"
-            raise Mismatch(Outcome.WRONG_LABEL, f"{where} is {their[:80]!r}; the reference has {our[:80]!r}")
+    wrong = [place for place, (their, our) in enumerate(zip(theirs, ours, strict=False)) if their != our]
+    if not wrong:
+        return
+    rows = None
+    if reference.rows is not None:
+        failed = np.arange(len(ours)) >= len(theirs)
+        failed[wrong] = True
+        rows = np.asarray(failed.reshape(len(reference.rows), -1).any(axis=1))
+    where, their, our = f"item {wrong[0]}" if reference.shape else "it", theirs[wrong[0]], ours[wrong[0]]
+    raise Mismatch(Outcome.WRONG_LABEL, f"{where} is {their[:80]!r}; the reference has {our[:80]!r}", rows)
 
 
 def _match_places(candidate: Field, reference: Field) -> Pair:
@@ -130,6 +137,10 @@ def _match_places(candidate: Field, reference: Field) -> Pair:
         )
         chosen = replace(candidate, shape=reference.shape, source=source, rows=ours, mask=mask)
         return Pair(chosen, reference, None if found.all() else found, len(theirs) - int(np.count_nonzero(found)))
+    longer = candidate.shape[:1] > reference.shape[:1] and candidate.shape[1:] == reference.shape[1:]
+    if longer and isinstance(reference.source, Growing) and candidate.layout is None:
+        extra_rows = candidate.shape[0] - reference.shape[0]
+        return Pair(replace(candidate, shape=reference.shape, rows=None), reference, None, extra_rows)
     if candidate.shape != reference.shape:
         raise Mismatch(Outcome.WRONG_SHAPE, f"its shape is {candidate.shape}; the reference has {reference.shape}")
     try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from sciverify.data import limits
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.readers.objects import columns_of, field_of, index_of, is_a
 
 
 def run_of_arrays(data: Any) -> Run:
@@ -17,7 +17,7 @@ def run_of_arrays(data: Any) -> Run:
     fields: dict[str, Field] = {}
     for name, values in _leaves(data, ()):
         try:
-            found = _labelled(name, values) if _is_xarray(values) else {name: Field.of(values)}
+            found = _fields(name, values)
         except ReadError as error:
             raise ReadError(f"{name or 'the input'} is {error}") from error
         if twice := found.keys() & fields.keys():
@@ -27,11 +27,19 @@ def run_of_arrays(data: Any) -> Run:
     return Run({"": Series("", "arrays", {None: Entry((), lambda: frame)})}, lone=True)
 
 
+def _fields(name: str, data: Any) -> Mapping[str, Field]:
+    if _is_xarray(data):
+        return _labelled(name, data)
+    prefix, columns = f"{name}/" if name else "", columns_of(data)
+    fields = {name: field_of(data)} if columns is None else {}
+    for key, field in (*((key, field_of(column)) for key, column in columns or ()), *index_of(data).items()):
+        if fields.setdefault(f"{prefix}{key}", field) is not field:
+            raise ReadError(f"a table with two columns named {key!r}")
+    return fields
+
+
 def _is_xarray(data: Any) -> bool:
-    xarray = sys.modules.get("xarray")
-    return xarray is not None and isinstance(
-        data, xarray.DataArray | xarray.Dataset | xarray.DataTree | xarray.Variable
-    )
+    return is_a(data, "xarray", "DataArray", "Dataset", "DataTree", "Variable")
 
 
 def _labelled(name: str, data: Any) -> Mapping[str, Field]:

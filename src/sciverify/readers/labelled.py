@@ -11,9 +11,10 @@ import xarray as xr
 from sciverify.data.field import Field
 from sciverify.data.sources import WINDOW, sliceable
 from sciverify.data.special import Words
-from sciverify.readers.everyday.netcdf import described
+from sciverify.readers.everyday.netcdf import described, within_range
 from sciverify.readers.everyday.records import as_words
 from sciverify.readers.everyday.roles import frame_of
+from sciverify.readers.objects import without_units
 
 
 def fields_of(name: str, data: xr.Dataset | xr.DataArray | xr.DataTree | xr.Variable) -> dict[str, Field]:
@@ -43,12 +44,18 @@ def _field(variable: xr.Variable) -> Field:
         return Field.of(ticks.view(np.int64), axes=axes, units=ticks.dtype.name, fills=(np.iinfo(np.int64).min,))
     if kind not in "biufc" or not isinstance(variable.dtype, np.dtype):
         return Words.lazy(variable.shape, lambda: as_words(variable.values), axes=axes)
+    attributes = variable.attrs
+    # A corner shows whether the data is a quantity, without loading it.
+    if (units := without_units(variable[(slice(1),) * variable.ndim].data)[1]) is not None:
+        variable, attributes = xr.Variable(axes, without_units(variable.data)[0]), {**attributes, "units": units}
     if variable.size <= WINDOW:
         field = Field.of(variable.values, axes=axes)
     else:  # it may be on disk, and larger than memory
         source = sliceable(variable.shape, lambda: nullcontext(lambda box: variable[box].values))
         field = Field(variable.shape, variable.dtype, source, axes)
-    field = described(field, variable.attrs)
+    field = described(field, attributes)
+    if not {"scale_factor", "add_offset", "_Unsigned"} & {*variable.encoding, *attributes}:  # or the range is as stored
+        field = within_range(field, attributes)
     # xarray has turned the cells that these marked into NaN.
     masked = kind == "f" and any(variable.encoding.get(key) is not None for key in ("_FillValue", "missing_value"))
     return replace(field, fills=(*field.fills, np.nan)) if masked else field

@@ -30,6 +30,9 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:[., '\xa0\u202f]\d{3})++(?:[.,]\d+)?|[+-]?\d+,\d+").fullmatch
 _UNCUT = re.compile(r"[\d.+-]++[;\t][\d+-]").match
 _UNIT = re.compile(r"[(\[].*[)\]]|-?").fullmatch
+# What a spreadsheet writes in place of a value, such as `#DIV/0!`, looks like a comment.
+_FAILED_CELL = re.compile(r"#N/A|#[A-Z/0]++[!?](?:$|[,;|\t]| ++[\d.+-])|#++[,;|][+-]?\d").match
+_SEPARATED = re.compile(r"[,;|\t]").search
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _ROWS_JUDGED = 12
 _SAMPLE_CHARACTERS = 32_768
@@ -62,6 +65,7 @@ class Shape(NamedTuple):
         names: Empty if there is no header. `commented` says that the header is a comment, and so may be prose.
         title: The other lines above the rows that are not comments.
         rows: The sample's rows, whether or not they have the width of `numeric`.
+        short: The number, from 1, of the line of a first row that leaves out its last cells. `rows` has them, empty.
     """
 
     dialect: Dialect
@@ -71,6 +75,7 @@ class Shape(NamedTuple):
     numeric: list[bool]
     title: list[str]
     rows: list[list[str]]
+    short: int | None = None
 
     def fits(self, row: Sequence[str]) -> bool:
         return len(row) == len(self.numeric) and all(
@@ -87,11 +92,21 @@ class Shape(NamedTuple):
 
 
 def is_comment(line: str) -> bool:
-    return (text := line.lstrip()).startswith(COMMENTS) and not text.startswith("#N/A")
+    return (text := line.lstrip()).startswith(COMMENTS) and not _FAILED_CELL(text)
 
 
 def is_blank(line: str) -> bool:
     return not line.strip(" \t\n\f,;|")
+
+
+def has_no_rows(path: str) -> bool:
+    """Whether the file holds at most a title, a header and units."""
+    lines = [
+        line
+        for _, line in _first_lines(path, 0)
+        if not is_comment(line) and not all(map(_UNIT, re.split(r"[,;|\s]+", line)))
+    ]
+    return len(lines) < 2 or [line for line in lines if _SEPARATED(line)] == lines[-1:]
 
 
 def find_shape(path: str, options: Mapping[str, Any], model: Shape | None = None) -> Shape | None:
@@ -115,7 +130,7 @@ def find_shape(path: str, options: Mapping[str, Any], model: Shape | None = None
     settled = "decimal" in options or best.dialect.delimiter == ";" or (model and model.dialect == best.dialect)
     if best.dialect.decimal == "," and not settled and marked and all(map(_THOUSANDS, marked)):
         raise ValueError(f"the comma in {marked[0]} may mark decimals or thousands; set `decimal` in a [[read]] table")
-    return best
+    return best._replace(start=options.get("skip_lines", 0)) if best.start == lines[0][0] else best
 
 
 def _first_lines(path: str, skipped: int) -> list[tuple[int, str]]:
@@ -168,12 +183,34 @@ def _shape(lines: list[tuple[int, str]], dialect: Dialect, model: Shape | None) 
     if header is not None:
         while first > header + 1 and shape.fits(content[first - 1][2]):  # rows in which every number is missing
             first -= 1
-    start = content[first][0]
+        # Below the header, a line with a number is a row, unless it states that number.
+        first = next(
+            (index for index in range(header + 1, first) if any(marks[index]) and not {*"=:"} & {*content[index][1]}),
+            first,
+        )
+    start = _first_row(lines, shape, -1 if header is None else content[header][0], content[first][0])
     names = content[header][2] if header is not None else []
     if header is None:
         names = _commented_header((line for number, line in lines if number < start), dialect, width)
+    else:
+        start = max(number for number, _ in lines if number < start) + 1  # empty rows may come first
     title = [line for index, (_, line, _) in enumerate(content[:first]) if index != header]
-    return Shape(dialect, start, names, header is None, numeric, title, [cells for _, _, cells in content[first:]])
+    rows, short = [cells for _, _, cells in content[first:]], None
+    # As in a table of errors, whose first row has no order of convergence.
+    if names and 1 < len(rows[0]) < width and shape.fits(padded := rows[0] + [""] * (width - len(rows[0]))):
+        rows[0], short = padded, content[first][0] + 1
+    return Shape(dialect, start, names, header is None, numeric, title, rows, short)
+
+
+def _first_row(lines: list[tuple[int, str]], shape: Shape, header: int, start: int) -> int:
+    """The line of the first row: `start`, unless rows whose labels begin like comments come just before it."""
+    for number, line in reversed([] if shape.numeric[0] else [one for one in lines if header < one[0] < start]):
+        if not is_comment(line):
+            break
+        cells = shape.dialect.cells(line)
+        if shape.fits(cells) and cells[0] not in COMMENTS and any(is_number(shape.dialect.pointed(c)) for c in cells):
+            start = number
+    return start
 
 
 @lru_cache(maxsize=SAMPLE)

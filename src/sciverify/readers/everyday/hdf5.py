@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,7 +16,15 @@ from sciverify.data.access import claim
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Refused, Words
-from sciverify.readers.everyday.netcdf import Stored, described, load_netcdf, netcdf_frame
+from sciverify.readers.everyday.bookkeeping import is_bookkeeping
+from sciverify.readers.everyday.netcdf import (
+    Stored,
+    attribute_fields,
+    described,
+    load_netcdf,
+    netcdf_frame,
+    within_range,
+)
 from sciverify.readers.everyday.records import as_words, check_text_size, members
 from sciverify.readers.everyday.roles import find_history, frame_of, is_time
 from sciverify.readers.everyday.series import file_series
@@ -35,11 +43,7 @@ from sciverify.readers.netcdf_classic import Header, Variable
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _RENAMED = "_nc4_non_coord_"
 _STRUCTURAL = ("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST", "_Netcdf4Coordinates", "_Netcdf4Dimid")
-_BOOKKEEPING = re.compile(
-    r"wall_?(time|clock)|cpu|elapsed|run_?time|timestamp|version|created|"
-    r"(^|_)(date|pid|(n|num)?(procs?|processes|processors|ranks|threads))($|_)",
-    re.IGNORECASE,
-)
+_MAX_LINK_STEPS = 128
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -54,14 +58,17 @@ def load(file: File, model: File | None) -> Frame:
     fields: dict[str, Field] = {}
     attributes = dict(contents.attributes)
     for name, (field, own) in contents.variables.items():
-        fields |= members(name, described(field, own))
+        # The reference's fill value holds for both sides. A candidate's says only how it stores its numbers.
+        if model is None and name in contents.fills:
+            field = replace(field, fills=(contents.fills[name],))
+        fields |= members(name, within_range(described(field, own), own))
         attributes |= {f"{name}@{key}": own[key] for key in own if key not in ("_FillValue", "missing_value")}
     for name, value in attributes.items():
-        if np.asarray(value).dtype.kind in "biufc":
-            key = name.rpartition("@")[2]
-            role = Role.INFO if _BOOKKEEPING.search(key) else Role.VALUE
-            clock = is_time(key) and np.size(value) == 1 and bool(contents.variables)
-            fields.setdefault(name, Field.of(value, role=Role.TIME if clock else role))
+        key = name.rpartition("@")[2]
+        role = Role.INFO if is_bookkeeping(key) else Role.VALUE
+        clock = is_time(key) and np.size(value) == 1 and bool(contents.variables)
+        for member, field in attribute_fields(name, value, Role.TIME if clock else role).items():
+            fields.setdefault(member, field)
     frame = frame_of(fields)
     find_history(fields, increasing=model is None)
     return frame
@@ -91,10 +98,12 @@ class Contents:
         self.variables: dict[str, Stored] = {}
         self.attributes: dict[str, Any] = {}
         self.unlimited: set[str] = set()
+        self.fills: dict[str, Any] = {}
+        self._root = root["/"]
         self._datasets: dict[str, h5py.Dataset] = {}
         self._links = 0
         self._walk(root, "", (root["/"].id,))
-        self._names = {dataset.id: name.rpartition("/")[2] for name, dataset in self._datasets.items()}
+        self._names = {dataset.id: _own_name(dataset) for dataset in self._datasets.values()}
         for name, dataset in self._datasets.items():
             attributes = _attributes(path, dataset)
             is_scale = str(attributes.get("CLASS")) == "DIMENSION_SCALE" and dataset.ndim == 1
@@ -104,6 +113,9 @@ class Contents:
                 field = self._field(name, dataset)
                 if not isinstance(field.source, Refused):
                     field.axes = (self._names[dataset.id],) if is_scale else self._axes(dataset)
+                    declared = dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
+                    if declared and dataset.dtype.kind in "iuf" and dataset.fillvalue != 0:
+                        self.fills[name] = dataset.fillvalue
                 self.variables[name.replace(_RENAMED, "")] = Stored(field, attributes)
 
     def _walk(self, group: h5py.Group, place: str, ancestors: tuple[Any, ...]) -> None:
@@ -115,12 +127,12 @@ class Contents:
         claim(self.path, 1024 * len(group), f"{self._links} or more objects", place)
         self.attributes |= {f"{place[:-1]}@{key}": value for key, value in _attributes(self.path, group).items()}
         for key in group.id:
-            name, link = place + key.decode(errors="replace"), group.id.links.get_info(key).type
-            if b"/" in key or link == h5py.h5l.TYPE_SOFT:  # what a soft link names is read under its own name
+            if b"/" in key:
                 continue
-            if link != h5py.h5l.TYPE_HARD:
-                self._refuse(name, "is a link to another file, which is not followed")
-            elif isinstance(item := group[key], h5py.Group):
+            name, item = place + key.decode(errors="replace"), self._follow(group, key)
+            if isinstance(item, str):
+                self._refuse(name, item)
+            elif isinstance(item, h5py.Group):
                 if item.id not in ancestors:
                     self._walk(item, f"{name}/", (*ancestors, item.id))
             elif isinstance(item, h5py.Dataset):
@@ -128,6 +140,27 @@ class Contents:
                     self._refuse(name, "keeps its values in other files, which are not read")
                 else:
                     self._datasets[name] = item
+
+    def _follow(self, item: h5py.HLObject, key: bytes) -> h5py.HLObject | str:
+        """What a link leads to, or why it is not followed. Step by step, since the library would leave the file."""
+        left = [key]
+        for _ in range(_MAX_LINK_STEPS):
+            if not left:
+                return item
+            if (step := left.pop()) in (b"", b"."):
+                continue
+            if not isinstance(item, h5py.Group) or not item.id.links.exists(step):
+                return "is a link to nothing"
+            link = item.id.links.get_info(step).type
+            if link == h5py.h5l.TYPE_HARD:
+                item = item[step]
+            elif link == h5py.h5l.TYPE_SOFT:
+                target = item.id.links.get_val(step)
+                item = self._root if target.startswith(b"/") else item
+                left += reversed(target.split(b"/", _MAX_LINK_STEPS))
+            else:
+                return "is a link to another file, which is not followed"
+        return f"is a link that loops, or takes more than {_MAX_LINK_STEPS} steps"
 
     def _refuse(self, name: str, cause: str) -> Field:
         self.variables[name] = Stored(Refused(f"{self.path}: {name} {cause}").field(), {})
@@ -142,7 +175,7 @@ class Contents:
         if self.model is not None and chunk > HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_reference:
             return self._refuse(name, "has chunks far larger than the reference's arrays")
         if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
-            return Words.lazy(shape, partial(_words, self.path, name), role=Role.INFO)
+            return Words.lazy(shape, partial(_words, self.path, dataset.name), role=Role.INFO)
         return Field(shape + dtype.shape, dtype.base, dataset_sources(self.path, dataset)[0])
 
     @cached_property
@@ -163,8 +196,13 @@ class Contents:
         return tuple(names) if all(names) and len(names) == dataset.ndim and not dataset.dtype.shape else ()
 
 
+def _own_name(dataset: h5py.Dataset) -> str:
+    """The last part of its path, which a soft link to it does not change."""
+    return str(h5py.h5i.get_name(dataset.id).decode(errors="replace").rpartition("/")[2])
+
+
 def _attributes(path: str, item: h5py.HLObject) -> dict[str, Any]:
-    """Those that are text or numbers."""
+    """Those that are one text, or hold numbers."""
     found: dict[str, Any] = {}
     claim(path, 256 * len(item.attrs), f"{len(item.attrs)} attributes on one object", item.name)
     for key in item.attrs:
@@ -175,6 +213,8 @@ def _attributes(path: str, item: h5py.HLObject) -> dict[str, Any]:
         array = np.asarray(value)
         if array.dtype.kind in "biufc":
             found[key] = array.reshape(())[()] if array.size == 1 else array
+        elif array.dtype.names or (array.dtype.hasobject and array.size and isinstance(array.flat[0], np.ndarray)):
+            found[key] = array.reshape(()) if array.size == 1 else array
         elif array.size == 1 and isinstance(array.item(), str | bytes):
             found[key] = as_words(array)[0]
     return found

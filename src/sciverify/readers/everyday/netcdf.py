@@ -10,6 +10,8 @@ import numpy as np
 
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
+from sciverify.data.sources import from_array
+from sciverify.data.special import Refused
 from sciverify.data.views import Mapped
 from sciverify.readers.everyday.records import members
 from sciverify.readers.everyday.roles import frame_of, is_time
@@ -69,16 +71,27 @@ def netcdf_frame(variables: Mapping[str, Stored], unlimited: Collection[str], at
     if len(unlimited) == 1 and not records and not any(is_time(axis) for one in fields.values() for axis in one.axes):
         records.update(unlimited)
     for name, value in attributes.items():
-        if np.asarray(value).dtype.kind in "biufc":
-            fields.setdefault(name, Field.of(value, role=Role.INFO))
+        for key, field in attribute_fields(name, value, Role.INFO).items():
+            fields.setdefault(key, field)
     return frame_of(fields, records, coordinates)
+
+
+def attribute_fields(name: str, value: Any, role: Role) -> dict[str, Field]:
+    """An attribute's numbers, member by member. Those of a type that is not read are only listed."""
+    array = np.asarray(value)
+    if array.dtype.kind in "SU":
+        return {}
+    fields = members(name, Field(array.shape, array.dtype, from_array(array), role=role))
+    return {
+        key: replace(one, role=Role.INFO) if isinstance(one.source, Refused) else one for key, one in fields.items()
+    }
 
 
 def described(field: Field, attributes: Mapping[str, Any]) -> Field:
     """The field with the units and fill values that its attributes declare."""
     if field.dtype.kind not in "iufc":
         return field
-    fills: list[Any] = []
+    fills = list(field.fills)
     for key in ("_FillValue", "missing_value"):
         declared = np.ravel(attributes.get(key, ()))
         if declared.dtype.kind in "iuf":
@@ -86,8 +99,42 @@ def described(field: Field, attributes: Mapping[str, Any]) -> Field:
                 stored = declared.astype(field.dtype)
             # A value that an integer type cannot hold must not mask the one that it would wrap around to.
             fills += list(stored[stored == declared] if field.dtype.kind in "iu" else stored.real)
+            if declared.dtype.kind == "f" and field.dtype.kind == "f" and field.dtype.itemsize > 4:
+                fills += [twin for one in declared for twin in _twins(one) if twin not in fills]
     units = attributes.get("units")
     return replace(field, units=" ".join(units.split()) if isinstance(units, str) else None, fills=tuple(fills))
+
+
+@np.errstate(all="ignore")
+def _twins(fill: np.floating) -> list[np.float64]:
+    """A fill value such as 1e20 is often single precision in the attribute and double in the data, or the reverse."""
+    single = np.float32(fill)
+    written = np.float64(str(single))
+    return [written, np.float64(single)] if np.isfinite(single) and float(fill) in (written, float(single)) else []
+
+
+def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
+    """The field without the values that lie far outside its valid range. A mere overshoot is still data."""
+    ends = _valid_range(attributes)
+    if field.dtype.kind not in "iuf" or not ends:
+        return field
+    if field.dtype.kind == "u" and "_Unsigned" in attributes:
+        ends = {side: end.astype(field.dtype) if end.dtype.kind == "i" else end for side, end in ends.items()}
+    low, high = float(ends.get("min", -np.inf)), float(ends.get("max", np.inf))
+    lowest, highest = np.float64(low - max(abs(low), 1)), np.float64(high + max(abs(high), 1))
+    if not low < high:
+        return field
+    mask = Mapped(field.source, lambda values: ((values <= lowest) | (values >= highest)) & np.isfinite(values))
+    return replace(field, mask=mask)
+
+
+def _valid_range(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    both = np.ravel(attributes.get("valid_range", ()))
+    ends = {
+        side: np.ravel(attributes.get(f"valid_{side}", both[place : place + 1] if both.size == 2 else ()))
+        for place, side in enumerate(("min", "max"))
+    }
+    return {side: end[0] for side, end in ends.items() if end.size == 1 and end.dtype.kind in "iuf"}
 
 
 def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
@@ -102,11 +149,15 @@ def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
         field = replace(field, dtype=unsigned, source=source, fills=tuple(one.astype(unsigned) for one in field.fills))
     scale, offset = (np.float64(attributes.get(*key)).item() for key in (("scale_factor", 1), ("add_offset", 0)))
     if (scale, offset) == (1, 0):
-        return field
+        return within_range(field, attributes)
 
     @np.errstate(all="ignore")
     def unpack(packed: np.ndarray) -> np.ndarray:
         return np.where(field.no_data(packed), np.nan, packed.astype(np.float64) * scale + offset)
 
     fills = (np.nan,) if field.fills else ()
-    return replace(field, dtype=np.dtype(np.float64), source=Mapped(field.source, unpack), fills=fills)
+    unpacked = replace(field, dtype=np.dtype(np.float64), source=Mapped(field.source, unpack), fills=fills)
+    # A range is in packed units, unless its type says otherwise.
+    if field.dtype.kind != "f" and any(end.dtype.kind == "f" for end in _valid_range(attributes).values()):
+        return within_range(unpacked, attributes)
+    return replace(unpacked, mask=within_range(field, attributes).mask)

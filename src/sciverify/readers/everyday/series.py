@@ -10,6 +10,7 @@ from typing import Any
 
 from sciverify.data import limits
 from sciverify.data.errors import TaskError
+from sciverify.data.growing import Growing
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 
@@ -55,7 +56,8 @@ def _open(load: Load, file: File, model: File | None, key: int | None) -> Frame:
         raise ValueError(f"it has more than {limits.MAX_FIELDS} fields")
     if key is not None:
         for field in frame.fields.values():
-            field.rows = None
+            if field.rows is not None:
+                field.rows, field.source = None, Growing(field.source)
     return frame
 
 

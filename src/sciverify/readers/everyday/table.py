@@ -5,19 +5,21 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import open_binary
-from sciverify.data.field import Field
+from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Words
+from sciverify.readers.everyday.bookkeeping import is_bookkeeping
 from sciverify.readers.everyday.columns import Column, Spill
-from sciverify.readers.everyday.dialect import GAPS, Shape, find_shape, is_blank, is_comment, is_number
+from sciverify.readers.everyday.dialect import GAPS, Shape, find_shape, has_no_rows, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
 from sciverify.readers.everyday.roles import find_history
 from sciverify.readers.everyday.series import are_names, check_options, file_series, is_count
@@ -31,18 +33,29 @@ _NEVER = re.compile(
     r"|^(athinput|slurm-|std(out|err)|(input|log|version|data\.\w+)$)",
     re.IGNORECASE,
 ).search
-_STATED = re.compile(r"[=:]\s*([+-]?\d*\.\d+(?:[eEdD][+-]?\d+)?)(?![\w.])")
+_ONLY_DATA = re.compile(r"\.(dat|tab|asc)$", re.IGNORECASE).search
+_BROKEN_NUMBER = re.compile(r"(?!--)[\d.*+-][\d.*+eEdD-]*").fullmatch
+# A number, perhaps after its name; not a part of a word, a date, a time of day or a version.
+_STATED = re.compile(
+    r"(?:(?<!\w)(?P<name>\w{1,64}+)\s*+)??(?P<sign>(?:=|(?<!\d):)\s*+)?(?<![\w.+/-])(?<!\d:)"
+    r"(?P<number>[+-]?(?:(?:\d++\.\d*+|\.\d++)(?:[eEdD][+-]?\d++)?+|\d++(?:[eEdD][+-]?\d++)?+(?!\w)))(?![.:/-]\d)",
+    re.ASCII,
+)
 _MAX_TITLE_LINES, _TAIL_BYTES = 12, 2048
 _ROWS_IN_A_PIECE = 1024
 
 
 class _Rows(NamedTuple):
-    """A stretch of rows: the numeric columns, those of them with empty cells, and why the rows break off."""
+    """A stretch of rows: the numeric columns, those of them with empty cells, and why the rows break off.
+
+    `empty` has, for each line of nothing but separators, the number of rows before it.
+    """
 
     values: np.ndarray
     cells: list[list[str]] | None = None
     gaps: Collection[int] = ()
     damage: str | None = None
+    empty: Sequence[int] = ()
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -74,18 +87,21 @@ def _is_table(file: File) -> bool:
         shape = find_shape(file.path, {})
     except (ValueError, OSError):
         return spreadsheet or bool(_DATA(file.name))
-    if shape is None or spreadsheet:
-        return shape is not None
+    if shape is None:
+        return bool(spreadsheet or _ONLY_DATA(file.name)) and has_no_rows(file.path)
+    if spreadsheet:
+        return True
     labels = shape.numeric.count(False)
     if len(shape.title) > _MAX_TITLE_LINES or labels > bool(shape.names and _DATA(file.name)):
         return False
     if len(shape.rows) <= len(shape.title):
         return False
     odd = [row for row in shape.rows + _last_rows(file.path, shape) if not shape.fits(row) and row != shape.names]
-    if any(not is_number(shape.dialect.pointed(row[0])) for row in odd):
-        return False
+    mostly_numbers = 2 * sum(map(shape.fits, shape.rows)) > len(shape.rows)
+    if any(not is_number(first := shape.dialect.pointed(row[0])) and not _BROKEN_NUMBER(first) for row in odd):
+        return mostly_numbers and bool(_ONLY_DATA(file.name))
     last_only = len({tuple(row) for row in odd}) == 1 and odd[-1:] == _last_rows(file.path, shape)[-1:]
-    return not odd or last_only or (bool(_DATA(file.name)) and 2 * sum(map(shape.fits, shape.rows)) > len(shape.rows))
+    return not odd or last_only or (bool(_DATA(file.name)) and mostly_numbers)
 
 
 def _last_rows(path: str, shape: Shape) -> list[list[str]]:
@@ -110,7 +126,7 @@ def _load(file: File, model: File | None) -> Frame:
         kinds = dict(zip(_names(ours, model, None), ours.numeric, strict=True))
         shape = shape._replace(numeric=[kinds.get(*column) for column in zip(names, shape.numeric, strict=True)])
     expect_text(os.path.getsize(file.path) * (1 if model else 2))
-    columns, damage = _columns(file.path, shape, is_reference=model is None)
+    columns, damage, empty = _columns(file.path, shape, is_reference=model is None)
     # A separator at the end of each line makes a column of nothing.
     blank = not (shape.names and shape.names[-1]) and not any(row[-1] for row in shape.rows)
     fields = dict(zip(names, columns, strict=True))
@@ -121,14 +137,38 @@ def _load(file: File, model: File | None) -> Frame:
     find_history(fields, increasing=model is None)
     if damage is not None and all(field.rows is None for field in fields.values()):
         raise ValueError(damage)
-    if stated := [token for line in shape.title for token in _stated(line)]:
-        fields.setdefault("title", Field.of(parse_numbers(stated)))
+    # Without times, a row is known only by its place, which an empty row above it shifts.
+    inner = [place for place in empty if place < columns[0].size]
+    if inner and all(field.rows is None for field in fields.values()):
+        if ours is not None and model is not None:
+            wanted, _, places = _columns(model.path, ours, is_reference=False)
+            if places and places[0] == wanted[0].size:
+                raise ValueError(f"it has an empty row after {inner[0]} rows; the reference has those only at its end")
+        fields[_unused("empty_rows", fields)] = Field.of(inner, role=Role.GRID)
+    stated = (one for line in shape.title for one in _stated(line, shape.dialect.decimal))
+    counts: Counter[str] = Counter()
+    for name, token in islice(stated, limits.MAX_FIELDS):
+        stem, role = ("title_bookkeeping", Role.INFO) if is_bookkeeping(name) else ("title", Role.VALUE)
+        counts[stem] += 1
+        key = stem if counts[stem] == 1 else f"{stem}#{counts[stem]}"
+        fields[_unused(key, fields)] = Field.of(parse_numbers([token])[0], role=role)
     return Frame(fields, damage=damage and f"{file.name}: {damage}")
 
 
-def _stated(line: str) -> list[str]:
-    """The numbers in a line of counts, or in one such as `time = 0.5`."""
-    return line.split() if all(map(str.isdecimal, line.split())) else _STATED.findall(line)
+def _unused(name: str, names: Collection[str]) -> str:
+    while name in names:
+        name = f"@{name}"
+    return name
+
+
+def _stated(line: str, decimal: str) -> Iterator[tuple[str, str]]:
+    """The numbers of a title line, with any names. In prose, as in `run 7`, a whole number is a label."""
+    if all(map(str.isdecimal, line.split())):
+        yield from (("", token) for token in line.split())
+        return
+    for match in _STATED.finditer(re.sub(r"(?<=\d),(?=\d)", ".", line) if decimal == "," else line):
+        if match["sign"] or not match["number"].isdecimal():
+            yield match["name"] or "", match["number"]
 
 
 def _names(shape: Shape, file: File, ours: Shape | None) -> list[str]:
@@ -157,7 +197,7 @@ def _names(shape: Shape, file: File, ours: Shape | None) -> list[str]:
     return distinct
 
 
-def _columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None]:
+def _columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None, list[int]]:
     places = [place for place, numeric in enumerate(shape.numeric) if numeric]
     sample = [row for row in shape.rows if len(row) == len(shape.numeric)]
     tokens = [[shape.dialect.pointed(row[place]) for row in sample] for place in places]
@@ -167,23 +207,26 @@ def _columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], 
         place: Column(spill, is_whole(own), one) for place, own, one in zip(places, tokens, printed, strict=True)
     }
     words: dict[int, list[str]] = {place: [] for place in range(len(shape.numeric)) if place not in numbers}
-    line, damage = shape.start, None
+    line, damage, count = shape.start, None, 0
+    empty: list[int] = []
     for text in text_chunks(path, shape.start, _ROWS_IN_A_PIECE * len(places) * 8):
         cut_short = not text.endswith("\n") and _ends_in_mid_number(text[text.rfind("\n") + 1 :], shape, sample)
         text = text[: text.rfind("\n") + 1] if cut_short else text
         rows = None if words or shape.dialect.delimiter == shape.dialect.decimal else _plain_rows(text, shape)
         rows = rows or _careful_rows(text, shape, line)
         for index, (place, column) in enumerate(numbers.items()):
-            column.append(rows.values[index], partial(_tokens, text, shape, place))
+            column.append(rows.values[index], partial(_tokens, text, shape, line, place))
             column.has_gaps |= index in rows.gaps
         for place, own in words.items():
             own += [row[place] for row in rows.cells or ()]
+        empty += [count + place for place in rows.empty]
+        count += rows.values.shape[1]
         line += text.count("\n") if rows.cells is not None else rows.values.shape[1]
         if damage := rows.damage or ("the file is cut short inside its last row" if cut_short else None):
             break
     fields = {place: column.field(("row",)) for place, column in numbers.items()}
     fields |= {place: Words.lazy((len(own),), own.copy, axes=("row",)) for place, own in words.items()}
-    return [fields[place] for place in range(len(shape.numeric))], damage
+    return [fields[place] for place in range(len(shape.numeric))], damage, empty
 
 
 def _ends_in_mid_number(line: str, shape: Shape, sample: list[list[str]]) -> bool:
@@ -206,15 +249,20 @@ def _plain_rows(text: str, shape: Shape) -> _Rows | None:
     return None if values is None else _Rows(values)
 
 
-def _tokens(text: str, shape: Shape, place: int) -> list[str]:
-    return [row[place] for row in _careful_rows(text, shape, 0).cells or ()]
+def _tokens(text: str, shape: Shape, lines_before: int, place: int) -> list[str]:
+    return [row[place] for row in _careful_rows(text, shape, lines_before).cells or ()]
 
 
 def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
     """Rows among comments and blank lines, with quotes, words or empty cells, up to the first that is wrong."""
-    rows, line_numbers, damage, width = [], [], None, len(shape.numeric)
+    rows: list[list[str]] = []
+    line_numbers, empty, damage, width = [], [], None, len(shape.numeric)
     for number, line in enumerate(text.split("\n"), lines_before + 1):
-        if is_blank(line) or (cells := shape.dialect.cells(line)) == shape.names:
+        if is_blank(line):
+            if shape.dialect.delimiter != " " and line.count(shape.dialect.delimiter) == width - 1 > 0:
+                empty.append(len(rows))
+            continue
+        if (cells := shape.rows[0] if number == shape.short else shape.dialect.cells(line)) == shape.names:
             continue
         if is_comment(line) and (shape.numeric[0] or not shape.fits(cells)):  # a label may begin like a comment
             continue
@@ -239,4 +287,4 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
             bad = next(row for row, token in enumerate(tokens) if not is_number(token))
             damage = f"line {line_numbers[bad]}, column {place + 1}: {rows[bad][place][:40]!r} is not a number"
             values[index, :bad], rows = parse_numbers(tokens[:bad]), rows[:bad]
-    return _Rows(values[:, : len(rows)], rows, gaps, damage)
+    return _Rows(values[:, : len(rows)], rows, gaps, damage, empty)

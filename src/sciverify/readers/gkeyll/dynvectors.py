@@ -7,6 +7,10 @@ import numpy as np
 from sciverify.data.field import Field, Role
 from sciverify.data.sources import InFile, InMemory, joined
 from sciverify.readers.gkeyll.parser import Chunk, Dynvector
+from sciverify.readers.gkeyll.quantities import MAX_SEPARATE_COMPONENTS, Quantities, split
+from sciverify.readers.gkeyll.round_off import are_moments, energy_hints, largest, moment_hints
+
+_VALUES_IN_MEMORY = 1 << 21
 
 
 def history(stored: Dynvector, name: str) -> dict[str, Field]:
@@ -23,13 +27,28 @@ def history(stored: Dynvector, name: str) -> dict[str, Field]:
     times = np.concatenate([np.empty(0), *(times for _, times in kept)])
     rows, sizes = np.arange(len(times)), [len(times) * stored.components for _, times in kept]
     source = joined([chunk.values for chunk, _ in kept], sizes) if kept else InMemory(np.empty(0, stored.dtype))
-    fields = {
-        "time": Field.of(times, axes=("row",), rows=rows, role=Role.TIME),
-        name: Field((len(rows), stored.components), stored.dtype, source, ("row", "component"), rows=rows),
-    }
+    whole = Field((len(rows), stored.components), stored.dtype, source, ("row", "component"), rows=rows)
+    fields = {"time": Field.of(times, axes=("row",), rows=rows, role=Role.TIME)}
+    fields |= _columns(whole, name) if 1 < stored.components <= MAX_SEPARATE_COMPONENTS else {name: whole}
     if superseded := sum(chunk.samples for chunk in stored.chunks) - len(rows):
         fields["superseded_samples"] = Field.of(superseded, role=Role.INFO)
     return fields
+
+
+def _columns(whole: Field, name: str) -> dict[str, Field]:
+    """Each column has its own units, and so its own scale. Their number must be the reference's."""
+    count = whole.shape[-1]
+    if whole.size <= _VALUES_IN_MEMORY:  # which spares each column a walk over all the chunks
+        values = whole.stored()
+        whole.source, whole.dtype = InMemory(values), values.dtype
+    hints = [0.0] * count
+    if are_moments(name):
+        hints = moment_hints(name, largest(whole, count))
+    elif count == 6 and name.endswith(("field-energy", "field_energy")):
+        hints = energy_hints(largest(whole, count))
+    names = [f"component{number}" for number in range(count)]
+    fields = split(whole, Quantities(dict.fromkeys(names, 1), dict(zip(names, hints, strict=True))))
+    return fields | {"components": Field.of(count, role=Role.GRID)}
 
 
 def _rewind(kept: list[tuple[Chunk, np.ndarray]], restart: float) -> None:

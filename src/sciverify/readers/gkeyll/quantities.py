@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,33 +15,59 @@ from sciverify.data.field import Field
 from sciverify.data.layout import shared_layout
 from sciverify.data.sources import Read, Source
 from sciverify.readers.gkeyll.parser import GridFile
+from sciverify.readers.gkeyll.round_off import are_moments, field_hints, largest, moment_hints
 
 _FLUIDS = {
     5: {"density": 1, "momentum": 3, "energy": 1},
     10: {"density": 1, "momentum": 3, "pressure": 6},
 }
-_MAXWELL_COMPONENTS = 8
-_MAX_SEPARATE_COMPONENTS = 128
+_MAXWELL = {6: {"E": 3, "B": 3}, 8: {"E": 3, "B": 3, "potentials": 2}}
+_ONE_TENSOR = re.compile(r"[_-]M\d[ijk]*$").search
+MAX_SEPARATE_COMPONENTS = 128
 _VALUES_IN_CACHE = 1 << 15
 
 
-def quantities_of(grid: GridFile, name: str) -> Mapping[str, int]:
-    """How many consecutive components each quantity has. Empty if they are all one, as DG coefficients are."""
-    meta, components = grid.header.meta(), grid.shape[-1]
-    if "polyOrder" in meta:
-        return {}
-    if components in _FLUIDS:
-        return _FLUIDS[components]
+class Quantities(dict[str, int]):
+    """How many consecutive components each quantity has, and the scale hints of those that have one."""
+
+    def __init__(self, widths: Mapping[str, int], hints: Mapping[str, float] = {}) -> None:
+        super().__init__(widths)
+        self.hints = hints
+
+
+def quantities_of(grid: GridFile, name: str) -> Quantities:
+    """Empty if the components are all one quantity, as the DG coefficients of a scalar are."""
+    meta = grid.header.meta()
+    basis = _basis_size(meta, len(grid.cells)) if "polyOrder" in meta else 1
+    count, rest = divmod(grid.shape[-1], basis or grid.shape[-1])
     # Without metadata, nothing says that these are not DG coefficients.
-    electromagnetic = components == _MAXWELL_COMPONENTS and name.endswith(("field", "_em"))
-    if not meta or electromagnetic or not 1 < components <= _MAX_SEPARATE_COMPONENTS:
-        return {}
-    return {f"component{number}": 1 for number in range(components)}
+    if rest or not 1 < count <= MAX_SEPARATE_COMPONENTS or not (meta or count in _FLUIDS) or _ONE_TENSOR(name):
+        return Quantities({})
+    whole = Field(grid.shape, grid.dtype, grid.source, layout=grid.layout)
+    widths = {f"{'component' if basis == 1 else 'quantity'}{number}": 1 for number in range(count)}
+    hints = {}
+    if are_moments(name):
+        hints = dict(zip(widths, moment_hints(name, largest(whole, count)), strict=True))
+    elif count in _MAXWELL and name.endswith(("field", "_em")):
+        widths, hints = _MAXWELL[count], field_hints(largest(whole, count))
+    elif count in _FLUIDS:
+        widths = _FLUIDS[count]
+    return Quantities({key: width * basis for key, width in widths.items()}, hints)
+
+
+def _basis_size(meta: Mapping[str, object], axes: int) -> int:
+    """How many coefficients a scalar has in a cell. 0 for the hybrid bases, which hold one distribution function."""
+    order, kind = meta["polyOrder"], meta.get("basisType")
+    if type(order) is not int or not 0 <= order < 16 or kind not in ("serendipity", "tensor"):
+        return 0
+    if kind == "tensor" or not order:
+        return int((order + 1) ** axes)
+    return sum(math.comb(axes, n) * math.comb(order - n, n) << (axes - n) for n in range(min(axes, order // 2) + 1))
 
 
 def split(whole: Field, quantities: Mapping[str, int]) -> dict[str, Field]:
     """A field for each quantity. One of a single component has no axis for it."""
-    fields = {}
+    fields, hints = {}, quantities.hints if isinstance(quantities, Quantities) else {}
     for (name, count), stop in zip(quantities.items(), accumulate(quantities.values()), strict=True):
         rank, layout = len(whole.shape) - (count == 1), whole.layout
         shape = (*whole.shape[:-1], count)[:rank]
@@ -48,6 +76,7 @@ def split(whole: Field, quantities: Mapping[str, int]) -> dict[str, Field]:
             layout = shared_layout(shape, layout.origins[:, :rank], sizes[:, :rank])
         source = _Components(whole.source, whole.dtype, whole.shape[-1], stop - count, count)
         fields[name] = replace(whole, shape=shape, axes=whole.axes[:rank], source=source, layout=layout)
+        fields[name].scale_hint = hints.get(name, 0.0)
     return fields
 
 
@@ -65,7 +94,7 @@ class _Components:
     def _picker(self, read: Read) -> Callable[[int, int], np.ndarray]:
         components, count, itemsize = self.components, self.count, self.dtype.itemsize
         # Copying a cell's components as one opaque item spares NumPy an inner loop of three.
-        buffer, step = np.empty(0, f"V{count * itemsize}"), _VALUES_IN_CACHE // components
+        buffer, step = np.empty(0, f"V{count * itemsize}"), max(_VALUES_IN_CACHE // components, 1)
 
         def pick(start: int, stop: int) -> np.ndarray:
             nonlocal buffer

@@ -1,0 +1,50 @@
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+
+import sciverify as sv
+
+
+def test_the_fill_value_of_a_dataset_is_not_its_scale(put, h5):
+    def write(name, value, fill=-1e30):
+        with h5py.File(path := put(name), "w") as file:
+            file.create_dataset("u", (4,), "f8", fillvalue=fill)[:3] = value
+        return path
+
+    reference = write("r.h5", 1.0)
+    assert not sv.compare(write("c.h5", 1.001), reference).passed
+    assert sv.compare(h5("c.h5", u=[1, 1, 1, -1e30]), reference).passed
+    assert sv.compare(write("c.h5", 1.0, fill=1), h5("ones.h5", u=np.ones(4))).passed
+    assert sv.compare(h5("c.h5", u=[1, 1, 1, 1e-17]), write("r.h5", 1.0, fill=0)).passed
+
+
+@pytest.mark.parametrize(
+    ("attributes", "stored"),
+    [
+        ({"missing_value": np.float32(1e20)}, 1e20),
+        ({"missing_value": 1e20}, float(np.float32(1e20))),
+        ({"valid_range": [-1e3, 1e3]}, 1e20),
+        ({"valid_max": 1e3}, 1e20),
+        ({"valid_min": -5.0}, -1e20),
+    ],
+)
+def test_a_declared_gap_is_not_the_scale(nc, attributes, stored):
+    reference = nc("r.nc", u=("x", [1, -1, stored], attributes))
+    for values, passed in ([1, -1, stored], True), ([1.001, -1, stored], False), ([1, stored, stored], False):
+        assert sv.compare(nc("c.nc", u=("x", values, attributes)), reference).passed == passed
+        labelled = (xr.DataArray(one, attrs=attributes) for one in (values, [1, -1, stored]))
+        assert sv.compare(*labelled).passed == passed
+
+
+def test_an_overshoot_of_the_valid_range_is_data(nc):
+    candidate, reference = (
+        nc(name, u=("x", [0.5, low], {"valid_range": [0.0, 1.0]})) for name, low in (("c.nc", -0.2), ("r.nc", -0.1))
+    )
+    assert not sv.compare(candidate, reference).passed
+
+
+@pytest.mark.parametrize("valid_range", [np.int16([0, 1000]), np.float32([0, 10])])
+def test_the_type_of_a_range_says_whether_it_is_packed(nc, values, valid_range):
+    path = nc("a.nc", u=("x", np.int16([100, 900, 30000]), {"scale_factor": 0.01, "valid_range": valid_range}))
+    assert values(path) == {"u": [1, 9, None]}

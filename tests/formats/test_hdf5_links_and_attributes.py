@@ -1,0 +1,55 @@
+import h5py
+import numpy as np
+import pytest
+
+import sciverify as sv
+
+RESULTS = ["energy_conversion", "inversion_height", "pairs_created", "cpu_temperature", "update", "wall_flux", "wall"]
+BOOKKEEPING = ["wall_time", "WallTime", "cpu time", "code_version", "nprocs", "num_threads", "created", "date"]
+
+
+@pytest.fixture
+def attributed(h5):
+    def write(name, key, value):
+        with h5py.File(path := h5(name, u=[1.0]), "a") as file:
+            file.attrs[key] = value
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("key", RESULTS + BOOKKEEPING)
+def test_only_a_whole_name_is_bookkeeping(attributed, key):
+    assert sv.compare(attributed("c.h5", key, 9.0), attributed("r.h5", key, 1.0)).passed == (key in BOOKKEEPING)
+
+
+@pytest.mark.parametrize("mass", [1.0, 9.0])
+def test_a_compound_attribute_is_compared(attributed, mass):
+    dtype = [("mass", "f8"), ("v", "f8", 2), ("name", h5py.string_dtype())]
+    paths = (attributed(f"{n}.h5", "s", np.array([(m, (2, 3), "H")], dtype)) for n, m in enumerate((mass, 1.0)))
+    result = sv.compare(*paths)
+    assert [finding.field for finding in result.failures] == ([] if mass == 1 else ["@s/mass"])
+    assert any(name.endswith("@s/name") for name in result.not_compared)
+
+
+def test_a_ragged_attribute_is_listed(attributed):
+    ragged = np.array([np.ones(1), np.ones(2)], h5py.vlen_dtype("f8"))
+    path = attributed("a.h5", "s", ragged)
+    assert "a.h5/@s" in sv.compare(path, path).not_compared
+
+
+def test_a_soft_link_stands_for_its_target(h5):
+    steps, link = {"g/s1": [1.0], "g/s2": [2.0]}, h5py.SoftLink
+    reference = h5("r.h5", **steps, final=link("/g/s2"))
+    assert not sv.compare(h5("c.h5", **steps, final=link("/g/s1")), reference).passed
+    assert sv.compare(h5("c.h5", **steps, final=[2.0]), reference).passed
+    chain = {"g/last": link("./s2"), "alias": link("g"), "final": link("alias/last")}
+    assert sv.compare(h5("c.h5", **steps, **chain), h5("r.h5", **{"alias/s1": [1.0]}, final=[2.0])).passed
+
+
+@pytest.mark.parametrize(("target", "cause"), [("/u", "loops"), ("/gone", "to nothing"), ("/v/w", "to nothing")])
+def test_a_link_that_leads_nowhere_is_named(h5, target, cause):
+    broken, whole = h5("c.h5", u=h5py.SoftLink(target), v=[1.0]), h5("r.h5", u=[1.0], v=[1.0])
+    assert cause in sv.compare(broken, whole).cause
+    with pytest.raises(sv.TaskError, match=cause):
+        sv.compare(whole, broken)

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+import sciverify as sv
+
+BODY = "x u\n1 1.5\n2 2.5\n3 3.5\n4 1.5\n"
+
+
+@pytest.mark.parametrize("first", ["plm,0.1", "plm,0.1,"])
+@pytest.mark.parametrize(("name", "separator"), [("t.csv", ","), ("t.dat", " ")])
+def test_a_first_row_may_lack_its_last_cell(put, values, first, name, separator):
+    table = f"scheme,err,order\n{first}\nppm,0.025,2.0\nweno,0.00625,2.0\n".replace(",", separator)
+    expected = {"scheme": ["plm", "ppm", "weno"], "err": [0.1, 0.025, 0.00625], "order": [None, 2, 2]}
+    assert values(put(name, table).parent) == expected
+
+
+def test_a_first_label_may_begin_like_a_comment(put, values):
+    path = put("t.csv", "name,v\n#cells,2\n# a remark\n%error,3\na,1.5\nb,2.5\n")
+    assert values(path) == {"name": ["#cells", "%error", "a", "b"], "v": [2, 3, 1.5, 2.5]}
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#NAME?", "#WERT!", "####"])
+@pytest.mark.parametrize("rows", ["{},7\n1.5,1\n2.5,2\n", "1.5,1\n{},7\n2.5,2\n"])
+def test_a_spreadsheets_error_is_no_comment(put, cell, rows):
+    assert cell in sv.compare(put("c.csv", "v,w\n" + rows.format(cell)), put("r.csv", "v,w\n1.5,1\n2.5,2\n")).cause
+
+
+@pytest.mark.parametrize("header", ["a,b\n", ""])
+@pytest.mark.parametrize("ours", range(4))
+def test_an_empty_row_cannot_move(put, header, ours):
+    def write(name, place):
+        rows = ["1.5,2\n", "3.5,4\n", "5.5,6\n"]
+        return put(name, header + "".join([*rows[:place], ",\n", *rows[place:]]))
+
+    passed = [sv.compare(write("c.csv", theirs), write("r.csv", ours)).passed for theirs in range(4)]
+    assert passed == [theirs == ours for theirs in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("title", "numbers"),
+    [
+        ("time = 5e-3", [0.005]),
+        ("time = 5.", [5]),
+        ("step = 5", [5]),
+        ("step:5, t1=-0.25s", [5, -0.25]),
+        ("state at time 0.5.", [0.5]),
+        ("run 7 of 2024-01-31 at 12:30:01.5 by v1.2 release: 1.2.3", []),
+    ],
+)
+def test_the_numbers_of_a_title(put, values, title, numbers):
+    found = values(put("t.dat", f"{title}\n{BODY}"))
+    assert [value for name, value in found.items() if name.startswith("title")] == numbers
+
+
+@pytest.mark.parametrize(("title", "passed"), [("step = 1000000, x = 0, dt = {}e-9", False), ("nprocs = {}", True)])
+def test_each_number_of_a_title_stands_alone(put, title, passed):
+    assert sv.compare(*(put(f"{n}.dat", f"{title.format(n)}\n{BODY}") for n in (4, 5))).passed == passed
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        *(("e.dat", BODY + "5 1.5\n" * 100 + end) for end in ("******** 1.5\n", "-", "1.5e", "Aborted\n")),
+        ("e.txt", BODY + "******** 1.5\n"),
+        ("e.csv", "a,b\n"),
+        ("e.csv", "Results\na,b\n[m],[s]\n"),
+        ("e.dat", "# t e\n"),
+    ],
+    ids=range(8),
+)
+def test_a_broken_table_is_a_fault_of_the_reference(put, name, content):
+    np.save(put("run/u.npy"), [1.0])
+    folder = put(f"run/{name}", content).parent
+    with pytest.raises(sv.TaskError, match=name):
+        sv.compare(folder, folder)
+
+
+@pytest.mark.parametrize("wrong", range(1, 5))
+def test_a_wrong_word_costs_what_a_wrong_number_does(put, tmp_path, wrong):
+    def table(cells):
+        return "time,e,state\n" + "".join(f"{n},{cells if n == wrong else '1.5,ok'}\n" for n in range(5))
+
+    put("reference/case/h.csv", table("1.5,ok"))
+    rewards = set()
+    for cells in ("1.5,bad", "9.5,ok"):
+        put("candidate/case/h.csv", table(cells))
+        rewards.add(sv.grade(tmp_path / "candidate", tmp_path / "reference").reward)
+    assert rewards == {0.375}
+
+
+@pytest.mark.parametrize(
+    ("clock", "energies", "passed"),
+    [("time", "1234", True), ("time", "1934", False), ("time", "12", False), ("x", "1234", False)],
+)
+def test_a_numbered_history_may_run_on(put, tmp_path, clock, energies, passed):
+    for side, column in (("c", energies), ("r", "123")):
+        for name in ("p_001.csv", "p_002.csv"):
+            put(f"{side}/{name}", f"{clock},e,state\n" + "".join(f"{n},{e}.5,ok\n" for n, e in enumerate(column)))
+    assert sv.compare(tmp_path / "c", tmp_path / "r").passed == passed
