@@ -5,14 +5,19 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 from docs.manual import PAGES, ROOT, blocks
 
+import sciverify as sv
+from sciverify.comparators.checks import engine
+from sciverify.tolerances.check_options import KINDS, Kind
 from sciverify.tolerances.rubric_file import load_rubric
 
 # By page, the blocks that hold this text ("" is in all of them), and where they run instead or why they cannot.
 NOT_RUN_HERE = {
+    "architecture.md": {"def peak(": "below"},
     "README.md": {"pip install .": ".ci/install", "pip install -e": ".ci/run"},
     "batch.md": {"dask scheduler": "needs a cluster", "executor=executor": "a fragment"},
     "comparators.md": {"": "tests/checks/test_page.py"},
@@ -68,6 +73,17 @@ def test_the_examples_of(page, example, tmp_path, monkeypatch):
         else:
             Path("rubric.toml").write_text(code if "version =" in code else f"version = 1\n{code}", encoding="utf-8")
             load_rubric("rubric.toml")
+
+
+def test_the_recipe_for_a_new_check(monkeypatch):
+    module = ModuleType(f"{engine.__package__}.peaks")
+    exec(dict(blocks("architecture.md"))["python"], vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setitem(KINDS, "peak", Kind(("rtol",), needs=(("rtol",),)))
+    monkeypatch.setitem(engine._MODULES, "peaks", ("peak",))
+    rubric = {"version": 1, "rule": [{"match": "u", "check": "peak", "rtol": 0.1}]}
+    verdicts = [sv.compare({"u": [top, 0.0]}, {"u": [1.0, 2.0]}, rubric=rubric).passed for top in (2.1, 2.3)]
+    assert verdicts == [True, False]
 
 
 @pytest.mark.parametrize("page", NOT_RUN_HERE)
