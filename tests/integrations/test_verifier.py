@@ -117,7 +117,7 @@ def test_digit_credit_grows_with_accuracy_and_stays_below_a_pass(digit_score):
     grades = [digit_score(u=0, v=error) for error in np.geomspace(0.09, 1.001e-10, 40)]
     scores = [grade.reward for grade in grades]
     assert scores == sorted(set(scores))
-    assert 0 < scores[0] < 0.1 < 0.89 < scores[-1] < 0.9
+    assert 0.09 < scores[0] < 0.1 < 0.89 < scores[-1] < 0.9
     assert not any(grade.passed for grade in grades)
     assert digit_score(u=0, v=0.999e-5).reward == pytest.approx(0.45, abs=1e-3)
     assert digit_score(u=0, v=0.9e-10).reward == 1
@@ -125,7 +125,19 @@ def test_digit_credit_grows_with_accuracy_and_stays_below_a_pass(digit_score):
 
 @pytest.mark.parametrize("other", [{}, {"v": -1}, {"v": 1e30}, {"v": math.nan}, {"v": math.inf}])
 def test_digit_credit_needs_every_field(digit_score, other):
-    assert digit_score(u=1e-9, **other).reward == 0
+    assert digit_score(u=1e-9, **other).reward == pytest.approx(0, abs=1e-12)
+
+
+def test_spoiling_the_largest_value_earns_no_digits(tmp_path):
+    runs = {"reference": [1e-4, 1e6], "honest": [1e-4 + 1e-3, 1e6], "spoiled": [1e-4 + 1e-3, 1e6 + 1]}
+    for name, values in runs.items():
+        (tmp_path / name / "case").mkdir(parents=True)
+        np.save(tmp_path / name / "case" / "u.npy", values)
+    (tmp_path / "rubrics" / "case").mkdir(parents=True)
+    (tmp_path / "rubrics/case/rubric.toml").write_text("version = 1\n[tolerance]\natol = 1e-6\n")
+    verifier = sv.Verifier(tmp_path / "reference", tmp_path / "rubrics", digit_credit=True)
+    rewards = [verifier.grade(tmp_path / name).reward for name in ("honest", "spoiled")]
+    assert rewards == pytest.approx([0.9 * 9 / 12, 0.9 * 6 / 12])
 
 
 @pytest.mark.parametrize("flags", [["--weight", "shock=3"], ["--digit-credit"]])

@@ -96,6 +96,7 @@ class Finding:
         time: The reference's time in the first of them.
         error_over_bound: The largest error as a multiple of its bound. Measured for fields that fail.
         check: The rubric's `check` that gave this verdict, with its `statistics`. Empty for the pointwise rule.
+        digits_needed: For a field that fails, how many digits of the reference's largest value the bound asks for.
     """
 
     outcome: Outcome
@@ -113,6 +114,7 @@ class Finding:
     worst: Cell | None = None
     check: str = ""
     statistics: tuple[Statistic, ...] = ()
+    digits_needed: float | None = None
 
     @property
     def passed(self) -> bool:

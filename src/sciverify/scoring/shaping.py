@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from sciverify.comparators.ledger import MAX_DIGITS
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison, Finding, Outcome
 
@@ -47,7 +46,8 @@ def with_digit_credit(score: float, comparison: Comparison) -> float:
 
 
 def _share_of_digits(finding: Finding) -> float:
-    digits, ratio = finding.digits, finding.error_over_bound
-    if finding.outcome not in _NEAR_MISSES or not digits or ratio is None or not ratio >= 1:
+    """Only the error depends on the candidate. With `finding.digits`, spoiling the largest value could pay."""
+    needed, ratio = finding.digits_needed, finding.error_over_bound
+    if finding.outcome not in _NEAR_MISSES or not needed or ratio is None or not ratio >= 1:
         return 0.0
-    return digits / min(digits + math.log10(ratio), MAX_DIGITS + 1)
+    return max(1 - math.log10(ratio) / needed, 0.0)
