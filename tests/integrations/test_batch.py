@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -246,17 +247,30 @@ def test_a_broken_executor_stops_the_batch_without_false_results(episodes, out):
 
 @pytest.fixture(params=["local", "dask"])
 def place(request, start, tmp_path):
-    """The options that say where to grade: none, or a real scheduler with two workers on loopback."""
+    """The options that say where to grade: none, or a real scheduler with two workers on loopback.
+
+    The second value starts one more worker. A local batch does that by itself.
+    """
     if request.param == "local":
-        return ["--workers", "2"]
+        return ["--workers", "2"], lambda: None
     pytest.importorskip("distributed")
     common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     common += ["--scheduler-file", record := tmp_path / "scheduler.json"]
     start("-m", "distributed.cli.dask_scheduler", "--port", "0", *common)
+    add_worker = partial(start, "-m", "distributed.cli.dask_worker", "--nthreads", "1", "--no-nanny", *common)
     for _ in range(2):
-        start("-m", "distributed.cli.dask_worker", "--nthreads", "1", "--no-nanny", *common)
+        add_worker()
     until(lambda: record.exists() and record.read_text().endswith("}"))
-    return ["--scheduler", json.loads(record.read_text())["address"]]
+    return ["--scheduler", json.loads(record.read_text())["address"]], add_worker
+
+
+def test_a_crash_costs_a_cluster_one_worker_and_no_other_result(episodes, trapped, place, out, tmp_path):
+    path = listed([trapped("bad", "crash")[0], *episodes], tmp_path)
+    assert main(["batch", str(path), "--out", str(out), *place[0]]) == 0
+    [bad] = [result for result in lines(out) if "crashed" in result]
+    assert (bad["id"], bad["rewards"]["reward"]) == ("bad", 0)
+    out.write_text("".join(json.dumps(result) + "\n" for result in lines(out) if result != bad))
+    assert_as_serial(out, episodes)
 
 
 def test_killing_a_worker_and_then_the_driver_changes_no_result(episodes, trapped, place, start, out, tmp_path):
@@ -264,11 +278,13 @@ def test_killing_a_worker_and_then_the_driver_changes_no_result(episodes, trappe
     first["floor"], second["floor"] = 0.1, 0.2
     episodes = [episodes[0], first, *episodes[1:]]
     episodes += [second, *({**second, "id": f"later{n}", "candidate": episodes[n]["candidate"]} for n in (0, 2, 3))]
-    command = ["-m", "sciverify", "batch", listed(episodes, tmp_path), "--out", out, *place]
+    options, add_worker = place
+    command = ["-m", "sciverify", "batch", listed(episodes, tmp_path), "--out", out, *options]
     driver = start(*command)
 
     os.kill(held_at(first_gate), signal.SIGKILL)
     first_gate.rename(tmp_path / "opened")
+    add_worker()  # the survivor may be held at the second gate
     held_at(second_gate)
     until(lambda: '"first"' in out.read_text())
     with pytest.raises(sv.TaskError, match="another batch is writing"):

@@ -42,7 +42,9 @@ class _Progress(ProgressLine):
         start, resumed = self._first = self._first or (now, done)
         if now < self._due:
             return
-        line = f"{done:,} of {total:,} episodes; " + (f"{workers} workers" if workers else "waiting for workers")
+        line = f"{done:,} of {total:,} episodes; " + (
+            f"{workers} worker{'s' * (workers > 1)}" if workers else "waiting for workers"
+        )
         if done > resumed:
             rate = (done - resumed) / (now - start)
             line += f"; {rate:,.1f} a second; {timedelta(seconds=round((total - done) / rate))} left"

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from sciverify.data.errors import SciverifyError, TaskError
 from sciverify.integrations.batch.episodes import UNREADABLE, Episode, Episodes, Index
 from sciverify.integrations.batch.plan import Job, Plan
-from sciverify.integrations.batch.pools import DaskPool, ExecutorPool, LocalPool, Pool
+from sciverify.integrations.batch.pools import DaskPool, ExecutorPool, LocalPool, Pool, WorkerDied
 from sciverify.integrations.batch.results import Result, Results
 from sciverify.integrations.batch.summary import Summary
 from sciverify.integrations.batch.worker import Chunk, Reply
@@ -21,6 +21,7 @@ Progress = Callable[[int, int, int], object]
 
 # After this many deaths the episode is to blame. One more try, without the candidate, shows whether its task is.
 _DEATHS = 3
+_LOSSES = 10
 _TICK_SECONDS = 0.5
 
 
@@ -90,40 +91,50 @@ class _Batch:
             self.summary.add(episode.task, result)
 
     def run(self, plan: Plan, pool: Pool, progress: Progress | None) -> None:
-        running: dict[Any, Job] = {}
-        finished: SimpleQueue[tuple[Any, Future[Reply]]] = SimpleQueue()
+        running: dict[Any, tuple[Job, Future[Reply]]] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
         while (done := self.summary.graded + self.summary.errors) < self.index.total:
             with _stopping_the_batch():
                 lanes = pool.lanes()
                 for lane in lanes:
                     if lane not in running and (job := plan.next_job(lane, len(lanes))):
-                        running[lane] = job
-                        future = pool.submit(lane, _chunk(job))
-                        future.add_done_callback(lambda future, lane=lane: finished.put((lane, future)))  # type: ignore[misc]
+                        future = pool.submit(lane, _chunk(job), job.losses > 0)
+                        future.add_done_callback(lambda _, lane=lane: finished.put(lane))  # type: ignore[misc]
+                        running[lane] = job, future
+            for lane in running.keys() - lanes:
+                job, future = running.pop(lane)
+                future.cancel()
+                self._lost(job, plan)
             if progress is not None:
                 progress(done, self.index.total, len(lanes))
-            try:
-                lane, future = finished.get(timeout=_TICK_SECONDS)
-            except Empty:
-                continue
-            self._collect(running.pop(lane), future, plan, pool)
+            with suppress(Empty):
+                if (lane := finished.get(timeout=_TICK_SECONDS)) in running and running[lane][1].done():
+                    self._collect(*running.pop(lane), plan, pool)
         if progress is not None:
             progress(done, done, len(lanes))
 
     def _collect(self, job: Job, future: Future[Reply], plan: Plan, pool: Pool) -> None:
         with _stopping_the_batch():
-            death = future.exception()
-            if not isinstance(death, pool.deaths):
+            fault = future.exception()
+            if not isinstance(fault, (WorkerDied, *pool.losses)):
                 results, seconds = future.result()
-        if death is None:
+        if fault is None:
             plan.timed(job.episodes[0].task, seconds)
             if job.deaths == _DEATHS and "rewards" in results[0]:
                 results[0] |= {"crashed": True, "feedback": "Reading the output crashed the grader."}
             self.record(job.episodes, results)
+        elif not isinstance(fault, WorkerDied):
+            self._lost(job, plan)
         elif job.deaths < _DEATHS:
-            plan.retries.extend(Job([episode], job.deaths + 1) for episode in job.episodes)
+            plan.retries.extend(Job([episode], job.deaths + 1, job.losses) for episode in job.episodes)
         else:
-            self.record(job.episodes, [{"error": f"the task kills its worker even without a candidate: {death}"}])
+            self.record(job.episodes, [{"error": f"the task kills its worker even without a candidate: {fault}"}])
+
+    def _lost(self, job: Job, plan: Plan) -> None:
+        if job.losses + 1 < _LOSSES:
+            plan.retries.append(job._replace(losses=job.losses + 1))
+        else:
+            self.record(job.episodes, [{"error": f"{_LOSSES} workers were lost while grading it"}] * len(job.episodes))
 
     def _keep(self, result: Result) -> bool:
         """Whether an earlier result stands. One for an episode of another list is left alone."""

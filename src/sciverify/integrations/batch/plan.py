@@ -15,10 +15,11 @@ _MAX_CHUNK = 256
 
 
 class Job(NamedTuple):
-    """Episodes of one task, and how many workers have died holding them."""
+    """Episodes of one task, with how many processes they have ended and how many workers were lost with them."""
 
     episodes: list[Episode]
     deaths: int = 0
+    losses: int = 0
 
 
 @dataclass(slots=True)

@@ -7,10 +7,11 @@ import os
 import subprocess
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, Protocol
+from contextlib import closing, suppress
+from typing import Any
 
 from sciverify.data.errors import TaskError
 from sciverify.integrations.batch.worker import Chunk, Reply, grade_chunk
@@ -19,18 +20,21 @@ _ROLL_CALL_SECONDS = 1.0
 
 
 class WorkerDied(Exception):
-    """A worker ended while it held a chunk."""
+    """A process ended that was grading one chunk and doing nothing else."""
 
 
-class Pool(Protocol):
-    """A future that fails with one of `deaths` can be tried again."""
+class Pool(ABC):
+    """A lane that vanishes, or fails with one of `losses`, says nothing about its chunk, which is then a `suspect`."""
 
-    deaths: tuple[type[Exception], ...]
+    losses: tuple[type[Exception], ...] = ()
 
+    @abstractmethod
     def lanes(self) -> Sequence[Any]: ...
 
-    def submit(self, lane: Any, chunk: Chunk) -> Future[Reply]: ...
+    @abstractmethod
+    def submit(self, lane: Any, chunk: Chunk, suspect: bool) -> Future[Reply]: ...
 
+    @abstractmethod
     def close(self) -> None: ...
 
 
@@ -38,10 +42,8 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class ExecutorPool:
+class ExecutorPool(Pool):
     """The caller's executor, which stays open."""
-
-    deaths: tuple[type[Exception], ...] = ()
 
     def __init__(self, executor: Executor, workers: int | None) -> None:
         self._executor = executor
@@ -50,17 +52,15 @@ class ExecutorPool:
     def lanes(self) -> Sequence[int]:
         return range(self._count)
 
-    def submit(self, lane: int, chunk: Chunk) -> Future[Reply]:
+    def submit(self, lane: int, chunk: Chunk, suspect: bool) -> Future[Reply]:
         return self._executor.submit(grade_chunk, chunk)
 
     def close(self) -> None:
         pass
 
 
-class LocalPool:
+class LocalPool(Pool):
     """A process for each lane. Unlike in multiprocessing's pools, one that dies takes no other with it."""
-
-    deaths: tuple[type[Exception], ...] = (WorkerDied,)
 
     def __init__(self, workers: int | None) -> None:
         self._count = workers or core_count()
@@ -70,7 +70,7 @@ class LocalPool:
     def lanes(self) -> Sequence[int]:
         return range(self._count)
 
-    def submit(self, lane: int, chunk: Chunk) -> Future[Reply]:
+    def submit(self, lane: int, chunk: Chunk, suspect: bool) -> Future[Reply]:
         if lane not in self._processes:
             threads = str(max(1, core_count() // self._count))
             settings = {"OPENBLAS_NUM_THREADS": "1", "SCIVERIFY_THREADS": threads, **os.environ}
@@ -104,7 +104,13 @@ def _reap(process: subprocess.Popen[bytes]) -> int:
     return process.wait()
 
 
-class DaskPool:
+def _grade_apart(chunk: Chunk) -> Reply:
+    """In a process of its own, so that a crash is known to be this chunk's and costs the cluster no worker."""
+    with closing(LocalPool(1)) as pool:
+        return pool.submit(0, chunk, True).result()
+
+
+class DaskPool(Pool):
     """A lane for each thread of each worker. Workers may come and go."""
 
     def __init__(self, scheduler: Any) -> None:
@@ -112,7 +118,7 @@ class DaskPool:
             from distributed import Client, KilledWorker
         except ImportError as error:
             raise TaskError("a scheduler needs Dask; install sciverify with its extra [dask]") from error
-        self.deaths: tuple[type[Exception], ...] = (KilledWorker,)
+        self.losses = (KilledWorker,)
         self._own = not isinstance(scheduler, Client)
         try:
             self._client = Client(scheduler, set_as_default=False) if self._own else scheduler
@@ -127,9 +133,10 @@ class DaskPool:
             self._due = time.monotonic() + _ROLL_CALL_SECONDS
         return self._lanes
 
-    def submit(self, lane: tuple[str, int], chunk: Chunk) -> Future[Reply]:
-        executor = self._client.get_executor(pure=False, workers=[lane[0]], allow_other_workers=True)
-        return executor.submit(grade_chunk, chunk)
+    def submit(self, lane: tuple[str, int], chunk: Chunk, suspect: bool) -> Future[Reply]:
+        # Left to Dask, a chunk that kills its worker would go on to kill others, and wait for ever once none is left.
+        executor = self._client.get_executor(pure=False, workers=[lane[0]])
+        return executor.submit(_grade_apart if suspect else grade_chunk, chunk)
 
     def close(self) -> None:
         if self._own:

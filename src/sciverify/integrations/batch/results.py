@@ -52,7 +52,9 @@ class Results:
             if not line.strip(b"\0 \r\n") or (line.startswith(b"{") and not line.endswith(b"\n")):
                 return None
             result = None
-        if not (isinstance(result, dict) and "id" in result and ("rewards" in result or "error" in result)):
+        if not (
+            isinstance(result, dict) and "id" in result and (_is_reward(result.get("rewards")) or "error" in result)
+        ):
             raise TaskError(f"line {number} of {self.path} is not a batch result; remove it, or write to another file")
         if result.get("version", VERSION) != VERSION:
             raise TaskError(f"{self.path} has version {result['version']!r}, which this release cannot read")
@@ -69,6 +71,10 @@ class Results:
         os.replace(draft.name, self.path)
         self._stream.close()
         self._stream = draft
+
+
+def _is_reward(rewards: Any) -> bool:
+    return isinstance(rewards, dict) and isinstance(rewards.get("reward"), int | float)
 
 
 def _locked(path: str) -> IO[bytes]:

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -52,11 +53,10 @@ def serve() -> None:
     """Answer each line of standard input, which ends when the driver does, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What a custom check prints must not be taken for a reply, nor may a child keep a dead worker's pipe open.
-    replies = os.fdopen(os.dup(1), "wb", buffering=0)
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.register_at_fork(after_in_child=replies.close)
-    try:
+    with suppress(BrokenPipeError), replies:
         for line in sys.stdin:
             replies.write(json.dumps(grade_chunk(Chunk(*json.loads(line)))).encode() + b"\n")
-    except BrokenPipeError:
-        pass
+            replies.flush()
