@@ -10,8 +10,6 @@ import pytest
 if TYPE_CHECKING:
     from sciverify.integrations.baselines import Baseline
 
-_BASELINE: pytest.StashKey[Baseline] = pytest.StashKey()
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("sciverify").addoption(
@@ -33,19 +31,21 @@ def sciverify_baseline(request: pytest.FixtureRequest) -> Iterator[Baseline]:
         folder = config.rootpath / shared / path.relative_to(config.rootpath).with_suffix("")
     chain = request.node.listchain()
     test = ".".join(node.name for node in chain if isinstance(node, pytest.Class) or node is request.node)
-    baseline = request.node.stash[_BASELINE] = Baseline(folder, test, config.getoption("sciverify_update"))
+    baseline = Baseline(folder, test, config.getoption("sciverify_update"))
+
+    class FailAfterLastCheck:
+        """Lets one run record all of a test's baselines. Other tests do not pay for the hook."""
+
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_call(self) -> Generator[None, None, None]:
+            __tracebackhide__ = True
+            yield
+            _fail_if_recorded(baseline)
+
+    config.pluginmanager.register(hook := FailAfterLastCheck())
     yield baseline
+    config.pluginmanager.unregister(hook)
     _fail_if_recorded(baseline)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    """A test fails only after its last check, so that one run records all of its baselines."""
-    __tracebackhide__ = True
-    result = yield
-    if _BASELINE in item.stash:
-        _fail_if_recorded(item.stash[_BASELINE])
-    return result
 
 
 def _fail_if_recorded(baseline: Baseline) -> None:
