@@ -284,3 +284,25 @@ def test_an_error_just_over_the_default_is_called_round_off():
     assert "calibrate" in sv.compare([1 + 3e-11], [1.0]).notes[0]
     assert not sv.compare([1 + 3e-9], [1.0]).notes
     assert not sv.compare([1 + 3e-11], [1.0], rtol=1e-11).notes
+
+
+@pytest.mark.parametrize("scale", [1.0, 2.0**1000, 2.0**-1060])
+def test_a_complex_modulus_neither_overflows_nor_underflows(scale):
+    assert only(sv.compare([(3 + 4j) * scale, 0], [0j, 0], rtol=0)).max_error == 5 * scale
+
+
+def test_cells_beside_shared_gaps_are_counted_and_judged():
+    reference = np.ma.array([NAN, 7.0, 1.0, -1.0, 1e30], mask=[0, 1, 0, 0, 1])
+    comparison = sv.compare(reference + 1e-10, reference)
+    assert (comparison.passed, only(comparison).cells, len(comparison.notes)) == (True, 3, 1)
+    assert only(sv.compare(reference + 1e-8, reference)).cells_over == 2
+    swapped = np.ma.array([7.0, NAN, 1.0, -1.0, 1e30], mask=[1, 0, 0, 0, 1])
+    assert sv.compare(swapped, reference).outcome is Outcome.WRONG_MASK
+
+
+def test_two_arrays_in_fortran_order():
+    reference = np.asfortranarray(np.arange(1.0, 200_001).reshape(400, 500))
+    candidate = reference.copy(order="F")
+    assert only(sv.compare(candidate, reference)).cells == reference.size
+    candidate[3, 7] = 0
+    assert list(only(sv.compare(candidate, reference)).worst.index.values()) == [3, 7]

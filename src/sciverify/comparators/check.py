@@ -158,36 +158,53 @@ class Check:
 
     @np.errstate(all="ignore")
     def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
-        scan_block = (self.kernels or cell_rule).scan_block
-        limit = self._plain_limit()
+        limit, limit_with_gaps = self._plain_limits()
         results = []
         for block in self._read(starts):
-            scan = None
-            if limit:
-                excess, error, magnitude, signs = scan_block(
-                    block.candidate, block.reference, self.terms, self.tolerance.stol
-                )
-                # Error plus magnitude bounds every value on both sides, and is not below the limit if any is NaN.
-                if error + magnitude < limit:
-                    scan = BlockScan(block.start, excess, error, magnitude, signs, block.reference.size)
+            scan = self._scan_plain(block, limit) or self._scan_around_gaps(block, limit_with_gaps)
             results.append(scan or self._scan_with_care(block))
             if progress is not None:
                 progress(block.reference.size)
         return results
 
-    def _plain_limit(self) -> float:
-        """The size up to which values need no special care; 0 if all do."""
+    def _plain_limits(self) -> tuple[float, float]:
+        """The size up to which values need no special care, 0 if all do; and the same once gaps are taken out."""
         if self.select is not None or self.tolerance.norm != "pointwise":
-            return 0.0
-        limit = math.inf
+            return 0.0, 0.0
+        limit = before_gaps = math.inf
         for side in (self.candidate, self.reference):
-            if side.mask is not None or side.dtype.char in "gFDG":
-                return 0.0
+            if side.dtype.char in "gFDG":
+                return 0.0, 0.0
             if side.dtype.kind in "iu":
-                limit = min(limit, EXACT_INTEGERS / 2)
+                limit = EXACT_INTEGERS / 2
+            if side.mask is not None:
+                before_gaps = 0.0
             for fill in side.fills:
-                limit = min(limit, abs(float(fill)) * 0.999)
-        return limit
+                before_gaps = min(before_gaps, abs(float(fill)) * 0.999)
+        return min(limit, before_gaps), limit
+
+    def _scan_plain(self, block: Block, limit: float) -> BlockScan | None:
+        if not limit or not block.reference.size:
+            return None
+        scan_block = (self.kernels or cell_rule).scan_block
+        excess, error, magnitude, signs = scan_block(block.candidate, block.reference, self.terms, self.tolerance.stol)
+        # Error plus magnitude bounds every value on both sides, and is not below the limit if any is NaN.
+        if not error + magnitude < limit:
+            return None
+        return BlockScan(block.start, excess, error, magnitude, signs, block.reference.size)
+
+    def _scan_around_gaps(self, block: Block, limit: float) -> BlockScan | None:
+        """Land, as masks or NaN in the same cells on both sides, need not slow down the cells around it."""
+        if not limit:
+            return None
+        absent, gaps, nan = self._absent(block), np.isnan(block.reference), np.isnan(block.candidate)
+        if absent is not None:
+            gaps, nan = gaps | absent[1], nan | absent[0]
+        if not np.array_equal(gaps, nan) or (absent is not None and not np.array_equal(*absent)):
+            return None
+        scan = self._scan_plain(Block(block.start, block.candidate[~gaps], block.reference[~gaps]), limit)
+        cells = block.reference.size - (0 if absent is None else int(np.count_nonzero(absent[1])))
+        return scan and scan._replace(cells=cells, plain=False, reference_nan=cells - scan.cells)
 
     def _scan_with_care(self, block: Block) -> BlockScan:
         found = self._differences(block)

@@ -111,8 +111,14 @@ def _split(values: np.ndarray, wide: np.dtype) -> tuple[np.ndarray, np.ndarray |
 
 
 def _modulus(values: np.ndarray) -> np.ndarray:
-    # NumPy's complex abs has a SIMD form that rounds differently from one CPU to the next.
-    return np.hypot(values.real, values.imag) if values.dtype.kind == "c" else np.abs(values)
+    if values.dtype.kind != "c":
+        return np.abs(values)
+    # NumPy's complex abs rounds differently from one CPU to the next, and hypot is slow: it takes only the extremes.
+    modulus = np.sqrt(np.square(values.real) + np.square(values.imag))
+    extreme = ~((modulus > 1e-140) & (modulus < 1e140))
+    if (extreme := np.flatnonzero(extreme & (values != 0))).size:
+        modulus[extreme] = np.hypot(values.real[extreme], values.imag[extreme])
+    return modulus
 
 
 def _same_special(candidate: np.ndarray, reference: np.ndarray) -> np.ndarray:
