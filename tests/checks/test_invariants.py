@@ -157,15 +157,15 @@ def test_the_damping_rate_of_an_oscillation():
     ("case", "keys", "rate"), [("landau", {"peaks": True}, -0.2045), ("twostream", {"window": [20, 40]}, 0.6401)]
 )
 def test_the_rates_of_the_vlasov_runs(corpus, case, keys, rate):
-    runs, energy = corpus / "gkeyll" / "runs" / f"vlasov-{case}", "*field-energy"
+    runs, energy = corpus / "gkeyll" / "runs" / f"vlasov-{case}", "*field-energy/*"
 
     def compare(variant):
-        rule = {"match": energy, "check": "rate", "index": {"component": 0}, "rtol": 0.01, **keys}
+        rule = {"match": "*field-energy/component0", "check": "rate", "rtol": 0.01, **keys}
         return judge(runs / variant, runs / "reference", {"match": energy, "skip": True}, rule, top={"include": energy})
 
     assert all(compare(folder.name) for folder in runs.glob("roundoff-*"))
-    assert measured(compare("rerun"))["the rate of component 0"].candidate == pytest.approx(rate, abs=1e-4)
-    assert "the rate of component 0 is" in compare("defect-gross-force").cause
+    assert measured(compare("rerun"))["the rate"].candidate == pytest.approx(rate, abs=1e-4)
+    assert "the rate is" in compare("defect-gross-force").cause
     assert compare("stopped-early").outcome is Outcome.MISSING
 
 

@@ -23,8 +23,8 @@ from sciverify.tolerances.rubric import Rubric
 if TYPE_CHECKING:
     from sciverify.comparators.checks.engine import Checks
 
-# In the corpus, round-off that an instability amplified reaches 4.4 default bounds, and the subtlest defect 27.
-_ROUND_OFF_LIKE = 10
+# In the corpus, round-off that an instability amplified reaches 8.3 default bounds, and the subtlest defect 27.
+_ROUND_OFF_LIKE = 15
 
 
 class Progress(Protocol):
@@ -173,7 +173,12 @@ class _Walk:
             found = zone if pair.found is None else zone._replace(rows=pair.found & wanted)
             self._check(place, name, found, pair.candidate, pair.reference)
         except Mismatch as mismatch:
-            self._fail(place, name, zone, mismatch)
+            if mismatch.rows is None:
+                self._fail(place, name, zone, mismatch)
+            elif (wrong := mismatch.rows & (True if zone.rows is None else zone.rows)).any():
+                self._fail(place, name, zone._replace(rows=wrong), mismatch)
+            else:  # the wrong words are in rows that this zone leaves out
+                self._check(place, name, zone, ours, ours)
         except ReadError as error:
             self._fail(place, name, zone, Mismatch(Outcome.UNREADABLE, str(error)))
         else:
