@@ -23,15 +23,16 @@ from sciverify.integrations.tasks import TASK_KEYS
 
 # A check that ends its process, or holds it at a known episode for as long as the test likes.
 TRAP = """
-import os, pathlib, time
+import contextlib, os, pathlib, time
 
 def trap(run):
     if run.output.has("crash"):
         os.kill(os.getpid(), 9)
     gate = pathlib.Path(run.output.path, "gate")
-    if gate.is_dir():
+    with contextlib.suppress(FileNotFoundError):
         (gate / str(os.getpid())).touch()
-        while gate.is_dir():
+        deadline = time.monotonic() + 300  # a failed test must leave no process behind
+        while gate.is_dir() and time.monotonic() < deadline:
             time.sleep(0.01)
 """
 
@@ -147,6 +148,7 @@ def test_bad_lines_and_tasks_stop_nothing(episodes, broken_task, out, tmp_path):
         ({"reference": None}, "no reference"),
         ({"cases": [1]}, "list of names"),
         ({"metadata": float("nan")}, "not one JSON object"),
+        ({"metadata": json.loads("[" * 32 + "]" * 32)}, "nested more than 32 deep"),
         ({"floor": 1}, "no room for reward"),
         ({"profile": "none"}, "profile='none' is unknown"),
         (broken_task, "case gyre"),

@@ -151,6 +151,15 @@ def test_a_floor_holds_only_under_its_own_weights_and_credit(example, tmp_path, 
         assert "the floor was measured with" in capsys.readouterr().err
 
 
+def test_a_wrong_output_path_costs_no_input_and_leaves_no_reward(example, tmp_path, capsys):
+    (floor := tmp_path / "floor.json").write_text('{"floor": 0.5}')
+    grade = ["grade", "--candidate", str(example / "repaired"), "--reference", str(example / "reference")]
+    assert main([*grade, "--floor-file", str(floor), "--out", f"{tmp_path}/./floor.json"]) == 2
+    assert "both an input and an output" in capsys.readouterr().err
+    assert main([*grade, "--out", str(tmp_path / "reward.json"), "--html", str(floor / "page.html")]) == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"floor": 0.5}']
+
+
 def test_a_stored_floor_of_version_1_opens(example, tmp_path):
     rubrics = dict.fromkeys(("gyre", "shock"), "44136fa355b3678a1146ad16f7e8649e")
     record = {"version": 1, "floor": 0.5, "profile": "standard", "rubrics": rubrics, "scores": {"gyre": 1, "shock": 0}}

@@ -10,8 +10,7 @@ from __future__ import annotations
 import argparse
 
 from sciverify.api.verifier import check_unfixed_folder
-from sciverify.cli.grade import add_task_arguments, graded
-from sciverify.data.storage import remove_stale
+from sciverify.cli.grade import add_task_arguments, clear_outputs, graded
 from sciverify.reports.json_report import to_json
 
 
@@ -27,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    remove_stale(args.out)
-    remove_stale(args.report)
+    clear_outputs((args.out, args.report), (args.profile,))
     if args.straw_status in (None, "ok"):
         check_unfixed_folder(args.candidate)
     verifier, grade = graded(args, None, raw=True)

@@ -9,7 +9,9 @@ Example:
 from __future__ import annotations
 
 import argparse
+import os
 import sys
+from collections.abc import Sequence
 
 from sciverify.api.verifier import Verifier
 from sciverify.data.errors import TaskError
@@ -81,9 +83,23 @@ def graded(args: argparse.Namespace, floor: float | str | None, raw: bool) -> tu
     return verifier, grade
 
 
+def clear_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    """Delete the results of an earlier run, but never a file that this one reads."""
+    read = {os.path.realpath(path) for path in inputs if path and os.path.isfile(path)}
+    clashes = [path for path in outputs if path and os.path.realpath(path) in read]
+    for path in outputs:
+        if path not in clashes:
+            remove_stale(path)
+    if clashes:
+        raise TaskError(f"{clashes[0]} is both an input and an output; write to another file")
+
+
 def run(args: argparse.Namespace) -> int:
-    for path in (args.out, args.report, args.html):
-        remove_stale(path)
+    clear_outputs((args.out, args.report, args.html), (args.floor_file, args.profile))
+    if args.html and not os.path.exists(args.html):
+        # The page comes after the reward, so that no candidate can cost it. A bad path must fail before both.
+        write_atomically(args.html, "")
+        remove_stale(args.html)
     try:
         floor = args.floor_file if args.floor is None else float(args.floor)
     except ValueError as error:

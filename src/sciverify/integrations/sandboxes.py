@@ -14,7 +14,6 @@ from sciverify.data import limits
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.integrations.tasks import Task, load_task
 from sciverify.readers.files import list_folder
-from sciverify.scoring.folder import GROWTH, SPARE_BYTES
 
 if TYPE_CHECKING:
     from sciverify import Grade
@@ -72,8 +71,8 @@ def _choose(listing: str, root: PurePosixPath, expected: Mapping[str, int]) -> d
                 found[str(inner)] = int(size)
     kinds = {_kind(name) for name in expected}
     ranked = sorted(found, key=lambda name: (name not in expected, _kind(name) not in kinds, found[name], name))
-    chosen, room = {}, GROWTH * sum(expected.values()) + SPARE_BYTES
-    for name in ranked[: GROWTH * len(expected) + _SPARE_FILES]:
+    chosen, room = {}, limits.GROWTH * sum(expected.values()) + limits.SPARE_BYTES
+    for name in ranked[: limits.GROWTH * len(expected) + _SPARE_FILES]:
         if found[name] <= room:
             chosen[name] = found[name]
             room -= found[name]

@@ -87,9 +87,7 @@ class Floor:
     def to_dict(self) -> dict[str, Any]:
         unused: tuple[str, ...] = () if self.straw_status is not None else ("straw_status", "per_check")
         unused += () if self.weights or self.digit_credit else ("weights", "digit_credit")
-        return {"version": VERSION} | {
-            key: value for key, value in asdict(self).items() if key not in unused
-        }
+        return {"version": VERSION} | {key: value for key, value in asdict(self).items() if key not in unused}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, json.dumps(self.to_dict(), indent=1) + "\n")

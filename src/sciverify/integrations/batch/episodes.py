@@ -13,6 +13,7 @@ from sciverify.data.errors import TaskError
 from sciverify.integrations.tasks import task_settings
 
 MAX_LINE_BYTES = 1 << 20
+MAX_DEPTH = 32
 UNREADABLE = ""
 """Stands for the task of a line that cannot be used."""
 _OWN_KEYS = ("id", "candidate", "metadata")
@@ -105,6 +106,7 @@ def _parse(number: int, line: bytes) -> Episode:
         if not isinstance(record, dict) or type(record.get("id")) not in (str, int):
             raise TaskError("it must be an object with an id, which is a string or a whole number")
         label["id"] = record["id"]
+        _check_depth(record)
         json.dumps(record, allow_nan=False)
         if "metadata" in record:
             label["metadata"] = record.pop("metadata")
@@ -117,6 +119,14 @@ def _parse(number: int, line: bytes) -> Episode:
         return _unusable(number, label, f"it is not one JSON object: {getattr(error, 'msg', error)}")
     except TaskError as error:
         return _unusable(number, label, str(error))
+
+
+def _check_depth(value: Any, depth: int = 1) -> None:
+    if isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise TaskError(f"it is nested more than {MAX_DEPTH} deep")
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, depth + 1)
 
 
 def _unusable(number: int, label: dict[str, Any], fault: str) -> Episode:
