@@ -148,7 +148,7 @@ def test_a_time_column_makes_a_history(put, tmp_path, rows, score):
 
 
 def test_a_huge_candidate_is_not_parsed(put):
-    assert "far more than" in sv.compare(put("c.csv", CLEAN + "1,2\n" * 1_200_000), put("r.csv", CLEAN)).cause
+    assert "far more than" in sv.compare(put("c.csv", CLEAN + "1,2\n" * 300_000), put("r.csv", CLEAN)).cause
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])

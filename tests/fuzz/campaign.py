@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 import sciverify as sv
+from sciverify.scoring.scienceide.gates import mark_success
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -29,7 +30,7 @@ from fuzz.judges import JUDGES  # noqa: E402
 
 RTOL = 1e-6
 SLOW_SECONDS, HANG_SECONDS = 2, 300
-# Files of the corpus that are small, and hold no ghost zones, restarted samples or other values that are not graded.
+# Files of the corpus that are small and hold no ghost zones, which the judges would take for graded values.
 CORPUS = {
     "athena": "athdf-1d-* athdf-2d-f32-one* athdf-2d-f64-B-only athdf-2d-no-mesh athdf-2d-uint16 athdf-3d-s[lm]*"
     " hst-* dat-* tab-1d-default tab-1d-full-cons tab-2d-slice-x1 vtk-2d-4blocks",
@@ -37,7 +38,6 @@ CORPUS = {
     "gkeyll": "dynvec-chunks* dynvec-float32* field-* multirange-* v0-*",
     "stim": "models/small.dem models/small-syntax.dem models/repetition.* shots/m9.* shots/m65.*",
 }
-UNGRADED_VALUES = ("dynvec-restarted",)
 
 
 class Seed(NamedTuple):
@@ -113,8 +113,6 @@ class Case:
                 theirs, ours = decode(self.theirs / name), decode(self.ours / name)
         except Exception:
             return "unjudged"
-        if name.startswith(UNGRADED_VALUES):
-            return "unjudged"
         return "right" if all(key in theirs and holds(theirs[key], ours[key]) for key in ours) else "wrong"
 
     def trial(self, name, data):
@@ -123,18 +121,79 @@ class Case:
         try:
             start = time.process_time()
             with warnings.catch_warnings(action="error", category=RuntimeWarning):
-                result = self.verifier.grade(self.candidate).cases["case"]
+                result = self.verifier.grade(self.candidate).cases[self.theirs.name]
             if time.process_time() - start > SLOW_SECONDS:
                 return "slow", result.cause
             if result.passed:
                 return f"passed, {self.judge(name)}", ""
-            if not result.cause or not 0 <= result.score <= 0.5:
+            if not result.cause or not 0 <= result.score < 1:
                 return "misscored", repr(result)
             return "stopped in a worker" if "reading the candidate's files" in result.cause else "failed", result.cause
         except Exception as error:
             return "grader error", repr(error)
         finally:
             (self.theirs / name).write_bytes(self.seed.files[name])
+
+
+class ProfileCase(Case):
+    """A case of a ScienceIDE environment, whose profiles have parsers of their own."""
+
+    def __init__(self, reference, rubrics, profile, folder, format):
+        self.ours, self.candidate, self.theirs, self.format = reference, folder, folder / reference.name, format
+        shutil.copytree(reference, self.theirs, copy_function=shutil.copyfile)
+        self.verifier = sv.Verifier(reference.parent, rubrics, profile=profile, cases=reference.name, floor=0)
+        mark_success(self.verifier.terms, str(folder), str(reference.parent), [reference.name])
+        self.seed = Seed(
+            {file.name: data for file in self.theirs.iterdir() if file.is_file() and (data := file.read_bytes())}
+        )
+        assert self.verifier.grade(folder).passed
+
+    def judge(self, name):
+        """The corpus' rubrics have bounds and exceptions that the judges do not know."""
+        if self.format not in JUDGES:
+            return "no judge"
+        return super().judge(name) if (self.ours / name).exists() and name != "run.ok" else "right"
+
+
+def profile_cases(work, corpus=None):
+    samples, bound = ROOT / "readers" / "samples", {"atol": 0, "rtol": RTOL}
+    tab = "tube1.block0.out1.00001.tab"
+    for number, (profile, format, pattern, listed) in enumerate(
+        [
+            ("athena-sr", "athena-tab", f"athena/tab/{tab}", None),
+            ("mitgcm", "mds", "mitgcm/mds/*", "all"),
+            (
+                "gkeyll-vlasov",
+                "gkyl",
+                "gkeyll/field-meta.gkyl",
+                [{"path": "field-meta.gkyl", "format": "gkyl-field-v1"}],
+            ),
+            ("dscribe-descriptors", "npy", "numpy/heat.npy", [{"path": "heat.npy", "format": "npy"}]),
+        ]
+    ):
+        ours, rubrics = (work / f"profile{number}" / side / "case" for side in ("reference", "rubrics"))
+        for folder in (ours, rubrics):
+            folder.mkdir(parents=True)
+        for file in samples.glob(pattern):
+            shutil.copy(file, ours)
+        if format in ("mds", "npy"):
+            (ours / "run.ok").write_text("ic=nominal\n")
+        frames = {"output_contract": {"frames": [tab]}, "tolerances": bound}
+        (rubrics / "rubric.json").write_text(
+            json.dumps({"comparison": bound | {"files": listed}} if listed else frames)
+        )
+        yield ProfileCase(ours, rubrics.parent, profile, ours.parents[1] / "candidate", format)
+    for vectors in sorted(corpus.glob("scienceide/*/vectors")) if corpus else ():
+        profile = vectors.parent.name
+        for ours in sorted(vectors.glob("reference/*/"))[:2]:
+            yield ProfileCase(ours, vectors / "checks", profile, work / profile / ours.name, profile)
+
+
+def all_cases(work, corpus=None):
+    return [
+        *(Case(seed, work / str(number)) for number, seed in enumerate(seeds(corpus))),
+        *profile_cases(work, corpus),
+    ]
 
 
 def holds(theirs, ours):
@@ -162,16 +221,18 @@ def main():
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first trial")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--format", action="append", help="damage only files of this format")
     parser.add_argument("--corpus", type=Path, help="damage the corpus in this folder too")
     parser.add_argument("--keep", type=Path, help="save here each file that was not plainly failed or rightly passed")
     args = parser.parse_args()
     counts = Counter()
     with tempfile.TemporaryDirectory() as work:
-        cases = [Case(seed, Path(work, str(number))) for number, seed in enumerate(seeds(args.corpus))]
+        cases = all_cases(Path(work), args.corpus and args.corpus.resolve())
+        cases = [case for case in cases if case.format in (args.format or [case.format])]
         for number, case, name, data, outcome, cause in run(cases, args.trials, args.seed, args.first):
             faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
             counts[outcome] += 1
-            if outcome not in ("failed", "passed, right"):
+            if outcome not in ("failed", "passed, right", "passed, no judge"):
                 print(number, case.format, name, outcome, ascii(cause[:200]), flush=True)
                 if args.keep:
                     shutil.copytree(case.ours, args.keep / str(number), dirs_exist_ok=True)

@@ -27,27 +27,33 @@ def _rows(text):
     return [_floats(row) for row in rows if row and re.fullmatch(NUMBER, row[0])]
 
 
+def _after_restarts(rows):
+    """Without the rows, each of which starts with its time, that a restart wrote again."""
+    kept = []
+    for row in rows:
+        kept = [*(earlier for earlier in kept if not earlier[0] >= row[0]), row]
+    return kept
+
+
 def tab(path):
     """Without the cells' indices, which only order the rows."""
-    text = _text(path)
-    names = re.search(r"#\s*([ijk]\s.*)", text)[1].split()
-    return {"": np.array(_rows(text))[:, [name not in ("i", "j", "k") for name in names]]}
+    _, names, body = re.split(r"#\s*([ijk]\s.*)", _text(path), maxsplit=1)
+    return {"": np.array(_rows(body))[:, [name not in ("i", "j", "k") for name in names.split()]]}
 
 
 def history(path):
-    """The rows after the last header, less those that a restart wrote again."""
-    kept = []
-    for row in _rows(re.split(r"#\s*\[1\]=.*", _text(path))[-1]):
-        kept = [*(earlier for earlier in kept if not earlier[0] >= row[0]), row]
-    return {"": np.concatenate(kept)}
+    """The whole rows after the last header."""
+    rows = _rows(re.split(r"#\s*\[1\]=.*", _text(path))[-1])
+    return {"": np.array(_after_restarts(row for row in rows if len(row) == len(rows[0])))}
 
 
 def errors(path):
-    return {"": np.delete(np.array(_rows(_text(path))), 3, axis=1)}
+    return {"": np.delete(np.array(_rows(_text(path).partition("Ncycle")[2])), 3, axis=1)}
 
 
 def table(path):
-    return {"": np.concatenate(_rows(_text(path).replace('"', "")))}
+    """What stands above the header is a title."""
+    return {"": np.concatenate(_rows(re.split(r"time\W+heat", _text(path))[-1].replace('"', "")))}
 
 
 def log(path):
@@ -55,10 +61,13 @@ def log(path):
 
 
 def monitor(path):
-    found = defaultdict(list)
-    for name, value in re.findall(r"%MON\s+((?:dynstat|ke)_\w+)\s*=\s*(\S+)", _text(path)):
-        found[name].append(value)
-    return {name: _floats(values) for name, values in found.items()}
+    """The first value of each name in the last block of each step."""
+    steps, block = {}, {}
+    for name, value in re.findall(r"%MON\s+((?:dynstat|ke)_\w+|time_tsnumber)\s*=\s*(\S+)\s*?$", _text(path), re.M):
+        if name == "time_tsnumber":
+            block = steps[int(value)] = {}
+        block.setdefault(name, value)
+    return {(step, name): _floats([value]) for step, block in steps.items() for name, value in block.items()}
 
 
 def statistics(path):
@@ -93,7 +102,8 @@ def netcdf(path):
     from scipy.io import netcdf_file
 
     with netcdf_file(io.BytesIO(path.read_bytes()), mmap=False) as file:
-        return {name: one.data for name, one in file.variables.items() if one.data.dtype.kind == "f"}
+        graded = (name for name in file.variables if not name.startswith(("surfExpan", "cg2d")))
+        return {name: file.variables[name].data for name in graded if file.variables[name].data.dtype.kind == "f"}
 
 
 def hdf5(path):
@@ -107,8 +117,12 @@ def hdf5(path):
         if isinstance(item, h5py.Dataset) and item.dtype.kind in "iuf" and item.id.get_storage_size():
             found.update({} if coordinate else {name: item[()]})
 
+    def walk(group):
+        for name, item in group.items():
+            walk(item) if isinstance(item, h5py.Group) else keep(f"{group.name}/{name}".lstrip("/"), item)
+
     with h5py.File(path, locking=False) as file:
-        file.visititems(keep)
+        walk(file)
     return found
 
 
@@ -121,17 +135,26 @@ def npz(path):
     return found
 
 
+def _product_at(data, offset):
+    return int.from_bytes(data[offset : offset + 8], "little") * int.from_bytes(
+        data[offset + 8 : offset + 16], "little"
+    )
+
+
 def gkyl(path):
     stream = io.BytesIO(path.read_bytes())
 
     def take(count, code="Q"):
         return struct.unpack(f"<{count}{code}", stream.read(8 * count))
 
-    if not stream.getvalue().startswith(b"gkyl0"):  # version 0, whose earliest files lack the element type
-        kind, rank = (2, *take(1)) if "early" in path.name else take(2)
+    if not stream.getvalue().startswith(b"gkyl0"):  # version 0
+        kind, rank = take(2)
+        if len(stream.getvalue()) != 32 + 24 * rank + _product_at(stream.getvalue(), 16 + 24 * rank):
+            kind, rank = 2, kind  # the earliest files lack the element type
+            stream.seek(8)
         take(3 * rank + 2)
         return {"values": np.frombuffer(stream.read(), f"<f{4 * kind}")}
-    times, values = [], []
+    rows, values = [], []
     while stream.read(5) == b"gkyl0":
         _, kind, meta = take(3)
         stream.read(meta)
@@ -142,8 +165,10 @@ def gkyl(path):
             width, samples = take(2)
             if samples * (8 + width) > len(stream.getbuffer()) - stream.tell():
                 break
-            times += take(samples, "d")
-            values += np.frombuffer(stream.read(width * samples), dtype).tolist()
+            times, stored = take(samples, "d"), np.frombuffer(stream.read(width * samples), dtype)
+            if samples:  # only a new chunk can start a restart
+                rows = [row for row in rows if row[0] < times[0] or rows[-1][0] <= times[0]]
+                rows += np.column_stack([times, stored.reshape(samples, -1)]).tolist()
             continue
         (rank,) = take(1)
         *_, width, size = take(3 * rank + 2)
@@ -151,7 +176,7 @@ def gkyl(path):
             size = take(2 * rank + 1)[-1] if kind == 3 else size
             values += np.frombuffer(stream.read(width * size), dtype).tolist()
         break
-    return {"values": values, "times": times}
+    return {"values": values, "rows": rows}
 
 
 def shots(path, width):

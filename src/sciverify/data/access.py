@@ -13,6 +13,7 @@ from sciverify.data import limits
 
 LEADS_OUT = "a link that leads out of the candidate, which grading does not follow"
 _CHANGED = "the file changed while it was being read"
+_WITHOUT_WAITING = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
 _DESCRIPTORS = "/proc/self/fd"
 _NAMES_DESCRIPTORS = os.path.isdir(_DESCRIPTORS) and hasattr(os, "O_PATH")
 
@@ -58,10 +59,10 @@ class Share:
     def model_bytes(self) -> int:
         return sum(max(_size(path), limits.LEAST_FILE_BYTES) for path in self.models)
 
-    def grant(self, key: Hashable, size: int) -> bool:
+    def grant(self, key: Hashable, size: int, cost: int) -> bool:
         """A claim that was granted is free when it is made again."""
         if key not in self.claims:
-            excess = min(size, max(self.claimed + size - limits.GROWTH * self.model_bytes, 0))
+            excess = cost * min(size, max(self.claimed + size - limits.GROWTH * self.model_bytes, 0))
             if excess > self.watch.spare:
                 return False
             self.claims.add(key)
@@ -83,31 +84,31 @@ class Watched(str):
         return watched
 
 
-def claim(path: str, size: int, what: str, place: Hashable = None) -> None:
+def claim(path: str, size: int, what: str, place: Hashable = None, dear: bool = False) -> None:
     """Call this before work that a file's own contents size: as much as parsing `size` bytes of text.
 
     Raises ValueError if the file is a candidate's, and the reference does not justify that much. `what` words the
-    claim, and `place` tells apart claims of one file that have the same words.
+    claim, and `place` tells apart claims of one file that have the same words. `dear` work has less to spare.
     """
     share = path.share if isinstance(path, Watched) else None
-    if share is not None and not share.grant((str(path), what, place), size):
-        together = ", with what was read before it," if share.claimed or size <= limits.SPARE_BYTES else ","
+    if share is not None and not share.grant((str(path), what, place), size, limits.DEAR_COST if dear else 1):
+        together = ", which with what was read before is" if share.claimed else ","
         raise ValueError(f"it has {what}{together} far more than the reference's {share.model_bytes} bytes justify")
 
 
-def claim_whole(path: str, stream: BinaryIO | io.FileIO) -> int:
+def claim_whole(path: str, stream: BinaryIO | io.FileIO, dear: bool = False) -> int:
     """Claim all of an open file, and give its size."""
-    claim_size(path, size := os.fstat(stream.fileno()).st_size)
+    claim_size(path, size := os.fstat(stream.fileno()).st_size, dear)
     return size
 
 
-def claim_size(path: str, size: int) -> None:
-    claim(path, max(size, limits.LEAST_FILE_BYTES), f"{size} bytes")
+def claim_size(path: str, size: int, dear: bool = False) -> None:
+    claim(path, max(size, limits.LEAST_FILE_BYTES), f"{size} bytes", dear, dear)
 
 
 def open_raw(path: str) -> io.FileIO:
     """A regular file, unbuffered. Raises OSError, and never waits for a pipe."""
-    stream = io.FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOCTTY))
+    stream = io.FileIO(path, opener=lambda name, flags: os.open(name, flags | _WITHOUT_WAITING))
     try:
         if not stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
             raise OSError(0, "not a regular file")

@@ -10,6 +10,7 @@ MAX_LEVEL = 40
 
 # What a candidate may make us parse, and how many files it may have: a multiple of the reference, and some to spare.
 GROWTH, SPARE_BYTES, LEAST_FILE_BYTES = 16, 4 << 20, 1024
+DEAR_COST = 4  # tables, logs and documents can take this much longer for each byte, so they get less to spare
 SPARE_FILES, BYTES_PER_FILE = 10_000, 4096
 
 # What a worker process may use on one case: a fixed part, and a part that grows with the reference's files.

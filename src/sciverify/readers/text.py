@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, islice
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import fastnumbers
 import numpy as np
@@ -31,21 +31,25 @@ _FORTRAN_REAL = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++))(?:[dDqQ]([+-]?\d+)|([
 _PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 
-def open_text(path: str) -> TextIO:
+def open_text(path: str, dear: bool = True) -> TextIO:
     """Every kind of line end is read as a newline. Raises ValueError if the reference does not justify the file."""
     with ExitStack() as unless_granted:
         stream = unless_granted.enter_context(open_binary(path))
-        claim_whole(path, stream)
+        claim_whole(path, stream, dear)
         unless_granted.pop_all()
-    return io.TextIOWrapper(stream, "utf-8-sig", "replace")
+    return _decoding(stream)
 
 
-def read_text(path: str) -> str:
-    """A whole text file."""
-    with open_text(path) as stream:
-        if (size := os.fstat(stream.fileno()).st_size) > limits.MAX_TEXT_BYTES:
-            raise ValueError(f"a text file may have at most {limits.MAX_TEXT_BYTES} bytes")
+def read_text(path: str, limit: int | None = None, dear: bool = False) -> str:
+    """A whole text file. A `limit` in bytes takes the place of what the size of the reference's file justifies."""
+    with open_text(path, dear) if limit is None else _decoding(open_binary(path)) as stream:
+        if (size := os.fstat(stream.fileno()).st_size) > (most := limit or limits.MAX_TEXT_BYTES):
+            raise ValueError(f"the file is too long: the limit here is {most} bytes")
         return stream.read(size)
+
+
+def _decoding(stream: BinaryIO) -> TextIO:
+    return io.TextIOWrapper(stream, "utf-8-sig", "replace")
 
 
 def bounded_lines(stream: TextIO) -> Iterator[str]:

@@ -112,7 +112,7 @@ class Folder:
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode) or part == "..":
                     if (
-                        reason := refusal(path, self.watch and self.watch.root)
+                        reason := refusal(path, self.watch.root if self.watch else None)
                         if self.links
                         else "a link, which this profile does not follow"
                     ):

@@ -27,7 +27,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def _load(file: File, model: File | None) -> Frame:
-    text = read_text(file.path)
+    text = read_text(file.path, dear=True)
     decode = json.JSONDecoder(object_pairs_hook=_object).decode
     try:
         if file.format == "toml":

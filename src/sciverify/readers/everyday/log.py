@@ -6,11 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from operator import itemgetter
 
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.columns import Column, Spill
@@ -49,6 +51,7 @@ def _load(file: File, model: File | None) -> Frame:
     spill = Spill()
     for text in text_chunks(file.path):
         found = _captured(text, file.options["pattern"]) if "pattern" in file.options else _labelled(text)
+        claim(file.path, 64 * len(found.keys() - columns.keys()), f"{len(found)} labels", len(columns), dear=True)
         for name, tokens in found.items():
             if name not in columns:
                 if len(columns) == limits.MAX_FIELDS:
@@ -80,7 +83,9 @@ def _labelled(text: str) -> dict[str, list[str]]:
     line_numbers: dict[str, list[int]] = defaultdict(list)
     for kind, alike in kinds.items():
         kind = _TIMESTAMP.sub(lambda stamp: " " * len(stamp[0]), kind)
-        spans = [slice(*match.span()) for match in _NUMBER(kind)]
+        spans = [slice(*match.span()) for match in islice(_NUMBER(kind), limits.MAX_FIELDS + 1)]
+        if len(spans) > limits.MAX_FIELDS:
+            raise ValueError(f"a line has more than {limits.MAX_FIELDS} numbers")
         gaps = [slice(end, span.start) for end, span in zip([0, *(one.stop for one in spans)], spans, strict=False)]
         for group in _by_labels(lines, alike, [gap for gap in gaps if "0" in kind[gap]]):
             own = [lines[number] for number in group]

@@ -92,7 +92,7 @@ def _fortran_records(path: str, offset: int, dtype: np.dtype) -> tuple[Source, i
     """The contents of a sequential unformatted file, and their size. Each record has its length on both sides."""
     parts, counts = [], []
     with open_binary(path) as stream:
-        end = claim_whole(path, stream)
+        end = claim_whole(path, stream, dear=True)
         stream.seek(offset)
         while stream.tell() < end and (marker := stream.read(_MARKER_BYTES)):
             size = int.from_bytes(marker, "big" if dtype.str[0] == ">" else "little")

@@ -47,7 +47,7 @@ def _holds_monitor_lines(file: File, whole: bool) -> bool:
     if b"\0" in (head := file.head) or not (whole or b"(PID.TID " in head or b"%MON " in head):
         return False
     try:
-        with open_text(file.path) as stream:
+        with open_text(file.path, dear=False) as stream:
             pieces = iter(lambda: stream.read(1 << 18) + stream.readline(4096), "")
             return any("%MON" in piece and any(map(_MONITOR.fullmatch, piece.split("\n"))) for piece in pieces)
     except (ValueError, OSError):  # loading it names the cause

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim, open_binary
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.sources import Computed, InFile, InMemory, Source
@@ -36,6 +37,8 @@ class Pieces(NamedTuple):
 def packed_shots(file: File, encoding: str, width: Width) -> Field:
     """The shots as rows of bytes in `b8` order. The file's length and both its ends are checked now."""
     row, size = (width.width + 7) // 8, os.path.getsize(file.path)
+    # The same shots can take hundreds of times more room in one format than in another, and are quick to pass over.
+    claim(file.path, size // 32, f"{size} bytes")
     cut = {"b8": _b8, "01": _01, "ptb64": _ptb64}.get(encoding, partial(_sparse, encoding))
     pieces = cut(file, size, width)
     stored = InFile(file.path, 0, _BYTE)
@@ -92,7 +95,7 @@ def _b8(file: File, size: int, width: Width) -> Pieces:
 
 def _01(file: File, size: int, width: Width) -> Pieces:
     bits, start = width.width, _text_start(file)
-    with open(file.path, "rb") as stream:
+    with open_binary(file.path) as stream:
         stream.seek(start)
         line = stream.readline(bits + 2)
     if line and (found := len(line.rstrip(b"\r\n"))) != bits:

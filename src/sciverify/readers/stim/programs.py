@@ -8,9 +8,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.isolation import before_native_parser
@@ -49,9 +49,7 @@ Describe = Callable[[Meaning, Meaning], str]
 
 def read_program(path: str, max_words: int | None) -> tuple[str, int]:
     """Text that is safe to hand to Stim, and its length in words once unrolled. None is for text that stays rolled."""
-    if os.path.getsize(path) > (max_bytes := _BYTES_PER_WORD * (max_words or MAX_WORDS)):
-        raise ValueError(f"the file is too long: the limit here is {max_bytes} bytes")
-    text = read_text(path) + "\n"
+    text = read_text(path, _BYTES_PER_WORD * (max_words or MAX_WORDS)) + "\n"
     if "\0" in text:
         raise ValueError("the file has a NUL byte, so it is not text in UTF-8")
     passes, words, before = [1], 0, ""
@@ -108,7 +106,7 @@ def _load_candidate(file: File, partner: Series, interpret: Interpret, describe:
 
 def _same_bytes(*paths: str) -> bool:
     """`filecmp` would remember its answer for files that were rewritten within one tick of the clock."""
-    return len(set(map(os.path.getsize, paths))) == 1 and len({Path(path).read_bytes() for path in paths}) == 1
+    return len(set(map(os.path.getsize, paths))) == 1 and len(set(map(read_bytes, paths))) == 1
 
 
 def _frame(meaning: Meaning, difference: str) -> Frame:

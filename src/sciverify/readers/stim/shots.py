@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from sciverify.data.access import open_binary
 from sciverify.data.run import Entry, Frame, Run, Series, explain
 from sciverify.readers.files import File
 from sciverify.readers.stim.encodings import BYTE_ORDER_MARK, packed_shots
@@ -57,7 +58,7 @@ def _find_width(file: File, surroundings: Surroundings | None) -> Width:
 
 
 def _line_length(file: File) -> int:
-    with open(file.path, "rb") as stream:
+    with open_binary(file.path) as stream:
         return len(stream.readline(MAX_WIDTH).removeprefix(BYTE_ORDER_MARK).rstrip(b"\r\n"))
 
 

@@ -73,7 +73,7 @@ def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
 
     from sciverify.readers.text import read_text
 
-    text = read_text(path)
+    text = read_text(path, dear=True)
     header = re.search(_HEADER, text)
     if header is None:
         raise ValueError(f"the header line, with the columns {', '.join(_COLUMNS)}, is missing")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.data import limits
 from sciverify.data.field import Field, Role
 from sciverify.readers.athena.names import check_distinct
 from sciverify.readers.text import parse_plain_rows, parse_rows
@@ -57,6 +58,8 @@ def _without_comments(piece: bytes, comments: list[bytes]) -> bytes:
         start = piece.rfind(b"\n", 0, mark) + 1
         if piece[start:mark].strip(b" \t\x1f"):
             raise ValueError("a comment follows the numbers of a row")
+        if len(comments) == limits.MAX_FIELDS:
+            raise ValueError(f"it has more than {limits.MAX_FIELDS} comments")
         rows.append(piece[done:start])
         done = piece.find(b"\n", mark) + 1 or len(piece)
         comments.append(piece[start:done])
@@ -68,7 +71,8 @@ def plain_numbers(text: str) -> np.ndarray:
     first = re.search(r"\S.*", text)
     if first is None:
         raise ValueError("it has no rows")
-    width = len(first[0].split())
+    if (width := len(first[0].split(None, limits.MAX_FIELDS))) > limits.MAX_FIELDS:
+        raise ValueError(f"it has more than {limits.MAX_FIELDS} columns")
     columns = parse_plain_rows(text, width, fortran=False)
     if columns is None:
         lines = [line for line in text.split("\n") if line.strip()]
