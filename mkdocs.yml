@@ -65,4 +65,6 @@ nav:
       - api.md
       - performance.md
       - peers.md
+      - threat-model.md
+      - testing.md
       - architecture.md
