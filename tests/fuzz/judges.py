@@ -52,8 +52,9 @@ def errors(path):
 
 
 def table(path):
-    """What stands above the header is a title."""
-    return {"": np.concatenate(_rows(re.split(r"time\W+heat", _text(path))[-1].replace('"', "")))}
+    """The lines that hold just two numbers."""
+    rows = re.findall(rf"(?m)^\W*?({NUMBER})[\s,\"]+?({NUMBER})[^\w\n]*?(?:#.*)?$(?<!heat)", _text(path))
+    return {"": _floats(np.ravel(rows))}
 
 
 def log(path):
@@ -62,11 +63,12 @@ def log(path):
 
 def monitor(path):
     """The first value of each name in the last block of each step."""
-    steps, block = {}, {}
-    for name, value in re.findall(r"%MON\s+((?:dynstat|ke)_\w+|time_tsnumber)\s*=\s*(\S+)\s*?$", _text(path), re.M):
-        if name == "time_tsnumber":
+    steps = {0: (block := {})}
+    for name, value in re.findall(r"%MON\s+((?:dynstat|ke)_\w+|\w*_tsnumber)\s*=\s*(\S+)\s*?$", _text(path), re.M):
+        if name.endswith("_tsnumber"):
             block = steps[int(value)] = {}
-        block.setdefault(name, value)
+        else:
+            block.setdefault(name, value)
     return {(step, name): _floats([value]) for step, block in steps.items() for name, value in block.items()}
 
 

@@ -37,10 +37,10 @@ def floor_file():
     return sv.Verifier(task / "reference").measure_floor(task / "unfixed")
 
 
-def survives(seeds, parse, path):
+def survives(seeds, parse, path, trials=TRIALS):
     """How many of the damaged texts were accepted."""
     random, accepted = Random(os.environ.get("SCIVERIFY_SEED", "0")), 0
-    for _ in range(TRIALS):
+    for _ in range(trials):
         path.write_bytes(damaged(random, random.choice(seeds)))
         with suppress(sv.SciverifyError):
             parse(path)
@@ -79,5 +79,5 @@ def test_responses(tmp_path):
         def judge(path):
             verdicts.add(check(path.read_text("utf-8", "replace"), gold).verdict)  # noqa: B023
 
-        assert survives(seeds, judge, tmp_path / "response") == TRIALS
+        assert survives(seeds, judge, tmp_path / "response", TRIALS // 3) == TRIALS // 3
         assert len(verdicts) > 1

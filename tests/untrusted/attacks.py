@@ -454,6 +454,11 @@ def zip_bomb(path, _):
 
 
 @attack("npz", TOO_MUCH)
+def zip_bomb_in_fortran_order(path, _):
+    np.savez_compressed(path, u=np.zeros((1 << 16, 4, 4), order="F"))
+
+
+@attack("npz", TOO_MUCH)
 def many_members(path, _):
     with zipfile.ZipFile(path, "a") as archive:
         for number in range(20_000):
@@ -554,6 +559,15 @@ def heap_that_the_library_walks_for_ever(path, _):
     start = data.index(b"GCOL") + 16
     data[start : start + 16] = bytes(16)
     path.write_bytes(data)
+
+
+@attack("athdf", "allocat")
+def string_that_claims_a_gigabyte(path, _):
+    with h5py.File(path, "r+") as file:
+        file.attrs["Coordinates"] = "cartesian"
+    data = path.read_bytes()
+    heap = struct.pack("<Q", data.index(b"GCOL"))
+    path.write_bytes(data.replace(struct.pack("<I", 9) + heap, struct.pack("<I", 900 << 20) + heap))
 
 
 # Names

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +11,7 @@ _protected = ContextVar("sciverify_protected", default=False)
 
 may_fork = False
 """Set by the command, which has one thread and no one else's memory, and so need not start a new interpreter."""
+in_worker = False
 
 
 class IsolationNeeded(BaseException):
@@ -30,3 +32,21 @@ def protected_process() -> Iterator[None]:
         yield
     finally:
         _protected.reset(token)
+
+
+@contextmanager
+def memory_limit(extra_bytes: int) -> Iterator[None]:
+    """In a worker on Linux, allocations fail once the process has grown by this much. Elsewhere it does nothing."""
+    if not in_worker or sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    with open("/proc/self/statm", "rb", buffering=0) as stream:
+        most = int(stream.read().split()[5]) * resource.getpagesize() + extra_bytes
+    resource.setrlimit(resource.RLIMIT_DATA, (most if soft == resource.RLIM_INFINITY else min(most, soft), hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))

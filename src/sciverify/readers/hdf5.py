@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import h5py
@@ -12,7 +12,7 @@ import numpy as np
 
 from sciverify.data.access import Watched, claim, name_of, open_raw
 from sciverify.data.errors import ReadError
-from sciverify.data.isolation import before_native_parser
+from sciverify.data.isolation import before_native_parser, memory_limit
 from sciverify.data.run import explain
 from sciverify.data.sources import WINDOW, InFile, Source, sliceable
 from sciverify.readers.hdf5_chunks import box_reader
@@ -21,6 +21,7 @@ _CHUNK_CACHE_BYTES = 32 << 20
 _WINDOW_BYTES = 24 << 20
 _CHUNKS_AT_ONCE = 8192  # the library takes kilobytes for each chunk of one read, however small
 HARMLESS_CHUNK_BYTES = 64 << 20
+_HEADER_BYTES, _HEADER_BYTES_PER_BYTE = 200 << 20, 64
 
 
 def open_file(path: str) -> h5py.File:
@@ -29,6 +30,15 @@ def open_file(path: str) -> h5py.File:
     with open_raw(path) as stream:
         name = name_of(stream.fileno(), path) if isinstance(path, Watched) else path
         return h5py.File(name, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+
+
+@contextmanager
+def open_headers(path: str) -> Iterator[h5py.File]:
+    """For reading all but the values. The library allocates whatever length a string or a list there states."""
+    share = path.share if isinstance(path, Watched) else None
+    room = memory_limit(_HEADER_BYTES + _HEADER_BYTES_PER_BYTE * share.model_bytes) if share else nullcontext()
+    with room, open_file(path) as file:
+        yield file
 
 
 def attribute(path: str, item: h5py.HLObject, name: str) -> Any:

@@ -10,8 +10,6 @@ from typing import Any, TypeVar
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.access import Share, Watch, Watched, claim_size
 from sciverify.data.findings import Outcome
-from sciverify.data.limits import GROWTH as GROWTH
-from sciverify.data.limits import SPARE_BYTES as SPARE_BYTES
 from sciverify.data.run import explain
 from sciverify.readers.files import EntryCount, files_below, refusal
 from sciverify.scoring.cache import weigh

@@ -140,7 +140,7 @@ def tell_caller(method: str, *arguments: Any) -> None:
 def serve(jobs: int, results: int) -> NoReturn:
     """A worker's whole life."""
     global _replies
-    status = 1
+    status, isolation.in_worker = 1, True
     try:
         # Ctrl-C reaches the whole process group, and is the caller's to handle.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -156,22 +156,22 @@ def serve(jobs: int, results: int) -> NoReturn:
 def _run(allowance: Allowance, job: bytes) -> bytes:
     try:
         function, arguments = pickle.loads(job)
-        _limit(allowance)
-        outcome = _RESULT, function(*arguments)
+        _limit_time(allowance.cpu_seconds)
+        with isolation.memory_limit(allowance.memory_bytes):
+            outcome = _RESULT, function(*arguments)
     except MemoryError:
         os.abort()
     except Exception as error:
         outcome = _ERROR, error
     finally:
-        _limit(None)
+        _limit_time(0)
     return pickle.dumps(outcome)
 
 
-def _limit(allowance: Allowance | None) -> None:
+def _limit_time(seconds: float) -> None:
     """The timers' default action ends the process, even while it is stuck inside a library."""
     import resource
 
-    seconds = 0 if allowance is None else allowance.cpu_seconds
     for timer, alarm, factor in (
         (signal.ITIMER_PROF, signal.SIGPROF, 1),
         (signal.ITIMER_REAL, signal.SIGALRM, _WALL_SECONDS_PER_CPU_SECOND),
@@ -179,12 +179,6 @@ def _limit(allowance: Allowance | None) -> None:
         signal.signal(alarm, signal.SIG_DFL)
         signal.setitimer(timer, seconds * factor)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
-        most = hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        if allowance is not None:
-            with open("/proc/self/statm") as stream:
-                most = int(stream.read().split()[5]) * resource.getpagesize() + allowance.memory_bytes
-        resource.setrlimit(resource.RLIMIT_DATA, (most if hard == resource.RLIM_INFINITY else min(most, hard), hard))
 
 
 def _reply(data: bytes) -> None:

@@ -17,7 +17,14 @@ from sciverify.data.sources import Source
 from sciverify.readers.athena.mesh import AXES, Mesh
 from sciverify.readers.athena.names import check_distinct, frame_series, vector_group
 from sciverify.readers.files import File
-from sciverify.readers.hdf5 import attribute, chunk_bytes, claim_chunks, dataset_sources, open_file, own_dataset
+from sciverify.readers.hdf5 import (
+    attribute,
+    chunk_bytes,
+    claim_chunks,
+    dataset_sources,
+    open_headers,
+    own_dataset,
+)
 
 _MAX_COORDINATES = 1 << 26
 
@@ -37,7 +44,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def parse(path: str) -> Athdf:
-    with open_file(path) as file:
+    with open_headers(path) as file:
         names, dataset_names = (_names(path, file, kind) for kind in ("VariableNames", "DatasetNames"))
         datasets = [own_dataset(file, name) for name in dataset_names]
         shapes = [dataset.shape for dataset in datasets]

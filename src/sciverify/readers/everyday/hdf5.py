@@ -35,6 +35,7 @@ from sciverify.readers.hdf5 import (
     chunk_bytes,
     dataset_sources,
     open_file,
+    open_headers,
     stored_elsewhere,
 )
 from sciverify.readers.hdf5_chunks import box_reader
@@ -51,7 +52,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def load(file: File, model: File | None) -> Frame:
-    with open_file(file.path) as root:
+    with open_headers(file.path) as root:
         contents = Contents(file.path, root, model)
         if file.format == "netcdf" or "_NCProperties" in root.attrs:
             return netcdf_frame(contents.variables, contents.unlimited, contents.attributes)
@@ -76,7 +77,7 @@ def load(file: File, model: File | None) -> Frame:
 
 def netcdf_header(path: str) -> Header:
     """The root group of a NetCDF-4 file, in the form that a classic file has."""
-    with open_file(path) as root:
+    with open_headers(path) as root:
         contents = Contents(path, root)
     dimensions: dict[str, int] = {}
     variables = {}

@@ -9,6 +9,7 @@ import threading
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import cache
 
 import numpy as np
 
@@ -35,10 +36,10 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     return file_series(files, reference, _load)
 
 
-def parse(path: str) -> dict[str, Field]:
-    """The archive's arrays, unread. Raises ValueError if it is damaged."""
+def parse(path: str, model: str | None = None) -> dict[str, Field]:
+    """The archive's arrays, unread. Raises ValueError if it is damaged. `model` is the reference's archive."""
     fields: dict[str, Field] = {}
-    spill = Spill()
+    spill, room = Spill(), cache(lambda: math.inf if model is None else _room_beside(model))
     try:
         with _Archive(path) as stream, zipfile.ZipFile(stream) as archive:
             if not len({*archive.namelist()}) == len(archive.filelist) <= limits.MAX_FIELDS:
@@ -46,7 +47,7 @@ def parse(path: str) -> dict[str, Field]:
             claim(path, 1024 * len(archive.filelist), f"{len(archive.filelist)} arrays")
             for member in archive.filelist:
                 if member.filename.endswith(".npy"):
-                    fields |= _fields(path, archive, member, spill)
+                    fields |= _fields(path, archive, member, spill, room)
     except (zipfile.BadZipFile, EOFError) as error:
         raise ValueError(f"the archive is cut short or damaged: {error}") from error
     return fields
@@ -66,12 +67,19 @@ class _Archive(io.BufferedReader):
 
 
 def _load(file: File, model: File | None) -> Frame:
-    fields = parse(file.path)
+    fields = parse(file.path, model.path if model else None)
     find_history(fields, increasing=model is None)
     return Frame(fields)
 
 
-def _fields(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, spill: Spill) -> dict[str, Field]:
+def _room_beside(model: str) -> int:
+    with zipfile.ZipFile(model) as archive:
+        return limits.SPARE_BYTES + limits.GROWTH * sum(member.file_size for member in archive.filelist)
+
+
+def _fields(
+    path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, spill: Spill, room: Callable[[], float]
+) -> dict[str, Field]:
     name = member.filename.removesuffix(".npy")
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is compressed in a way that NumPy does not write")
@@ -82,6 +90,10 @@ def _fields(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo, spill:
             return {name: Refused(f"{path}: {name}: {error}").field()}
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
+    # Plain rows are unpacked only as far as the reference's go. Wide records, or columns first, need it all.
+    whole = header.fortran_order or header.dtype.kind not in "biufc"
+    if whole and member.file_size > limits.SPARE_BYTES and member.file_size > room():
+        return {name: Refused(f"{name} unpacks to {member.file_size} bytes, far more than the reference's").field()}
     claim(path, 4 * header.offset, "long headers", name)
     with open_raw(path) as file:
         file.seek(member.header_offset)
