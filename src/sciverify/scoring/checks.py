@@ -48,7 +48,7 @@ def within(name: str, error: ArrayLike, bound: ArrayLike) -> Finding:
         >>> within("mass", [1e-9, -3e-8], 1e-8).message
         '1 of 2 values are over the bound'
     """
-    errors = np.abs(np.asarray(error)).astype(np.float64)
+    errors = np.abs(np.asarray(error) + 0.0).astype(np.float64)  # the least integer has no absolute value
     bounds = np.broadcast_to(np.asarray(bound, np.float64), errors.shape)
     if not errors.size:
         return Finding(Outcome.MISSING, "", name, message="there are no values")
