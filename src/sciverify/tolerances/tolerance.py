@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import math
 from dataclasses import dataclass
 from numbers import Real
 
@@ -10,6 +10,13 @@ from sciverify.data.errors import TaskError
 
 TERMS = ("rtol", "atol", "stol", "ulps", "rounding")
 CHOICES = {"scale": ("series", "frame", "auto"), "norm": ("pointwise", "l1", "l2", "linf")}
+
+
+def _is_finite_size(value: Real) -> bool:
+    try:
+        return 0 <= float(value) < math.inf
+    except OverflowError:  # TOML's integers have no limit
+        return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +49,7 @@ class Tolerance:
     def __post_init__(self) -> None:
         for name in TERMS:
             value = getattr(self, name)
-            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= sys.float_info.max:
+            if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite_size(value):
                 raise TaskError(f"{name}={value!r} is not a tolerance; use a finite number of at least 0, like 1e-8")
             object.__setattr__(self, name, float(value))
         for name, choices in CHOICES.items():
