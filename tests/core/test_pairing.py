@@ -1,0 +1,272 @@
+"""Which series, frames, fields, rows and cells answer to which, and what is said when none does."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from core.building import field, frame, history, once, refusal, rubric, run, series
+
+import sciverify as sv
+from sciverify.comparators import retile
+from sciverify.comparators.pairing import compare_runs
+from sciverify.comparators.places import describe_position, region_selector
+from sciverify.data.field import Role
+from sciverify.data.findings import Finding, Outcome, SeriesResult
+from sciverify.data.layout import Layout
+from sciverify.data.run import Frame
+from sciverify.tolerances.rubric import Rubric
+
+ONE = {"u": [1.0]}
+GRID = np.arange(24.0).reshape(4, 6)
+
+
+def faults(candidate, reference, **options):
+    found = sv.compare(candidate, reference, **options)
+    return [(one.outcome, one.name, one.message, one.frames) for one in found.failures]
+
+
+def broken():
+    raise ValueError("cut short")
+
+
+def tiled(grid, origins, sizes):
+    layout = Layout(grid.shape, origins, sizes)
+    boxes = [
+        grid[tuple(map(slice, at, at + size))].ravel() for at, size in zip(layout.origins, layout.sizes, strict=True)
+    ]
+    return replace(field(np.ma.concatenate(boxes)), shape=grid.shape, layout=layout)
+
+
+def refined(values, origins, levels, **properties):
+    layout = Layout((4,), origins, 2, levels, [True])
+    return replace(field(np.array(values, float), axes=("i",), **properties), shape=(4,), layout=layout)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "outcome", "message"),
+    [
+        (run(error="no folder"), "no_output", "no folder"),
+        (run(), "no_output", "the candidate holds no output that can be compared"),
+        (run({0: ONE}), "missing", "missing from the candidate; the reference has a/out.1"),
+        (run(series({0: ONE}, "a/out")), "missing", "missing from the candidate; the reference has a/out.1"),
+        (run(series({}, "a/out", errors={"a/out.x": "no number"})), "unreadable", "no number"),
+        (run(series({1: broken}, "a/out")), "unreadable", "a/out.1: cut short"),
+        (run(skipped={"a/out.1": "a pipe"}), "unreadable", "a/out.1: a pipe"),
+        (run(skipped={"b": "a pipe", "a": "a link"}), "unreadable", "a: a link"),
+        (run(series({1: ONE}, "a/out")), "wrong_label", "system is not stated; the reference has 'polar'"),
+        (
+            run(series({1: frame(ONE)._replace(labels={"system": "flat"})}, "a/out", "arrays")),
+            "wrong_label",
+            "system is 'flat'; the reference has 'polar'",
+        ),
+    ],
+)
+def test_a_frame_that_cannot_be_paired_fails_with_its_cause(candidate, outcome, message):
+    reference = run(series({1: frame(ONE)._replace(labels={"system": "polar"})}, "a/out"))
+    assert faults(candidate, reference) == [(outcome, "a/out", message, (1,))]
+    assert sv.compare(run(series({1: ONE}, "a/out", "arrays")), reference).passed
+
+
+@pytest.mark.parametrize(
+    ("theirs", "outcome", "message"),
+    [
+        ({"v": GRID}, "missing", "the candidate lacks this field"),
+        ({"u": GRID.T}, "wrong_shape", "its shape is (6, 4); the reference has (4, 6)"),
+        ({"u": field(GRID, units="cm")}, "wrong_label", "its units are 'cm'; the reference has 'm'"),
+        ({"u": field(GRID, axes=("y", "z"))}, "wrong_shape", "its axes are ('y', 'z'); the reference has ('y', 'x')"),
+        (
+            {"u": tiled(GRID, [[0, 0], [2, 0]], [[2, 6], [2, 2]])},
+            "wrong_cells",
+            "a tile is missing: 8 of the reference's 24 cells are absent, from index (2, 2)",
+        ),
+    ],
+)
+def test_a_field_that_cannot_be_paired_fails_with_its_cause(theirs, outcome, message):
+    reference = run({3: {"u": field(GRID, units="m", axes=("y", "x"))}})
+    assert faults(run({3: theirs}), reference) == [(outcome, "out/u", message, (3,))]
+
+
+def test_axes_pair_by_name_with_their_masks():
+    cube = np.ma.masked_equal(GRID.reshape(2, 3, 4), 5)
+    reference = once(u=field(cube, axes=("z", "y", "x")))
+    assert sv.compare(once(u=field(cube.transpose(1, 2, 0), axes=("y", "x", "z"))), reference).passed
+    assert sv.compare(once(u=field(cube.data.T, axes=("x", "y", "z"))), reference).outcome is Outcome.WRONG_MASK
+    assert sv.compare(once(u=field([1.0], axes=("row",))), once(u=field([1.0], axes=("x",)))).passed
+
+
+@pytest.mark.parametrize(
+    ("their_lone", "our_lone", "passed"), [(True, True, True), (True, False, False), (False, True, False)]
+)
+def test_only_lone_files_pair_whatever_their_names(their_lone, our_lone, passed):
+    for theirs in (series({0: ONE}, "other"), series({5: ONE}), series({0: {"": [1.0]}})):
+        assert sv.compare(run(theirs, lone=their_lone), run({0: ONE}, lone=our_lone)).passed == passed
+
+
+def test_lone_files_pair_only_where_there_is_no_choice():
+    def passes(theirs, ours):
+        return sv.compare(run(theirs, lone=True), run(ours, lone=True)).passed
+
+    assert passes({0: ONE}, {0: {"": [1.0]}})
+    assert passes({0: ONE}, {0: {"out": [1.0], "n": field(3, role=Role.INFO)}})
+    assert not passes({0: {"v": [1.0]}}, {0: ONE})
+    assert not passes({0: ONE | {"v": [1.0]}}, {0: {"": [1.0]}})
+    assert not passes({1: ONE, 2: ONE}, {3: ONE, 4: ONE})
+    assert faults(run(skipped={"x": "a pipe"}, lone=True), run({0: ONE}, lone=True))[0][2] == "x: a pipe"
+
+
+def test_an_alias_pairs_the_only_series_of_its_kind():
+    a, b, c = (series({0: ONE}, name, alias="log") for name in "abc")
+    assert sv.compare(run(b), run(a)).not_compared == {}
+    assert sv.compare(run(b, c), run(a, c)).passed
+    assert not sv.compare(run(b, c), run(a)).passed
+    assert not sv.compare(run(c), run(a, c)).passed
+
+
+def test_rows_pair_by_key():
+    def table(rows, damage=None, wrong=None):
+        values = np.ma.masked_equal([[row + (row == wrong), -row] for row in map(float, rows)], -4).reshape(-1, 2)
+        return run({None: Frame({"u": field(values, rows=np.array(rows, int))}, damage=damage)})
+
+    reference = table([2, 4, 6, 8])
+    found = sv.compare(table([1, 2, 3, 4, 6, 8, 9]), reference)
+    assert (found.passed, found.not_compared) == (True, {"out rows": "3 more in the candidate"})
+    assert faults(table([2, 5, 6]), reference) == [
+        ("missing", "out", "the candidate lacks 2 of the reference's 4 rows", (4, 8))
+    ]
+    assert faults(table([2, 4, 6], "cut"), reference) == [("unreadable", "out", "cut", (8,))]
+    assert faults(table([]), reference) == [("missing", "out/u", "the candidate has no rows", (2, 4, 6, 8))]
+    assert sv.compare(table([2, 4, 6], wrong=4), reference).series == (SeriesResult("out", 4, 2, (4, 8)),)
+    late = rubric({"match": "u", "frames": [6, 9], "skip": True})
+    assert sv.compare(table([2, 4, 7]), reference, rubric=late).series == (SeriesResult("out", 2, 2, ()),)
+    assert faults(table([2, 6], wrong=6), reference, rubric=late)[0][3] == (4,)
+    assert sv.compare(run(), reference, rubric=late).findings[0].frames == (2, 4)
+    assert sv.compare(once(u=history([2, 4, 6, 8], np.ones((4, 3)))), reference).outcome is Outcome.WRONG_SHAPE
+
+
+def test_the_rows_of_every_column_are_frames_and_a_static_field_fails_them_all():
+    first = history([1, 2, 3], [1, 1, 1])
+    fields = {"u": first, "v": replace(first), "w": history([4], [1]), "depth": [1.0]}
+    terms = rubric({"match": "u", "frames": 3, "skip": True})
+    assert sv.compare(once(**fields), once(**fields), rubric=terms).series == (SeriesResult("out", 4, 1, ()),)
+    found = sv.compare(once(**fields | {"depth": [2.0]}), once(**fields))
+    assert found.series == (SeriesResult("out", 4, 1, (1, 2, 3, 4)),)
+    assert sv.compare(once(u=[2.0]), once(**ONE)).series == (SeriesResult("out", 1, None, (None,)),)
+    assert sv.compare(run(), run({2: ONE, None: ONE, -1: ONE})).findings[0].frames == (None, -1, 2)
+
+
+def test_all_that_is_left_out_is_listed():
+    info = field(3, role=Role.INFO)
+    candidate = run(
+        {0: {"u": [1.0], "v": [1.0]}, 1: ONE, 2: ONE, 3: ONE},
+        series({0: ONE}, "more"),
+        series({}, "bare"),
+        skipped={"core": "unknown", "notes": "empty"},
+    )
+    reference = run(
+        series({0: broken}, "pickup", errors={"pickup.x": "no number"}),
+        {0: {"n": info, "u": [1.0]}},
+        skipped={"notes": "text"},
+    )
+    found = sv.compare(candidate, reference, exclude="pickup")
+    assert found.passed
+    assert list(found.not_compared.items()) == [
+        ("bare", "only in the candidate"),
+        ("core", "in the candidate: unknown"),
+        ("more.0", "only in the candidate"),
+        ("notes", "text"),
+        ("out frames 1 ... 3", "only in the candidate"),
+        ("out/n", "a count or solver detail, compared only if a rule names it"),
+        ("out/v", "only in the candidate"),
+        ("pickup.0", "excluded on request"),
+        ("pickup.x", "excluded on request"),
+    ]
+
+
+def test_a_reference_that_proves_nothing_is_an_error():
+    bare = once(t=field(1.0, role=Role.TIME), x=field([1.0], role=Role.GRID), u=np.zeros(0))
+    assert refusal(sv.compare, bare, bare) == "the reference holds no values to compare"
+    assert sv.compare(once(u=[1.0]), once(u=np.zeros(0))).outcome is Outcome.WRONG_SHAPE
+    assert "no values" in refusal(compare_runs, once(u=[1.0]), once(u=np.zeros(0)), Rubric(), strict=True)
+    cause = refusal(sv.compare, bare, run(skipped=dict.fromkeys("abcdef", "text")))
+    assert cause == "the reference holds no values to compare; a: text; b: text; c: text; d: text; e: text"
+    assert refusal(sv.compare, bare, run({0: broken})) == "the reference cannot be read: out.0: cut short"
+    assert refusal(sv.compare, bare, run(series({}, errors={"f": "bad"}))) == "the reference cannot be read: bad"
+    assert refusal(sv.compare, bare, "absent").startswith("the reference cannot be read: ")
+    assert sv.compare(*[once(u=[1.0], v=np.zeros(0))] * 2).passed
+
+
+def test_nan_in_the_reference_is_noted_or_refused():
+    nan = once(u=[math.nan, 1])
+    assert compare_runs(nan, nan, Rubric()).notes == (
+        "out/u: the reference holds NaN, which matches only NaN in the same cell",
+    )
+    assert sv.compare([math.nan], [math.nan]).notes[0].startswith("the array: ")
+    assert refusal(compare_runs, run(), nan, Rubric(), strict=True) == (
+        "the reference has NaN in out/u; if that is intended, give it a rule with allow_nan = true"
+    )
+
+
+def test_only_small_failures_of_the_default_rule_look_like_round_off():
+    (note,) = sv.compare([1 + 14e-11], [1.0]).notes
+    assert note == (
+        "Every error is within 15 times the default bound, which looks like amplified round-off. "
+        "If this run is known to be right, `sciverify calibrate` sets tolerances from it."
+    )
+    assert not sv.compare([1 + 16e-11], [1.0]).notes
+    assert not sv.compare([1.0], [1.0]).notes
+    candidate, reference = {"u": [1 + 2e-11], "v": [1 + 2e-11]}, {"u": [1.0], "v": [1.0]}
+    assert not sv.compare(candidate, reference, rubric=rubric({"match": "u", "rtol": 1e-11})).notes
+    assert not sv.compare(candidate, reference | {"w": [1.0]}).notes
+
+
+def test_progress_is_told_of_each_frame_and_block():
+    heard = []
+
+    class Listener:
+        frame = values = staticmethod(lambda *news: heard.append(news))
+
+    runs = run({0: ONE, 1: {"u": GRID}}, series({0: ONE}, "b"))
+    sv.compare(runs, runs, progress=Listener())
+    assert heard == [(0, 3, "out"), (1,), (1, 3, "out"), (24,), (2, 3, "b"), (1,)]
+
+
+@pytest.mark.parametrize("window", [4, 1000])
+def test_any_two_tilings_pair_cell_by_cell(window, monkeypatch):
+    monkeypatch.setattr(retile, "_WINDOW", window)
+    retile._windows_of.cache_clear()
+    grid = np.ma.masked_equal(GRID, 7)
+    wrong = grid + (GRID == 15)
+    rows, columns = ([[2, 0], [0, 0]], [2, 6]), ([[0, 4], [0, 0], [0, 2]], [4, 2])
+    gaps = [[2, 3], [0, 0]], [2, 3]
+    for theirs, ours, cells in (
+        (rows, columns, 23),
+        (None, rows, 23),
+        (columns, None, 23),
+        (columns, gaps, 11),
+        (None, gaps, 11),
+    ):
+        candidate = wrong if theirs is None else tiled(wrong, *theirs)
+        found = sv.compare(once(u=candidate), once(u=grid if ours is None else tiled(grid, *ours)))
+        (finding,) = found.findings
+        assert (finding.cells, finding.cells_over, finding.worst.index) == (cells, 1, {"axis0": 2, "axis1": 3})
+        assert found.notes == ("out: the reference's tiles leave gaps, which are not compared",) * (ours is gaps)
+    assert not sv.compare(*[once(u=tiled(grid, *rows))] * 2).notes
+    retile._windows_of.cache_clear()
+
+
+@pytest.mark.parametrize("window", [1, 1000])
+def test_refined_meshes_pair_block_by_block(window, monkeypatch):
+    monkeypatch.setattr(retile, "_WINDOW", window)
+    centres = refined([2.5, 3.5, 1.25, 1.75, 0.25, 0.75], [2, 2, 0], [0, 1, 1])
+    ours = refined([1, 2, 3, 4, 5, 6], [0, 2, 2], [1, 1, 0], coordinates=lambda: {"x": centres})
+    (finding,) = sv.compare(once(u=refined([5, 6, 1, 2, 3, 9], [2, 0, 2], [0, 1, 1])), once(u=ours)).findings
+    assert (finding.cells, finding.cells_over) == (6, 1)
+    assert (finding.worst.index, finding.worst.level, finding.worst.coordinates) == ({"i": 3}, 1, {"x": 1.75})
+    assert [describe_position(ours, n)[2]["x"] for n in range(6)] == [0.25, 0.75, 1.25, 1.75, 2.5, 3.5]
+    assert region_selector(ours, {}, {"i": (1, 2)})(0, 6).tolist() == [0, 0, 1, 1, 1, 0]
+    assert region_selector(ours, {"x": (0.75, 2.5)}, {"i": (0, 1)})(1, 6).tolist() == [1, 1, 1, 0, 0]
+    message = "the meshes are refined differently: 6 of the reference's 6 cells are absent, from index (2,) on level 0"
+    found = sv.compare(once(u=refined([1, 2, 3, 4, 5, 6], [0, 4, 6], [0, 1, 1])), once(u=ours))
+    assert found.findings == (Finding(Outcome.WRONG_CELLS, "out", "u", message=message, frames=(None,)),)
+    assert not found.notes
