@@ -14,6 +14,7 @@ import stim
 from scipy.stats import binom
 
 import sciverify as sv
+from sciverify.comparators.checks.bit_parities import circuit_parities
 from sciverify.comparators.checks.ensembles import Ensemble
 from sciverify.comparators.checks.model_rates import model_rates
 from sciverify.comparators.checks.shots import ShotTests
@@ -55,6 +56,21 @@ def shot_trial(circuit: stim.Circuit, shots: int, alpha: float, model: bool = Fa
     return trial
 
 
+def measurement_trial(circuit: stim.Circuit, shots: int, beside: bool) -> Callable[[], list[Statistic]]:
+    """Raw measurements, with or without their circuit beside them."""
+    width, sampler = circuit.num_measurements, circuit.compile_sampler(seed=next(SEEDS))
+    with tempfile.TemporaryDirectory() as folder:
+        circuit.to_file(path := f"{folder}/circuit.stim")
+        known = circuit_parities(path, width) if beside else []
+
+    def trial() -> list[Statistic]:
+        ours, theirs = (Field.of(sampler.sample(shots, bit_packed=True)) for _ in range(2))
+        tests = ShotTests(ours, {"width": width}, known=known)
+        return tests.run(tests.count(theirs, shots), OBSERVABLE)
+
+    return trial
+
+
 def rule_trial(draw: Callable[[], object], **rule: object) -> Callable[[], list[Statistic]]:
     rubric = {"version": 1, "false_reject_rate": OBSERVABLE, "rule": [{"match": "*", **rule}]}
     return lambda: [one for finding in sv.compare(draw(), draw(), rubric=rubric).findings for one in finding.statistics]
@@ -82,17 +98,24 @@ def rejections(trial: Callable[[], Sequence[Statistic]], seeds: int) -> dict[str
 
 
 def shots_false_rejects(seeds: int) -> None:
-    def rows() -> Iterator[list[object]]:
-        yield ["stated", "", "1.25%", "1.25%", "0.625%", "0.625%", "1.25%", "5%"]
-        for name, circuit, model in (
-            ("25 bits", surface_code(3, 3, 0.005), False),
-            ("25 bits, model", surface_code(3, 3, 0.005), True),
-            ("145 bits, chosen pairs", surface_code(5, 6, 0.002), False),
-        ):
-            for shots in (100, 20_000):
-                yield [name, f"{shots:,}", *rejections(shot_trial(circuit, shots, OBSERVABLE, model), seeds).values()]
+    small, wide = surface_code(3, 3, 0.005), surface_code(5, 6, 0.002)
+    trials: dict[str, Callable[[int], Callable[[], list[Statistic]]]] = {
+        "25 bits": lambda shots: shot_trial(small, shots, OBSERVABLE),
+        "25 bits, model": lambda shots: shot_trial(small, shots, OBSERVABLE, model=True),
+        "145 bits, chosen pairs": lambda shots: shot_trial(wide, shots, OBSERVABLE),
+        "33 measurements": lambda shots: measurement_trial(small, shots, beside=False),
+        "33 measurements, circuit": lambda shots: measurement_trial(small, shots, beside=True),
+    }
+    tests = ("bits", "pairs", "the number of ones in a shot", "heavy shots", "repeats", "parities", "any")
 
-    table(["Surface code", "Shots", "Bits", "Pairs", "Mean ones", "Heavy shots", "Repeats", "Any"], rows())
+    def rows() -> Iterator[list[object]]:
+        yield ["stated", "", "1.25%", "1.25%", *["0.625%"] * 4, "5%"]
+        for name, trial in trials.items():
+            for shots in (100, 20_000):
+                found = rejections(trial(shots), seeds)
+                yield [name, f"{shots:,}", *(found.get(test, "-") for test in tests)]
+
+    table(["Surface code", "Shots", "Bits", "Pairs", "Mean ones", "Heavy shots", "Repeats", "Parities", "Any"], rows())
 
 
 def others_false_rejects(seeds: int) -> None:

@@ -187,7 +187,8 @@ def test_the_false_reject_rate_is_for_the_whole_case():
     rules = {"match": ["a", "b"], "check": "shots"}, {"match": "c", "check": "distribution", "effect": 0}
     for top, rate in (({}, 1e-6), ({"false_reject_rate": 0.01}, 0.01)):
         findings = judge(*runs, *rules, top=top).findings
-        assert sum(one.threshold for finding in findings for one in finding.statistics) == pytest.approx(rate)
+        unused = 2 * rate / 3 / 8  # these shots have no parities
+        assert sum(one.threshold for finding in findings for one in finding.statistics) == pytest.approx(rate - unused)
 
 
 def test_checks_and_scipy_load_only_when_needed():

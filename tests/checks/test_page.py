@@ -66,8 +66,9 @@ def runs_for(check, folder):
 
 
 def landau(times, energies):
-    frame = Frame({"time": Field.of(times), "field-energy": Field.of(energies, axes=("row", "component"))})
-    return Run({"run": Series("run", "arrays", {None: Entry((), lambda: frame)})})
+    columns = {f"component{number}": Field.of(column) for number, column in enumerate(energies.T)}
+    frame = Frame({"time": Field.of(times), **columns})
+    return Run({"run-field-energy": Series("run-field-energy", "arrays", {None: Entry((), lambda: frame)})})
 
 
 def test_the_page_has_a_rubric_for_every_check():

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import stim
 from checks.judging import judge, measured, sample, sinter, surface_code, write_shots
 
 import sciverify as sv
@@ -160,3 +161,56 @@ def test_repeats_are_found_among_a_share_of_the_hashes(monkeypatch):
     assert 0.08 < measured(judge(candidate, reference, check="shots"))["repeats"].candidate < 0.12
     repeated(candidate)
     assert not measured(judge(candidate, reference, check="shots"))["repeats"].passed
+
+
+def with_stray_flip(circuit, qubits):
+    """An X on the data qubits with these places, just before they are measured."""
+    *steps, last = str(circuit.flattened()).rpartition("\nM ")
+    targets = last.split("\n")[0].split()
+    return stim.Circuit(f"{steps[0]}\nX {' '.join(targets[place] for place in qubits)}\nM {last}")
+
+
+def measure(folder, circuit, shots, seed):
+    return write_shots(folder, circuit.compile_sampler(seed=seed).sample(shots), format="01")
+
+
+@pytest.mark.parametrize(("distance", "shots", "noise"), [(5, 200, 0), (7, 5000, 0), (15, 2000, 0), (5, 5000, 1e-4)])
+def test_a_flipped_parity_of_random_bits_fails(tmp_path, distance, shots, noise):
+    circuit = surface_code(distance, 3, noise)
+    reference = measure(tmp_path / "reference", circuit, shots, 0)
+    assert sv.compare(measure(tmp_path / "right", circuit, shots, 1), reference).passed
+    wrong = measure(tmp_path / "wrong", with_stray_flip(circuit, [distance**2 // 2]), shots, 1)
+    parities = measured(sv.compare(wrong, reference))["parities"]
+    assert not parities.passed and abs(parities.candidate - parities.reference) > 0.95
+
+
+@pytest.mark.parametrize("qubits", [[24], range(3, 49, 7)], ids=["detector", "observable"])
+def test_the_circuit_beside_noisy_measurements_gives_their_parities(tmp_path, qubits):
+    circuit = surface_code(7, 3, 0.02)
+    reference = measure(tmp_path / "reference", circuit, 3000, 0)
+    circuit.to_file(reference.with_name("memory.stim"))
+    assert sv.compare(measure(tmp_path / "right", circuit, 3000, 1), reference).passed
+    assert " ^ M" in sv.compare(measure(tmp_path / "wrong", with_stray_flip(circuit, qubits), 3000, 1), reference).cause
+
+
+def test_grading_takes_parities_from_the_references_circuit(tmp_path):
+    circuit = surface_code(7, 3, 0.02)
+    for seed, (name, run) in enumerate(
+        {"reference": circuit, "right": circuit, "wrong": with_stray_flip(circuit, [24])}.items()
+    ):
+        circuit.to_file(measure(tmp_path / name / "case", run, 3000, seed).with_name("memory.stim"))
+    assert [sv.grade(tmp_path / name, tmp_path / "reference").reward for name in ("right", "wrong")] == [1, 0]
+
+
+def test_parities_are_found_among_more_bits_than_there_are_shots():
+    reference, right, wrong = sides = np.random.default_rng(0).random((3, 200, 2000)) < 0.5
+    sides[..., 1500] = sides[..., 1480] ^ sides[..., 1490]
+    wrong[:, 1500] ^= True
+    assert judge(right, reference, check="shots").passed
+    assert "bit 1480 ^ bit 1490 ^ bit 1500 is 1, against 0" in judge(wrong, reference, check="shots").cause
+
+
+def test_parities_that_were_constant_by_luck_fail_no_more_runs_than_stated():
+    pairs = np.random.default_rng(0).random((100, 2, 24, 60)) < 0.5
+    found = [measured(judge(*pair, top={"false_reject_rate": 0.08}, check="shots")) for pair in pairs]
+    assert sum(not one["parities"].passed for one in found) <= 3

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from checks.judging import judge
+from checks.judging import frames, judge
 
+import sciverify as sv
 from sciverify.data.findings import Outcome
+from sciverify.testing import writers
 
 MATRIX = np.random.default_rng(0).normal(size=(6, 4))
 
@@ -65,3 +69,77 @@ def test_a_table_with_names(tmp_path):
     rule = {"match": ["species", "mass", "charge"], "check": "unordered"}
     assert judge(table("right.csv", "n,939.6,0", "e,0.5,-1", "p,938.3,1"), reference, **rule).passed
     assert not judge(table("wrong.csv", "p,939.6,0", "e,0.5,-1", "n,938.3,1"), reference, **rule).passed
+
+
+def saved(folder, files):
+    folder.mkdir()
+    for name, values in files.items():
+        if name.endswith(".npy"):
+            np.save(folder / name, values)
+        else:
+            writers.write_mds(folder / name, values)
+    return folder
+
+
+def test_columns_in_different_files_move_together(tmp_path):
+    x, mass, order = MATRIX[:, 1:], MATRIX[:, 0], [3, 0, 5, 1, 4, 2]
+    reference, right, wrong = (
+        saved(tmp_path / str(number), {"x.npy": x[rows], "mass.npy": mass[others]})
+        for number, (rows, others) in enumerate([(..., ...), (order, order), (order, ...)])
+    )
+    assert judge(right, reference, check="unordered").passed
+    assert not judge(wrong, reference, check="unordered").passed
+    assert judge(wrong, reference, {"match": "x.npy", "check": "unordered"}, match="mass.npy", check="unordered").passed
+
+
+@pytest.mark.parametrize("check", ["sign", "phase"])
+def test_one_frame_in_different_files_shares_its_sign(tmp_path, check):
+    def run(name, *signs):
+        files = ("U.0000000010", "V.0000000010", "U.0000000020", "V.0000000020")
+        return saved(tmp_path / name, {file: sign * MATRIX for file, sign in zip(files, signs, strict=True)})
+
+    reference, wrong = run("reference", 1, 1, 1, 1), run("wrong", 1, 1, 1, -1)
+    assert judge(run("right", 1, 1, -1, -1), reference, check=check).passed
+    assert not judge(wrong, reference, check=check).passed
+    assert judge(wrong, reference, check=check, each="field").passed
+
+
+@pytest.mark.parametrize("check", ["sign", "unordered"])
+def test_files_whose_frames_do_not_correspond_are_refused(tmp_path, check):
+    mixed = saved(tmp_path / "mixed", {"U.0000000010": MATRIX, "mass.npy": MATRIX})
+    with pytest.raises(sv.TaskError, match="written once"):
+        judge(mixed, mixed, check=check)
+    run = frames([0, 1], [MATRIX] * 2)
+    run.series["slow"] = replace(frames([0, 5], [MATRIX] * 2)["out"], name="slow")
+    with pytest.raises(sv.TaskError, match="frame 1 is at another time"):
+        judge(run, run, check=check)
+
+
+def test_times_move_with_their_rows(tmp_path):
+    def table(name, times, values):
+        np.savez(tmp_path / name, time=times, m=values)
+        return tmp_path / name
+
+    times, values, order = np.arange(6.0), MATRIX[:, 0], [3, 0, 5, 1, 4, 2]
+    reference, wrong = table("reference.npz", times, values), table("wrong.npz", times, values[order])
+    assert judge(table("right.npz", times[order], values[order]), reference, check="unordered").passed
+    assert not judge(wrong, reference, check="unordered").passed
+    assert not judge(table("late.npz", times + 0.1, values), reference, check="unordered", atol=0.2).passed
+    assert judge(wrong, reference, {"match": "time", "skip": True}, check="unordered").passed
+
+
+def test_coordinates_move_with_their_rows():
+    xarray = pytest.importorskip("xarray")
+    reference = xarray.Dataset({"m": ("site", MATRIX[:, 0])}, {"lon": ("site", MATRIX[:, 1]), "site": np.arange(6)})
+    moved = reference.isel(site=[3, 0, 5, 1, 4, 2]).assign_coords(site=np.arange(6))
+    assert judge(moved, reference, check="unordered").passed
+    assert not judge(moved.assign_coords(lon=reference.lon), reference, check="unordered").passed
+
+
+@pytest.mark.parametrize(("dtype", "first"), [(np.int64, 2**60), (np.int64, -(2**63)), (np.uint64, 2**64 - 200)])
+def test_rows_are_paired_by_large_ids(dtype, first):
+    ids = np.arange(101, dtype=dtype) + dtype(first)
+    shuffled = np.random.default_rng(0).permutation(ids)
+    assert judge(shuffled, ids, check="unordered", atol=1e-9).passed
+    shuffled[0] += dtype(1)
+    assert not judge(shuffled, ids, check="unordered", atol=1e-9).passed

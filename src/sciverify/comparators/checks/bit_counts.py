@@ -24,6 +24,7 @@ class Tally(NamedTuple):
         bits, pairs: The shots in which each bit is 1, and in which both bits of each pair are.
         weights: The shots that have no ones, one, two and so on.
         hashes: One for each shot that is not empty, so that repeats can be found.
+        parities: The shots in which each parity is odd.
     """
 
     shots: int
@@ -31,9 +32,12 @@ class Tally(NamedTuple):
     pairs: np.ndarray
     weights: np.ndarray
     hashes: np.ndarray
+    parities: np.ndarray
 
 
-def tally(field: Field, shots: int, width: int, pairs: np.ndarray, hashed: float = 1.0) -> Tally:
+def tally(
+    field: Field, shots: int, width: int, pairs: np.ndarray, hashed: float = 1.0, layers: Sequence[np.ndarray] = ()
+) -> Tally:
     """Count in the first shots of a field of packed bits. Only a share `hashed` of all possible hashes is kept."""
     row = field.shape[1]
     step = 64 * max(min(max(_BLOCK_BYTES // row, _BLOCK_SHOTS), _MAX_BLOCK_BYTES // row) // 64, 1)
@@ -41,7 +45,7 @@ def tally(field: Field, shots: int, width: int, pairs: np.ndarray, hashed: float
 
     def count(starts: Sequence[int]) -> Tally:
         bits, both, weights = (np.zeros(length, np.int64) for length in (width, pairs.shape[1], width + 1))
-        hashes = [np.empty(0, _WORD)]
+        hashes, odd = [np.empty(0, _WORD)], np.zeros(len(layers[0]) if layers else 0, np.int64)
         with field.source.open() as read:
             for start in starts:
                 size = min(step, shots - start)
@@ -53,13 +57,14 @@ def tally(field: Field, shots: int, width: int, pairs: np.ndarray, hashed: float
                 columns = _transposed(words)[:width]
                 bits += _ones(columns)
                 both += count_pairs(columns, pairs)
-        return Tally(0, bits, both, weights, np.concatenate(hashes))
+                odd += count_parities(columns, layers)
+        return Tally(0, bits, both, weights, np.concatenate(hashes), odd)
 
     try:
-        _, bits, both, weights, hashes = zip(*backend.in_threads(count, range(0, shots, step)), strict=True)
+        _, bits, both, weights, hashes, odd = zip(*backend.in_threads(count, range(0, shots, step)), strict=True)
     except (ValueError, OSError) as error:
         raise ReadError(explain(error)) from error
-    return Tally(shots, np.sum(bits, 0), np.sum(both, 0), np.sum(weights, 0), np.concatenate(hashes))
+    return Tally(shots, np.sum(bits, 0), np.sum(both, 0), np.sum(weights, 0), np.concatenate(hashes), np.sum(odd, 0))
 
 
 def first_columns(field: Field, shots: int, width: int) -> np.ndarray:
@@ -74,6 +79,19 @@ def count_pairs(columns: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         both, other = (columns.take(bits, axis=0) for bits in pairs[:, start : start + step])
         both &= other
         counts[start : start + step] = _ones(both)
+    return counts
+
+
+def count_parities(columns: np.ndarray, layers: Sequence[np.ndarray]) -> np.ndarray:
+    """Each layer holds one more bit of each of the first so many parities."""
+    counts, step = np.empty(len(layers[0]) if layers else 0, np.int64), max(_WORDS_IN_CACHE // columns.shape[1], 1)
+    for start in range(0, len(counts), step):
+        sums = columns.take(layers[0][start : start + step], axis=0)
+        for layer in layers[1:]:
+            if not len(bits := layer[start : start + step]):
+                break
+            sums[: len(bits)] ^= columns.take(bits, axis=0)
+        counts[start : start + step] = _ones(sums)
     return counts
 
 

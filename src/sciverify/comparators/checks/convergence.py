@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, bounded, finite, verdict_of
+from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, as_floats, bounded, finite, verdict_of
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
@@ -128,4 +128,4 @@ def _grid(field: Field) -> np.ndarray:
     values, absent = finite(field)
     if absent is not None or field.layout is not None or not field.size:
         raise Mismatch(Outcome.WRONG_MASK, "it is empty, or has masked, missing or refined cells")
-    return values.astype(np.result_type(values, float)).reshape(field.shape)
+    return as_floats(values).reshape(field.shape)

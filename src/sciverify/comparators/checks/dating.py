@@ -1,4 +1,4 @@
-"""Plain arrays as histories, for the checks that follow a quantity through time."""
+"""Plain arrays as histories and snapshots, for the checks that follow a quantity through time."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from sciverify.comparators.zones import Place
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame
-from sciverify.readers.everyday.roles import is_time
+from sciverify.readers.everyday.roles import is_time, snapshot_clock
 from sciverify.tolerances.check_options import KINDS
 from sciverify.tolerances.rubric import Rule
 
 
 class Dating(NamedTuple):
-    """The fields whose first axis is time, and the one of them that holds the times."""
+    """The fields whose first axis is time, and the one that holds the times. A snapshot has only the latter."""
 
     names: tuple[str, ...] = ()
     clock: str | None = None
@@ -27,6 +27,8 @@ class Dating(NamedTuple):
     @classmethod
     def of(cls, place: Place, rules: Sequence[Rule]) -> Dating:
         fields, clock = place.frame.fields, place.frame.clock
+        if (moment := _moment(place, rules)) is not None:
+            return cls((), moment)
         if place.key is not None or (clock is not None and not clock.shape):
             return cls()
         followed = {
@@ -52,6 +54,8 @@ class Dating(NamedTuple):
     def fields(self, fields: Mapping[str, Field], reference: Frame) -> Mapping[str, Field]:
         """One that is far longer than the reference's stays as it is, and so fails on its shape."""
         dated = dict(fields)
+        if not self.names and self.clock is not None and self.clock in fields:
+            dated[self.clock] = replace(fields[self.clock], role=Role.TIME)
         for name in self.names:
             if (
                 name in fields
@@ -64,4 +68,22 @@ class Dating(NamedTuple):
         return dated
 
     def frame(self, frame: Frame) -> Frame:
-        return frame._replace(fields=self.fields(frame.fields, frame)) if self.names else frame
+        return frame._replace(fields=self.fields(frame.fields, frame)) if self.names or self.clock else frame
+
+
+def _moment(place: Place, rules: Sequence[Rule]) -> str | None:
+    """The number that dates this frame, if a rule for one of its other fields has a use for its time."""
+    fields, usual = place.frame.fields, snapshot_clock(place.frame, place.key is not None)
+    timed = [
+        rule
+        for rule in rules
+        if rule.times or (rule.check and "time" in KINDS[rule.check].frees)
+        if any(
+            rule.patterns_naming(place.series, place.files, name, fields[name].role) for name in fields if name != usual
+        )
+    ]
+    named = {rule.options["time"] for rule in timed if "time" in rule.options}
+    if not named:
+        return usual if timed else None
+    name, *others = named
+    return name if not others and name in fields and not fields[name].shape and place.frame.clock is None else None

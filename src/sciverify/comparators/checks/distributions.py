@@ -10,7 +10,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from sciverify.comparators.checks.exact import POWER, Counts, rates_test
-from sciverify.comparators.checks.quantity import FROZEN, Part, Quantity, Verdict, finite, lengthened, verdict_of
+from sciverify.comparators.checks.quantity import (
+    FROZEN,
+    Part,
+    Quantity,
+    Verdict,
+    as_floats,
+    finite,
+    lengthened,
+    verdict_of,
+)
+from sciverify.comparators.checks.round_off import without_round_off
+from sciverify.comparators.checks.traces import need_same_span
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
@@ -47,11 +58,14 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
         partner = quantity.partner(part)
         if damage := quantity.frame(part).damage:
             raise Mismatch(Outcome.UNREADABLE, damage)
+        share = quantity.options.get("samples", math.inf) / min(map(len, ours.values()))
+        need_same_span(quantity, part, math.ceil(share * len(part.frames)) if share < 1 else None)
         free = selected is None and part.field.layout is None
         partner = lengthened(partner, part.field) if free else quantity.cells_of(part, partner)
         theirs = _samples(replace(partner, axes=part.field.axes), selected)
         statistics = []
-        for (column, sample), own in zip(theirs.items(), ours.values(), strict=True):
+        for column, *sides in zip(theirs, theirs.values(), ours.values(), strict=True):
+            sample, own = without_round_off(sides[0], sides[1], part.field.dtype)
             if len(sample) < (needed := quantity.options.get("samples", len(own))):
                 raise Mismatch(Outcome.MISSING, f"it has {len(sample):,} samples, and {needed:,} are needed")
             if (sample == sample[0]).all() and np.mean(own != sample[0]) * min(len(sample), len(own)) > -2 * math.log(
@@ -131,7 +145,7 @@ def _samples(field: Field, selected: np.ndarray | None) -> dict[str, np.ndarray]
     chosen = np.broadcast_to(True if selected is None else selected, values.shape)
     kept = chosen if absent is None else chosen & ~absent
     return {
-        f" of component {column}" * (count > 1): values[column::count][kept[column::count]].astype(float)
+        f" of component {column}" * (count > 1): as_floats(values[column::count][kept[column::count]]).astype(float)
         for column in range(count)
         if selected is None or chosen[column::count].any()
     }

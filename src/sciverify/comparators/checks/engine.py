@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 
@@ -12,7 +13,7 @@ from sciverify.comparators.checks.quantity import Case, Part, Quantity
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError
-from sciverify.data.field import Role
+from sciverify.data.field import Field, Role
 from sciverify.data.findings import Finding
 from sciverify.data.run import Series
 from sciverify.tolerances.check_options import KINDS
@@ -42,15 +43,17 @@ class Checks:
     def take(self, series: Series, place: Place, zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
         """Keep the zones of this frame that have a check. Gives those that are left to the pointwise rule."""
         fields, left = place.frame.fields, {}
+        zones, clock = _with_row_labels(fields, zones), place.frame.clock
+        clocked = any(zone.rule is None for name, own in zones.items() if fields[name] is clock for zone in own)
         for name, own in zones.items():
             for zone in own:
                 if zone.rule is not None and zone.check:
                     quantities = self.by_rule[id(zone.rule)]
                     quantity = quantities.setdefault((series.name, name), Quantity(self.case, series, name, zone.rule))
-                    quantity.parts.append(Part.of(place, name, zone))
+                    quantity.parts.append(Part.of(place, name, zone, clocked))
             left[name] = [zone for zone in own if not zone.check]
         values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
-        holding = [(field, zone) for field, zone in values if not zone.check or not KINDS[zone.check].frees]
+        holding = [(field, zone) for field, zone in values if not _frees_time(field, zone)]
         # An adaptive mesh follows the solution as an adaptive step does, and a sample's index is as long as the sample.
         loose_grid = not holding and any(
             (field.layout is not None and field.layout.max_level)
@@ -99,6 +102,38 @@ class Checks:
         if self.case.strict and weak and not any(quantity.weakness == "" for quantity in group):
             raise weak[0].error(f"{weak[0].weakness}; take more shots, or skip it")
         self.case.notes |= dict.fromkeys(f"{one.label}: {one.weakness}, so a pass says little" for one in weak)
+
+
+def _frees_time(field: Field, zone: Zone) -> bool:
+    """A history's times are left only to a check that looks at them."""
+    if not zone.check:
+        return False
+    kind = KINDS[zone.check]
+    return "time" in kind.frees and (field.rows is None or kind.over_time or zone.check == "distribution")
+
+
+def _with_row_labels(fields: Mapping[str, Field], zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
+    """The times and coordinates of rows that may come in any order move with them, under their own tolerance."""
+    values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
+    zones = dict(zones)
+    for name, own in zones.items():
+        if _is_value(fields[name].role) or any(zone.check for zone in own):
+            continue
+        labelled = [zone for column, zone in values if _labels_rows(name, fields[name], column)]
+        if rules := {id(zone.rule): zone.rule for zone in labelled if zone.check == "unordered"}:
+            also_in_place = len(own) > 1 or any(zone.check != "unordered" for zone in labelled)
+            moved = [Zone(own[0].tolerance, rule=rule, check="unordered") for rule in rules.values()]
+            zones[name] = moved + own * also_in_place
+    return zones
+
+
+def _labels_rows(name: str, label: Field, column: Field) -> bool:
+    """A coordinate that is named after its axis only numbers the rows."""
+    if label.shape[:1] != column.shape[:1]:
+        return False
+    if label.role is Role.TIME:
+        return label.rows is not None and column.rows is not None
+    return label.axes[:1] == column.axes[:1] and label.axes not in ((), (name.rpartition("/")[2],))
 
 
 def _past_horizon(finding: Finding, quantity: Quantity | None) -> Finding:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, finite, read
+from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, as_floats, finite, read
 from sciverify.comparators.checks.traces import history_of
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
@@ -19,7 +19,7 @@ _GROWTH, _ALLOWANCE = 16, 1000  # the candidate's frames that are opened, for ea
 def interpolate(quantity: Quantity) -> Iterator[Finding]:
     with quantity.blaming_task():
         for part in quantity.parts:
-            finite(part.field, part.selected())
+            _need_floats(part.field, part.selected())
     if not all(np.isfinite(time) for _, time in quantity.frames):
         raise quantity.error('the reference has no times; name the field that holds them, as in time = "t"')
     cellwise, first = Cellwise(quantity.case), quantity.parts[0]
@@ -30,6 +30,11 @@ def interpolate(quantity: Quantity) -> Iterator[Finding]:
     yield from cellwise.findings(quantity.check)
 
 
+def _need_floats(field: Field, selected: np.ndarray | None) -> None:
+    values, absent = finite(field, selected)
+    as_floats(values, (True if selected is None else selected) & (True if absent is None else ~absent))
+
+
 def _history(quantity: Quantity, part: Part, cellwise: Cellwise) -> Iterator[Finding]:
     theirs, times = history_of(quantity, part)
     values, absent = (None if one is None else one.reshape(len(times), -1) for one in read(theirs))
@@ -38,6 +43,7 @@ def _history(quantity: Quantity, part: Part, cellwise: Cellwise) -> Iterator[Fin
     before, after, share, covered = _brackets(quantity, times, ours)
     selected = part.selected()
     watched = True if selected is None else selected.reshape(len(ours), -1).any(axis=0)
+    values = as_floats(values, watched & (True if absent is None else ~absent))
     # A row that no time of the reference needs must be finite too.
     bad = (~np.isfinite(values) & watched & (True if absent is None else ~absent)).any(axis=1)
     bad &= (times >= quantity.times[0]) & (times <= quantity.times[-1])
@@ -64,7 +70,7 @@ def _frames(quantity: Quantity, cellwise: Cellwise) -> None:
             if not np.isfinite(time) or (found and time < found[-1][0]):
                 raise Mismatch(Outcome.WRONG_TIME, "its times are not finite, or do not increase")
             field = quantity.cells_of(first, quantity.field_in(frame, first))
-            finite(field, first.selected())
+            _need_floats(field, first.selected())
             found.append((time, field))
             if time >= quantity.times[-1]:
                 break

@@ -14,6 +14,7 @@ from sciverify.comparators.matching import Mismatch
 from sciverify.data.findings import Finding, Outcome
 
 _BLOW_UP = 10  # times the reference's largest value
+_LEAST_WEIGHT = 1e-3  # of a step
 
 
 def drift(quantity: Quantity) -> Iterator[Finding]:
@@ -116,11 +117,20 @@ def reduced(quantity: Quantity, trace: Trace, statistic: str) -> np.ndarray:
         return sums.mean[rows][::-1][np.abs(times[::-1] - end).argmin()]
     if statistic in ("min", "max"):
         return sums.low[rows].min(axis=0) if statistic == "min" else sums.high[rows].max(axis=0)
-    steps = np.gradient(times) if times[-1] > times[0] else None
+    steps = _steps(times, quantity.times)
     mean = np.average(sums.mean[rows], axis=0, weights=steps)
     if statistic == "mean":
         return mean
     return np.sqrt(np.average(sums.variance[rows] + (sums.mean[rows] - mean) ** 2, axis=0, weights=steps))
+
+
+def _steps(times: np.ndarray, ours: np.ndarray) -> np.ndarray | None:
+    """Each row's weight. Rows at one time share its step, and none weighs nothing, however closely they crowd."""
+    moments, moment, repeats = np.unique(times, return_inverse=True, return_counts=True)
+    if len(moments) < 2:
+        return None
+    steps = (np.gradient(moments) / repeats)[moment]
+    return steps.clip(min=_LEAST_WEIGHT * np.diff(np.unique(ours)).min(initial=steps.mean()))
 
 
 def _window(quantity: Quantity, trace: Trace, needed: int) -> np.ndarray:

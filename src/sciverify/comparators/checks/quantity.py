@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +27,8 @@ from sciverify.tolerances.rubric import Rubric, Rule
 
 FROZEN = "it has stopped changing, or nearly, though the reference goes on"
 _GROWTH, _ALLOWANCE = 16, 1 << 20
+_SAME_TIME = 1e-5  # text may print only six digits
+_APART = "which values belong together is not clear, so give each a rule of its own"
 
 
 @dataclass(slots=True)
@@ -41,17 +44,21 @@ class Case:
 
 
 class Part(NamedTuple):
-    """One frame of a quantity, or a whole history. `field` has the order that `match_cells` puts a partner in."""
+    """One frame of a quantity, or a whole history. `field` has the order that `match_cells` puts a partner in.
+
+    `clocked` says that no rule names the frame's times, so that they are left to the check.
+    """
 
     place: Place
     field: Field
     zone: Zone
+    clocked: bool = False
 
     @classmethod
-    def of(cls, place: Place, name: str, zone: Zone) -> Part:
+    def of(cls, place: Place, name: str, zone: Zone, clocked: bool = False) -> Part:
         stored = place.frame.fields[name]
         plain = stored.layout is not None and stored.layout.complete and not stored.layout.max_level
-        return cls(place, in_grid_order(stored) if plain else stored, zone)
+        return cls(place, in_grid_order(stored) if plain else stored, zone, clocked)
 
     @property
     def frames(self) -> list[tuple[Key, float]]:
@@ -249,6 +256,41 @@ class Cellwise:
 
     def findings(self, check: str) -> list[Finding]:
         return [replace(finding, check=check) for finding in self.ledger.findings()]
+
+
+def by_frame(
+    quantities: Sequence[Quantity], kind: Callable[[Quantity, Part], Hashable]
+) -> list[list[tuple[Quantity, Part]]]:
+    """The parts of one kind that belong to one frame, in whichever files they lie."""
+    kinds: dict[Hashable, dict[Key, list[tuple[Quantity, Part]]]] = defaultdict(lambda: defaultdict(list))
+    for quantity in quantities:
+        for part in quantity.parts:
+            kinds[kind(quantity, part)][part.place.key].append((quantity, part))
+    for frames in kinds.values():
+        if None in frames and len(frames) > 1:
+            numbered = next(group[0][0] for key, group in frames.items() if key is not None)
+            raise frames[None][0][0].error(f"it is written once, but {numbered.label} in frames; {_APART}")
+        for key, group in frames.items():
+            times = [(one, part.frames[0][1]) for one, part in group if key is not None and part.field.rows is None]
+            known = [(one, time) for one, time in times if math.isfinite(time)]
+            for one, time in known:
+                if not math.isclose(time, known[0][1], rel_tol=_SAME_TIME):
+                    raise one.error(f"its frame {key} is at another time than that of {known[0][0].label}; {_APART}")
+    return [group for frames in kinds.values() for group in frames.values()]
+
+
+def beyond_floats(values: np.ndarray) -> np.ndarray:
+    """Which values are integers that double precision may round."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
+        return np.broadcast_to(False, values.shape)
+    return (values > 2**53) | (values < -(2**53))
+
+
+def as_floats(values: np.ndarray, counted: np.ndarray | np.bool_ | bool = True) -> np.ndarray:
+    """In double precision. Raises Mismatch if that could round one of the counted values."""
+    if (beyond := beyond_floats(values)).any() and (beyond & counted).any():
+        raise Mismatch(Outcome.OUT_OF_BOUND, "it holds integers over 2**53, which this check would round")
+    return values.astype(np.result_type(values, float), copy=False)
 
 
 def read(field: Field) -> tuple[np.ndarray, np.ndarray | None]:

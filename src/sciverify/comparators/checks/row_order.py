@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, finite, read
+from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, beyond_floats, by_frame, finite, read
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
@@ -16,6 +15,10 @@ from sciverify.data.special import Words
 from sciverify.tolerances.tolerance import EXACT
 
 _NEIGHBOURS = 16
+_COARSEST_FLOAT = 4096  # two steps of double precision at 2**64
+
+_Column = tuple[np.ndarray, np.ndarray | None]
+"""A field's values by row, and which of them stand for no data."""
 
 
 def unordered(quantities: list[Quantity]) -> list[Finding]:
@@ -24,14 +27,12 @@ def unordered(quantities: list[Quantity]) -> list[Finding]:
     Pairing the rows is only a search: the pointwise rule then judges the pairs, so a poor search cannot pass anything.
     """
     cellwise = Cellwise(quantities[0].case)
-    tables = defaultdict(list)
     for quantity in quantities:
         quantity.need_whole_fields()
         for part in quantity.parts:
             if not part.field.shape or not part.field.size or part.field.layout is not None:
                 raise quantity.error("it has no rows")
-            tables[part.place.series, part.place.key, part.field.shape[0]].append((quantity, part))
-    for table in tables.values():
+    for table in by_frame(quantities, lambda _, part: part.field.shape[0]):
         ours = [_ours(*column) for column in table]
         try:
             theirs = [_theirs(*column) for column in table]
@@ -39,8 +40,8 @@ def unordered(quantities: list[Quantity]) -> list[Finding]:
             for column in table:
                 cellwise.fail(*column, fault)
             continue
-        bounds = np.hstack([_bounds(part, values) for (_, part), values in zip(table, ours, strict=True)])
-        order = _pairing(np.hstack([_real(*one) for one in theirs]), np.hstack(ours), bounds)
+        columns = [_to_search(part, *sides) for (_, part), *sides in zip(table, theirs, ours, strict=True)]
+        order = _pairing(*map(np.hstack, zip(*columns, strict=True)))
         for (quantity, part), (values, absent) in zip(table, theirs, strict=True):
             if isinstance(part.field, Words):
                 codes = Field.of(_codes(part.field, part.field), rows=part.field.rows)
@@ -51,14 +52,14 @@ def unordered(quantities: list[Quantity]) -> list[Finding]:
     return cellwise.findings("unordered")
 
 
-def _ours(quantity: Quantity, part: Part) -> np.ndarray:
+def _ours(quantity: Quantity, part: Part) -> _Column:
     field = part.field
     with quantity.blaming_task():
         values, absent = (_codes(field, field), None) if isinstance(field, Words) else finite(field)
-    return _real(values.reshape(field.shape[0], -1), None if absent is None else absent.reshape(field.shape[0], -1))
+    return values.reshape(field.shape[0], -1), None if absent is None else absent.reshape(field.shape[0], -1)
 
 
-def _theirs(quantity: Quantity, part: Part) -> tuple[np.ndarray, np.ndarray | None]:
+def _theirs(quantity: Quantity, part: Part) -> _Column:
     ours, theirs = part.field, replace(quantity.partner(part), rows=None)
     if damage := quantity.frame(part).damage:
         raise ReadError(damage)
@@ -79,6 +80,18 @@ def _codes(text: Words, ours: Words) -> np.ndarray:
         return np.array([places.get(word, -1) for word in text.words()], np.int64).reshape(text.shape)
     except (ValueError, OSError) as error:
         raise ReadError(str(error)) from error
+
+
+def _to_search(part: Part, theirs: _Column, ours: _Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both sides as floats, with their bounds. Integers that floats cannot tell apart go by their ranks."""
+    floats = _real(*ours)
+    bounds = _bounds(part, floats)
+    if theirs[0].dtype.kind not in "iu" or not (beyond_floats(ours[0]) & (bounds < _COARSEST_FLOAT)).any():
+        return _real(*theirs), floats, bounds
+    known = np.unique(ours[0])
+    middles = (known[:-1] >> 1) + (known[1:] >> 1) + (known[:-1] & known[1:] & 1)
+    ranks = [_real(np.searchsorted(middles, side.astype(known.dtype)), absent) for side, absent in (theirs, ours)]
+    return ranks[0], ranks[1], np.zeros_like(bounds)
 
 
 def _real(values: np.ndarray, absent: np.ndarray | None) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from sciverify.comparators.checks.bit_counts import Tally, tally
 from sciverify.comparators.checks.bit_pairs import Pairs, choose_pairs
+from sciverify.comparators.checks.bit_parities import Parity, choose_parities, circuit_parities
 from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, finite, lengthened, verdict_of
 from sciverify.comparators.matching import Mismatch
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from sciverify.comparators.checks.model_rates import Rates
 
 _MOST_SHOTS = 10  # times the number that is needed
+_NAMED_BITS = 8
 _MOST_HASHES = 4_000_000
 _MODEL_MISFIT = 1e-9  # how rarely a reference that does come from the model is refused
 
@@ -37,24 +40,29 @@ class ShotTests:
     Args:
         terms: The shot's `width`, and the numbers of its `measurements`, `detectors` and `observables` if known.
         model: Exact rates, which take the reference's place for bits and pairs.
+        known: Parities to test besides those that the shots reveal.
     """
 
-    def __init__(self, reference: Field, terms: Mapping[str, Any], model: Rates | None = None) -> None:
+    def __init__(
+        self, reference: Field, terms: Mapping[str, Any], model: Rates | None = None, known: Iterable[Parity] = ()
+    ) -> None:
         self.terms, self.width, self.model = terms, terms["width"], model
         self.pairs = choose_pairs(reference, self.width) if model is None else Pairs(model.pairs)
+        self.parities = choose_parities(reference, self.width, known)
         self.hashed = min(_MOST_HASHES / reference.shape[0], 1.0)
         self.ours = self.count(reference, reference.shape[0])
 
     def count(self, field: Field, shots: int) -> Tally:
-        return tally(field, shots, self.width, self.pairs.bits, self.hashed)
+        return tally(field, shots, self.width, self.pairs.bits, self.hashed, self.parities.layers)
 
     def run(self, theirs: Tally, alpha: float) -> list[Statistic]:
-        """Bits, pairs, weights and repeats each get a quarter of `alpha`."""
+        """The shares of `alpha` are fixed before any shot is seen, so that of the parities may go unused."""
         return [
             *self.rates(theirs, alpha / 4),
             mean_test("the number of ones in a shot", theirs.weights, self.ours.weights, alpha / 8),
             self._tails(theirs, alpha / 8),
-            self._repeats(theirs, alpha / 4),
+            self._repeats(theirs, alpha / 8),
+            *self._parities(theirs, alpha / 8),
         ]
 
     def rates(self, theirs: Tally, alpha: float) -> list[Statistic]:
@@ -72,7 +80,7 @@ class ShotTests:
         weights = np.bincount([0], minlength=self.width + 1) * shots
         if not ours.bits.any() or not mean_test("", weights, ours.weights, alpha / 8).passed:
             return False
-        empty = Tally(shots, ours.bits * 0, ours.pairs * 0, weights, ours.hashes[:0])
+        empty = Tally(shots, ours.bits * 0, ours.pairs * 0, weights, ours.hashes[:0], ours.parities * 0)
         return all(test.passed for test in self.run(empty, alpha))
 
     def _tails(self, theirs: Tally, alpha: float) -> Statistic:
@@ -92,6 +100,17 @@ class ShotTests:
         sides = Counts(np.array([own]), theirs.shots), Counts(np.array([len(singles) - own]), self.ours.shots)
         return rates_test("repeats", lambda _: "shots that are never repeated", *sides, alpha)
 
+    def _parities(self, theirs: Tally, alpha: float) -> Iterator[Statistic]:
+        bits, _, spent, seen = self.parities
+        if bits:
+            ours = Counts(self.ours.parities - seen, self.ours.shots - spent)
+            yield rates_test("parities", self._parity_name, Counts(theirs.parities, theirs.shots), ours, alpha)
+
+    def _parity_name(self, parity: int) -> str:
+        bits = self.parities.bits[parity]
+        more = f" ^ {len(bits) - _NAMED_BITS} more" if len(bits) > _NAMED_BITS else ""
+        return " ^ ".join(map(self._name, bits[:_NAMED_BITS])) + more
+
     def _name(self, bit: int) -> str:
         for letter, part in (("M", "measurements"), ("D", "detectors"), ("L", "observables")):
             if bit < self.terms.get(part, 0):
@@ -109,8 +128,9 @@ def _judge(quantity: Quantity, part: Part) -> Verdict:
         raise quantity.error("the reference must hold shots: one row of bits for each, and at least one row")
     terms = quantity.series.terms if packed else {"width": field.shape[1]}
     needed, alpha = quantity.options.get("shots", field.shape[0]), quantity.alpha / len(quantity.parts)
+    known = _detectors(quantity, part, terms["width"]) if terms.get("measurements") == terms["width"] else []
     with quantity.blaming_task():
-        tests = ShotTests(field if packed else _packed(field), terms, _model(quantity, terms["width"]))
+        tests = ShotTests(field if packed else _packed(field), terms, _model(quantity, terms["width"]), known)
     if tests.model is not None and (misfit := verdict_of(tests.rates(tests.ours, _MODEL_MISFIT / 2), 0).message):
         raise quantity.error(f"the reference's own shots do not fit the model: {misfit}")
     too_few = f"{needed:,} shots are too few to tell the reference's from empty ones"
@@ -143,6 +163,21 @@ def _packed(bits: Field) -> Field:
     if absent is not None or not ((values == 0) | (values == 1)).all():
         raise Mismatch(Outcome.OUT_OF_BOUND, "it holds values other than 0 and 1")
     return Field.of(np.packbits((values == 1).reshape(bits.shape), axis=1, bitorder="little"))
+
+
+def _detectors(quantity: Quantity, part: Part, width: int) -> list[Parity]:
+    """Those of the circuits beside the reference's measurements. Noise keeps the shots from revealing them."""
+    path, found = quantity.case.reference.paths.get(part.place.files[0]), []
+    if path is None:
+        return []
+    folder, stem = os.path.dirname(path) or ".", os.path.splitext(os.path.basename(path))[0]
+    try:
+        circuits = [name for name in os.listdir(folder) if name.lower().endswith(".stim") and name[0] != "."]
+        for name in [name for name in circuits if os.path.splitext(name)[0] == stem] or circuits:
+            found += circuit_parities(os.path.join(folder, name), width)
+    except (ValueError, OSError) as error:
+        quantity.case.notes[f"{quantity.label}: the detectors of its circuit are not tested: {explain(error)}"] = None
+    return found
 
 
 def _model(quantity: Quantity, width: int) -> Rates | None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, finite, read
+from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, by_frame, finite, read
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
 from sciverify.data.findings import Finding
@@ -25,11 +24,7 @@ def phase(quantities: list[Quantity]) -> list[Finding]:
     """Turn the candidate by the factor of modulus 1 that brings it nearest to the reference, then compare pointwise."""
     each, check = quantities[0].options.get("each", "frame"), quantities[0].check
     cellwise = Cellwise(quantities[0].case)
-    groups = defaultdict(list)
-    for quantity in quantities:
-        for part in quantity.parts:
-            groups[part.place.series, part.place.key, each == "frame" or quantity.name].append((quantity, part))
-    for group in groups.values():
+    for group in by_frame(quantities, lambda quantity, _: each == "frame" or (quantity.series.name, quantity.name)):
         pieces = []
         for quantity, part in group:
             try:

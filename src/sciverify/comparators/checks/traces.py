@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import FROZEN, Part, Quantity, finite, lengthened, limited, read
+from sciverify.comparators.checks.quantity import FROZEN, Part, Quantity, as_floats, finite, lengthened, limited, read
 from sciverify.comparators.checks.volumes import volumes
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.matching import Mismatch, match_cells
@@ -210,7 +210,7 @@ class Tracer:
             if self.quantity.parts[0].field.dtype.kind != "c":
                 raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers; the reference has real ones")
             values = np.abs(values)
-        values = np.where(weights > 0, values.astype(float, copy=False), 0.0)
+        values = np.where(weights > 0, as_floats(values, weights > 0).astype(float, copy=False), 0.0)
         if self.quantity.options.get("squared"):
             values **= 2
         return _Chunk(
@@ -293,6 +293,19 @@ def history_of(quantity: Quantity, part: Part, run: Counterpart | None = None) -
     if not (np.isfinite(times).all() and (np.diff(times) >= 0).all()):
         raise Mismatch(Outcome.WRONG_TIME, "its times are not finite, or do not increase")
     return theirs, times
+
+
+def need_same_span(quantity: Quantity, part: Part, rows_needed: int | None) -> None:
+    """Raise Mismatch unless a history covers the reference's times, or those of its first `rows_needed` rows."""
+    if part.field.rows is None or not part.clocked or not math.isfinite(part.frames[0][1]):
+        return
+    if len(quantity.parts) > 1:  # a history in each frame, whose times are its own
+        quantity = replace(quantity, parts=[part])
+    if not (np.diff(part.place.times(part.field)) >= 0).all():
+        raise quantity.error("the reference's times do not increase; give them a rule of their own")
+    cut = _rows_in_reach(quantity, part, history_of(quantity, part)[1], None)[2]
+    if cut is not None and (rows_needed is None or cut.slot < rows_needed):
+        raise cut
 
 
 def _rows_in_reach(

@@ -20,6 +20,20 @@ def is_time(name: str) -> bool:
     return _TIME.fullmatch(name.rpartition("/")[2]) is not None
 
 
+def snapshot_clock(frame: Frame, numbered: bool) -> str | None:
+    """The one number that is named like a time, in a frame that has no other times and holds more than that number.
+
+    Readers leave it a value, since it may be a result and tolerances for values should reach it.
+    """
+    values = [name for name, field in frame.fields.items() if field.role is Role.VALUE]
+    named = [name for name in values if is_time(name) and frame.fields[name].dtype.kind in "iuf"]
+    if frame.clock is not None or len(named) != 1 or len(values) < 2:
+        return None
+    field = frame.fields[named[0]]
+    single = not field.shape or (numbered and field.size == 1)
+    return named[0] if single and field.rows is None and not isinstance(field, Words) else None
+
+
 def frame_of(fields: Mapping[str, Field], records: Collection[str] = (), coordinates: Collection[str] = ()) -> Frame:
     """Give arrays their roles, and make a history of those whose first axis is time.
 
