@@ -98,6 +98,55 @@ def test_only_a_stated_reason_excuses_a_hidden_small_quantity(tmp_path, text, so
     assert sv.audit(reference, rubric(tmp_path, "case", f"{text}\natol = 1e-14")).sound == sound
 
 
+def travelling_waves(folder):
+    t = np.linspace(0, 10, 21)
+    u = 2 + np.sin(2 * np.pi * (np.linspace(0, 1, 32, endpoint=False) - 0.13 * t[:, None]))
+    return arrays(folder, t=t, u=u, v=u)
+
+
+@pytest.mark.parametrize(
+    ("keys", "smallest"),
+    [
+        ("frames = [2, inf]\nrtol = 0.5", 0.5),
+        ("frames = [2, 19]\nrtol = 1e9", 1e9),
+        ("frames = [2, inf]\nrtol = 1e-6", 1e-6),
+        ("frames = 0\nrtol = 0.5", 1e-11),
+        ("index = { axis1 = [0, 3] }\nrtol = 0.5", 1e-11),
+        ('check = "sign"\nrtol = 0.5', 0.5),
+    ],
+)
+def test_the_loosest_frames_set_the_smallest_error(tmp_path, keys, smallest):
+    result = sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\n{keys}'))
+    found = next(one for one in result.quantities if one.name == "out.npz/v")
+    assert found.smallest_error == pytest.approx(smallest)
+    assert result.sound == (smallest < 0.1)
+
+
+@pytest.mark.parametrize("check", ['"interpolate"', '"sign"', '"unordered"', '"drift"', '"reduce"\nstatistic = "max"'])
+@pytest.mark.parametrize("atol", [1e-9, 100])
+def test_a_check_that_zeros_pass(tmp_path, check, atol):
+    rubrics = rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\ncheck = {check}\natol = {atol}')
+    result = sv.audit(travelling_waves(tmp_path), rubrics)
+    assert result.sound == (atol < 1)
+    assert ("zeros pass: out.npz/v" in said(result.faults)) == (atol > 1)
+    assert "out.npz/t" not in said(result.faults + result.warnings)
+
+
+def test_tight_early_frames_do_not_disguise_a_check_that_zeros_pass(tmp_path):
+    text = '[[rule]]\nmatch = "v"\nframes = [2, inf]\ncheck = "reduce"\nstatistic = "max"\natol = 100'
+    result = sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", text))
+    assert "the check lets zeros pass: out.npz/v" in said(result.faults)
+
+
+@pytest.mark.parametrize(("name", "key"), [("time", ""), ("age", 'time = "age"')])
+def test_lazy_snapshots_keep_their_times(tmp_path, name, key):
+    (case := tmp_path / "reference" / "case").mkdir(parents=True)
+    for number in range(3):
+        np.savez(case / f"out_{number:03d}.npz", **{name: number / 2}, u=WAVE * (1 + number))
+    rubrics = rubric(tmp_path, "case", f'[[rule]]\nmatch = "u"\ncheck = "reduce"\nstatistic = "max"\natol = 100\n{key}')
+    assert '"zeros" passes case' in said(sv.audit(case.parent, rubrics).faults)
+
+
 def test_a_reference_of_zeros(tmp_path):
     assert '"zeros" passes case' in said(sv.audit(arrays(tmp_path, u=0 * WAVE)).faults)
 

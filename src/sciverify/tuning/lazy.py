@@ -6,7 +6,7 @@ Each keeps the reference's times, grids and masks, and the first of several fram
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from enum import StrEnum
@@ -17,6 +17,7 @@ import numpy as np
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.data.sources import WINDOW, Computed
+from sciverify.readers.everyday.roles import snapshot_clock
 
 MAGNIFICATION = 1e20
 
@@ -43,28 +44,37 @@ def spoil(trick: Trick, values: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(magnified), magnified, -values).astype(values.dtype)
 
 
-def lazy_run(reference: Run, trick: Trick) -> Run:
+def lazy_run(reference: Run, trick: Trick, clocks: Collection[str] = ()) -> Run:
+    """`clocks` are the fields that rules take for times."""
     if trick is Trick.NOTHING:
         return Run({})
-    return replace(reference, series={name: _series(series, trick) for name, series in reference.series.items()})
+    return replace(
+        reference, series={name: _series(series, trick, clocks) for name, series in reference.series.items()}
+    )
 
 
-def _series(series: Series, trick: Trick) -> Series:
+def _series(series: Series, trick: Trick, clocks: Collection[str]) -> Series:
     entries = list(series.entries.items())
     if trick is Trick.CUT:
         entries = entries[: (len(entries) + 1) // 2]
     first = entries[0][1] if len(series.entries) > 1 else None
     spoiled = {
-        key: entry if entry is first else entry._replace(loader=partial(_frame, entry, first, trick))
+        key: entry
+        if entry is first
+        else entry._replace(loader=partial(_frame, entry, first, trick, key is not None, clocks))
         for key, entry in entries
     }
     return replace(series, entries=spoiled)
 
 
-def _frame(entry: Entry, first: Entry | None, trick: Trick) -> Frame:
+def _frame(entry: Entry, first: Entry | None, trick: Trick, numbered: bool, clocks: Collection[str]) -> Frame:
     frame = entry.load()
     initial = first.load().fields if first and trick is Trick.FROZEN else {}
-    return frame._replace(fields={name: _field(one, initial.get(name), trick) for name, one in frame.fields.items()})
+    kept = {*clocks, snapshot_clock(frame, numbered)}
+    fields = {
+        name: one if name in kept else _field(one, initial.get(name), trick) for name, one in frame.fields.items()
+    }
+    return frame._replace(fields=fields)
 
 
 def _field(field: Field, initial: Field | None, trick: Trick) -> Field:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sciverify.comparators.inputs import open_candidate, open_reference
+from sciverify.comparators.ledger import Margins
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison
@@ -18,6 +20,7 @@ from sciverify.tolerances.rubric import Rubric
 from sciverify.tuning.forgery import forge
 from sciverify.tuning.lazy import Trick, lazy_run
 from sciverify.tuning.noise import without_tolerances
+from sciverify.tuning.stretches import Stretches
 
 
 class Rehearsal:
@@ -25,11 +28,14 @@ class Rehearsal:
 
     Attributes:
         graded: The reference's files that count. `uncovered` is the output that does not, each with the reason.
+        stretches: How each tolerance fared against the lazy candidate of zeros, once that has been tried.
     """
 
     def __init__(self, case: Case, progress: Progress | None) -> None:
         self.case, self.progress = case, progress
         self.graded: list[str] = []
+        self.stretches = Stretches()
+        self._clocks = [rule.options["time"] for rule in case.rubric.rules if "time" in rule.options]
         self._run: Run | None = None
         if case.contract is None:
             self._run = open_reference(case.reference, case.rubric)
@@ -59,16 +65,20 @@ class Rehearsal:
             return result if applies else None
         if trick in (Trick.FROZEN, Trick.CUT) and all(one.frames < 2 for one in self.reference.comparison.series):
             return None
-        result = self._in_memory(lazy_run(self._run, trick))
+        result = self._in_memory(lazy_run(self._run, trick, self._clocks), trick is Trick.ZEROS and self.stretches.add)
         pointwise = not any(finding.check for finding in result.comparison.findings)
         uniform = trick is Trick.SHUFFLED and result.passed and pointwise and self.under_default_rule(trick)
         return None if uniform else result
 
-    def under_default_rule(self, trick: Trick) -> Comparison | None:
+    def under_default_rule(self, trick: Trick, checks: bool = True) -> Comparison | None:
         """The trick's comparison without the rubric's tolerances, which tells a change from round-off."""
         if self._run is None:
             return None
-        return compare_runs(lazy_run(self._run, trick), self._run, without_tolerances(self.case.rubric))
+        rubric = without_tolerances(self.case.rubric)
+        rules = [replace(rule, tolerance=None) for rule in rubric.rules]
+        if not checks:
+            rules = [replace(rule, check=None, options={}, required=False) for rule in rules]
+        return compare_runs(lazy_run(self._run, trick, self._clocks), self._run, replace(rubric, rules=tuple(rules)))
 
     def files_matched_by(self, folder: str) -> list[str]:
         """The graded files, first frames aside, for which a folder laid out like the case holds output that passes."""
@@ -86,10 +96,12 @@ class Rehearsal:
                     matched += [name for name in entry.files if name in self.graded and not name.endswith(".meta")]
         return list(dict.fromkeys(matched))
 
-    def _in_memory(self, candidate: Run) -> CaseResult:
+    def _in_memory(self, candidate: Run, margins: Margins = False) -> CaseResult:
         case, profile = self.case, self.case.profile
         assert self._run is not None
-        comparison = compare_runs(candidate, self._run, case.rubric, strict=True, progress=self.progress)
+        comparison = compare_runs(
+            candidate, self._run, case.rubric, strict=True, margins=margins, progress=self.progress
+        )
         rung, score = profile.ladder.climb(comparison)
         return CaseResult(case.name, profile.reward.rounded(score), comparison, rung)
 

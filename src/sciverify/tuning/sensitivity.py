@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sciverify.data.field import Role
 from sciverify.data.findings import Comparison, Finding
+from sciverify.data.run import Key
 from sciverify.scoring.grading import CaseResult
+from sciverify.tolerances.check_options import KINDS
 from sciverify.tuning.lazy import MAGNIFICATION, Trick
 from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name
 from sciverify.tuning.rehearsal import Rehearsal
@@ -26,8 +29,8 @@ class Sensitivity:
 
     Attributes:
         magnitude: The largest |r|.
-        smallest_error: The least relative error that fails if all values have it. 0 if they must be exact, and None
-            if they are all zero or `check` judges them.
+        smallest_error: The least relative error that fails if all values have it, in the frames with the loosest
+            tolerance. 0 if they must be exact, and None if they are all zero or `check` judges them.
         hidden: The share of the values that are not zero, but for which zero would pass.
         round_off: It holds nothing but round-off, so a bound that hides it is right.
     """
@@ -60,10 +63,12 @@ def examine_bounds(
         for trick in tricks
         if any(finding.passed and finding.max_error for finding in found[trick].values())
     }
-    zeros = found[Trick.ZEROS]
+    zeros = {name: finding for name, finding in found[Trick.ZEROS].items() if name not in rehearsal.stretches.labels}
     if rehearsal.case.contract is not None:  # without what custom checks derive from the files
         zeros = {name: finding for name, finding in zeros.items() if name[0] in rehearsal.graded}
     largest = max((finding.max_error for finding in zeros.values()), default=0.0)
+    on_zeros = result.comparison.findings if (result := results[Trick.ZEROS]) else ()
+    caught = _caught(on_zeros)
     quantities: list[Sensitivity] = []
     flaws: list[Flaw] = []
     for name, zeroed in zeros.items():
@@ -73,13 +78,16 @@ def examine_bounds(
         default = by_default.get(Trick.ZEROS, {}).get(name)
         round_off = zeroed.passed and (default.passed if default else zeroed.max_error <= _LAST_BITS * largest)
         quantity = _sensitivity(rehearsal.case.name, zeroed, magnified, round_off)
+        quantity = replace(
+            quantity, smallest_error=max(quantity.smallest_error or 0.0, rehearsal.stretches.loosest(name))
+        )
         quantities.append(quantity)
         if round_off:
             continue
-        excused = zeroed.max_error <= NOISE_ONLY_SHARE * largest and _has_reason(rehearsal, name)
+        excused = _is_excused(rehearsal, zeroed, largest)
         # One statistic of a file may be blunt while its others are not.
         one_of_several = rehearsal.case.contract is not None and zeroed.cells == 1
-        flaws += _blunt(quantity, zeroed.passed, grave=not (excused or one_of_several))
+        flaws += _blunt(quantity, zeroed.passed and name not in caught, grave=not (excused or one_of_several))
         for trick, change in () if zeroed.passed else _LOST_CHANGES.items():
             finding, default = found[trick].get(name), by_default.get(trick, {}).get(name)
             if finding and finding.passed and finding.cells > 1:
@@ -87,6 +95,7 @@ def examine_bounds(
                 if not default.passed if default else share > _LAST_BITS:
                     kind = f"the bound hides all {change}"
                     flaws.append(Flaw(share > _LOOSE, kind, f"{quantity.name} (by {share:.1e} of its size)"))
+    flaws += _blind_checks(rehearsal, on_zeros)
     flaws += _unguarded_ends(rehearsal, results)
     checked = {(one.name, one.check): None for one in rehearsal.reference.comparison.findings if one.check}
     quantities += [Sensitivity(rehearsal.case.name, name, math.nan, None, 0.0, check=check) for name, check in checked]
@@ -121,6 +130,28 @@ def _blunt(quantity: Sensitivity, zeros_pass: bool, grave: bool) -> Iterator[Fla
         yield Flaw(False, "most values are smaller than their bound", f"{quantity.name} ({quantity.hidden:.0%})")
 
 
+def _caught(findings: Sequence[Finding]) -> dict[Name, set[Key]]:
+    """The frames in which each quantity fails, under any of its rules."""
+    caught: dict[Name, set[Key]] = defaultdict(set)
+    for one in findings:
+        if not one.passed:
+            caught[one.series, one.field].update(one.frames)
+    return dict(caught)
+
+
+def _blind_checks(rehearsal: Rehearsal, zeros: Sequence[Finding]) -> Iterator[Flaw]:
+    """These checks measure no single cell, so the default rule says in which frames there was a signal to miss."""
+    blind = {(one.series, one.field): one.check for one in zeros if one.passed and not _is_by_cell(one)}
+    plain = _by_name(rehearsal.under_default_rule(Trick.ZEROS, checks=False)) if blind else {}
+    largest, caught = max((finding.max_error for finding in plain.values()), default=0.0), _caught(zeros)
+    for name, check in blind.items():
+        if (zeroed := plain.get(name)) and zeroed.frames:
+            missed = set(zeroed.frames) - caught.get(name, set())
+            if zeroed.frames[-1] in missed or len(missed) > _MOSTLY * len(zeroed.frames):
+                example = f"{zeroed.name} ({check}, at most {zeroed.max_error:.1e})"
+                yield Flaw(not _is_excused(rehearsal, zeroed, largest), "the check lets zeros pass", example)
+
+
 def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | None]) -> Iterator[Flaw]:
     """Tight early frames must not disguise a series whose last frame, which is not zero, passes as zeros."""
     zeros, magnified = (results[trick] for trick in (Trick.ZEROS, Trick.MAGNIFIED))
@@ -133,11 +164,23 @@ def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | N
                 yield Flaw(True, "zeros pass in the last frame", series.name)
 
 
-def _has_reason(rehearsal: Rehearsal, name: Name) -> bool:
-    rules = rehearsal.case.rubric.rules
-    return any(rule.reason and rule.patterns_naming(name[0], (), name[1], Role.VALUE) for rule in rules)
+def _is_excused(rehearsal: Rehearsal, zeroed: Finding, largest: float) -> bool:
+    """It is small enough to be noise, and a rule for it gives a reason."""
+    rules = [rule for rule in rehearsal.case.rubric.rules if rule.reason]
+    small = zeroed.max_error <= NOISE_ONLY_SHARE * largest
+    return small and any(rule.patterns_naming(zeroed.series, (), zeroed.field, Role.VALUE) for rule in rules)
 
 
 def _by_name(comparison: Comparison | None) -> dict[Name, Finding]:
+    """The findings that were made cell by cell; of several for one quantity, the one that is furthest over."""
     findings = () if comparison is None else comparison.findings
-    return {(one.series, one.field): one for one in findings if one.cells and not one.check}
+    found: dict[Name, Finding] = {}
+    for one in (one for one in findings if one.cells and _is_by_cell(one)):
+        held = found.setdefault((one.series, one.field), one)
+        if (one.error_over_bound or 0.0) > (held.error_over_bound or 0.0):
+            found[one.series, one.field] = one
+    return found
+
+
+def _is_by_cell(finding: Finding) -> bool:
+    return not finding.check or (KINDS[finding.check].by_cell and not finding.statistics)
