@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
-from inspect_ai.solver import TaskState
-from inspect_ai.util import SandboxEnvironmentLimits, sandbox
-
+from sciverify.data.extras import needing
 from sciverify.integrations.sandboxes import grade_in_sandbox
 from sciverify.integrations.tasks import headline
+
+with needing("inspect"):
+    from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+    from inspect_ai.solver import TaskState
+    from inspect_ai.util import SandboxEnvironmentLimits, sandbox
 
 
 @scorer(metrics=[mean(), stderr()])

@@ -6,10 +6,12 @@ import asyncio
 import logging
 from typing import Any
 
-from openenv.core.rubrics import Rubric
-
 from sciverify.data.errors import TaskError
+from sciverify.data.extras import needing
 from sciverify.integrations.tasks import Candidate, Task, grade_folder, headline, load_task
+
+with needing("openenv"):
+    from openenv.core.rubrics import Rubric
 
 
 class SimulationRubric(Rubric):  # type: ignore[misc]

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-import verifiers.v1 as vf
-
+from sciverify.data.extras import needing
 from sciverify.integrations.sandboxes import grade_in_sandbox
 from sciverify.integrations.tasks import headline
+
+with needing("verifiers"):
+    import verifiers.v1 as vf
 
 
 class SimulationData(vf.TaskData):  # type: ignore[misc]

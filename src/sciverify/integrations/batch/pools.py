@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from sciverify.data.errors import TaskError
+from sciverify.data.extras import needing
 from sciverify.integrations.batch.worker import Chunk, Reply, grade_chunk
 
 _ROLL_CALL_SECONDS = 1.0
@@ -114,10 +115,8 @@ class DaskPool(Pool):
     """A lane for each thread of each worker. Workers may come and go."""
 
     def __init__(self, scheduler: Any) -> None:
-        try:
+        with needing("dask"):
             from distributed import Client, KilledWorker
-        except ImportError as error:
-            raise TaskError("a scheduler needs Dask; install sciverify with its extra [dask]") from error
         self.losses = (KilledWorker,)
         self._own = not isinstance(scheduler, Client)
         try:
