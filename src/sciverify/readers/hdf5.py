@@ -29,7 +29,17 @@ def open_file(path: str) -> h5py.File:
     before_native_parser()
     with open_raw(path) as stream:
         name = name_of(stream.fileno(), path) if isinstance(path, Watched) else path
-        return h5py.File(name, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+        try:
+            file = h5py.File(name, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+        except OSError as error:
+            if "flag values don't match" not in str(error):
+                raise
+            # The caller has it open, and HDF5 wants the same locking.
+            file = h5py.File(name, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES)
+    if file.mode != "r":
+        file.close()
+        raise OSError("this process has it open for writing, so it may be incomplete; close it first")
+    return file
 
 
 @contextmanager

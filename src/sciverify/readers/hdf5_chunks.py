@@ -74,13 +74,19 @@ def _refuse_bombs(dataset: h5py.Dataset) -> None:
     """The library inflates a chunk to whatever size it comes to, which can be a thousand times what is stored."""
     room = 2 * math.prod(dataset.chunks) * dataset.dtype.itemsize + 1024  # earlier filters may add to it
 
-    def check(chunk: h5py.h5d.StoreInfo) -> None:
-        if chunk.size > room:
-            raise OSError(_OVERSIZED)
-        if chunk.size > _HARMLESS_STORED_BYTES:
-            _inflated(dataset.id.read_direct_chunk(chunk.chunk_offset)[1], room)
-
-    dataset.id.chunk_iter(check)
+    sizes: set[int] = set()
+    dataset.id.chunk_iter(lambda chunk: sizes.add(chunk.size))
+    if (largest := max(sizes, default=0)) > room:
+        raise OSError(_OVERSIZED)
+    if largest <= _HARMLESS_STORED_BYTES:
+        return
+    # `chunk_iter` gives wrong origins if the file is in the latest format and only a later axis is unlimited.
+    for origin in product(*(range(0, end, step) for end, step in zip(dataset.shape, dataset.chunks, strict=True))):
+        try:
+            stored = dataset.id.read_direct_chunk(origin)[1]
+        except (RuntimeError, OSError):  # never written
+            continue
+        _inflated(stored, room)
 
 
 def _overlaps(part: slice, length: int) -> list[tuple[int, slice, slice]]:

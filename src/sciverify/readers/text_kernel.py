@@ -8,6 +8,8 @@ from __future__ import annotations
 import numba
 import numpy as np
 
+from sciverify.data.compiling import compiled
+
 _LOWEST, _HIGHEST = -342, 308
 _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
@@ -67,7 +69,7 @@ def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
     return (_U(exponent - 1) << _U(52)) + mantissa
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def parse_rows(text: np.ndarray, delimiter: int, columns: np.ndarray, powers: np.ndarray) -> bool:
     """Fill `columns`, the bits of a float64 array with a row for each column. `text` must end with a newline."""
     at = _U(0)

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from hypothesis import strategies as st
 
+from sciverify.data.extras import needing
 from sciverify.readers.gkeyll import writer as gkeyll
 from sciverify.testing import writers
 from sciverify.testing.strategies import runs
+
+with needing("testing"):
+    from hypothesis import strategies as st
 
 Frames = Sequence[np.ndarray]
 _RUNS = runs()

@@ -7,14 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from hypothesis import HealthCheck, given, seed, settings
-from hypothesis import strategies as st
 
 from sciverify.api.comparing import compare
+from sciverify.data.extras import needing
 from sciverify.testing.oracle import cells_over
 from sciverify.testing.strategies import Pair, fields, near_pairs, pairs_at_bound, tolerances
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import TERMS, Tolerance
+
+with needing("testing"):
+    from hypothesis import HealthCheck, given, seed, settings
+    from hypothesis import strategies as st
 
 Comparator = Callable[[np.ndarray, np.ndarray, Tolerance], bool]
 """`comparator(candidate, reference, tolerance)` says whether the candidate passes."""

@@ -11,15 +11,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import tomlkit
-from hypothesis import assume
-from hypothesis import strategies as st
 
 from sciverify.api.reading import read
 from sciverify.api.verifier import grade
+from sciverify.data.extras import needing
 from sciverify.data.field import Role
 from sciverify.scoring.grading import CaseResult
 from sciverify.testing.formats import BUILT_IN, Frames, Storage
 from sciverify.testing.laws import Law, check_laws
+
+with needing("testing"):
+    from hypothesis import assume
+    from hypothesis import strategies as st
 
 __all__ = ["BUILT_IN", "READER_LAWS", "Storage", "check_reader", "stored_runs"]
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from hypothesis import assume
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as np_st
 
+from sciverify.data.extras import needing
 from sciverify.testing.oracle import cells_over
 from sciverify.tolerances.tolerance import DEFAULT, Tolerance
+
+with needing("testing"):
+    from hypothesis import assume
+    from hypothesis import strategies as st
+    from hypothesis.extra import numpy as np_st
 
 FLOAT_TYPES = ("<f8", ">f8", "<f4", ">f4")
 INTEGER_TYPES = ("u1", "<i4", ">i4", "<i8", "<u8")

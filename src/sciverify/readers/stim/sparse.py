@@ -43,10 +43,10 @@ def decode(encoding: str, data: np.ndarray, shots: range, width: Width, file_siz
 
 @cache
 def _compiled(decoder: Callable[..., tuple[int, int]]) -> Callable[..., tuple[int, int]]:
-    import numba
+    from sciverify.data.compiling import compiled
 
     # Bounds are checked, since the file may change between counting its shots and decoding them.
-    return numba.njit(nogil=True, cache=True, boundscheck=True)(decoder)
+    return compiled(boundscheck=True)(decoder)
 
 
 def _r8(data: Any, out: Any, counts: Counts) -> tuple[int, int]:
