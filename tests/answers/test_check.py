@@ -116,5 +116,5 @@ from sciverify.cli import main
 print(check("1 km", "1000 m").reason, main(["answers", "pairs.jsonl"]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert 'pip install ".[answers]"' in done.stdout and done.stdout.endswith(" 2\n")
+    assert "[answers]; run: " in done.stdout and done.stdout.endswith(" 2\n")
     assert "pint is not installed" in done.stderr

@@ -7,6 +7,7 @@ from typing import Any
 
 from sciverify.answers.limits import untimed
 from sciverify.data.errors import SciverifyError
+from sciverify.data.extras import missing
 
 PACKAGES = ("markdown_it", "mdit_py_plugins", "mpmath", "pint", "pylatexenc", "rdkit", "sympy")
 
@@ -16,7 +17,7 @@ class MissingExtra(SciverifyError):
 
 
 def _missing(module: str) -> MissingExtra:
-    return MissingExtra(f'{module} is not installed; run pip install ".[answers]" in a clone of sciverify')
+    return MissingExtra(str(missing(module, "answers")))
 
 
 @cache

@@ -98,7 +98,7 @@ class _Walk:
             return
         try:
             place, dating = Place(series.name, entry.files, key, entry.load()), None
-            if any(rule.check for rule in self.rubric.rules):
+            if any(rule.check or rule.times for rule in self.rubric.rules):
                 from sciverify.comparators.checks.dating import Dating
 
                 dating = Dating.of(place, self.rubric.rules)

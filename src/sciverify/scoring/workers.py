@@ -5,6 +5,7 @@ Workers are kept for the next job, with their caches. Each serves one job at a t
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
 import signal
@@ -185,6 +186,14 @@ def _reply(data: bytes) -> None:
     with _replies_lock:
         _replies.write(data)
         _replies.flush()
+
+
+@atexit.register
+def _stop_idle_workers() -> None:
+    while _pool.idle:
+        worker = _pool.idle.pop()
+        worker.kill()
+        worker.close()
 
 
 def _forget_parents_workers() -> None:
