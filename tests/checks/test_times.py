@@ -100,3 +100,12 @@ def test_without_a_check_tolerances_reach_a_scalar_time(tmp_path):
     reference, candidate = (save(tmp_path / f"{time}.npz", time=time, v=noise(0)) for time in (5.0, 5.0001))
     assert sv.compare(candidate, reference, atol=1e-3).passed
     assert not sv.compare(candidate, reference).passed
+
+
+def test_a_range_of_times_selects_snapshots(tmp_path):
+    for name, error in (("reference", 0), ("candidate", 0.01)):
+        for key in range(4):
+            save(tmp_path / name / f"out_{key:03d}.npz", time=key / 10, v=noise(key) + error * (key > 1))
+    for start, passed in ((0.15, True), (0.25, False)):
+        rule = {"match": "v", "times": [start, 1], "atol": 0.1}
+        assert judge(tmp_path / "candidate", tmp_path / "reference", rule).passed == passed
