@@ -29,8 +29,8 @@ from sciverify.cli import main
 from sciverify.data import isolation
 isolation.may_fork = True
 main(sys.argv[1:])
-for worker in getattr(getattr(sys.modules.get("sciverify.scoring.workers"), "_pool", None), "idle", ()):
-    worker.close()
+while (workers := sys.modules.get("sciverify.scoring.workers")) and workers._pool.idle:
+    workers._pool.idle.pop().close()
 own = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 print(sum(os.times()[:4]), max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1000)
 """

@@ -64,7 +64,8 @@ def log(path):
 def monitor(path):
     """The first value of each name in the last block of each step."""
     steps = {0: (block := {})}
-    for name, value in re.findall(r"%MON\s+((?:dynstat|ke)_\w+|\w*_tsnumber)\s*=\s*(\S+)\s*?$", _text(path), re.M):
+    line = r"(?m)^(?:\(PID\.TID [\d.]+\))?\s*%MON\s+((?:dynstat|ke)_\w+|\w*_tsnumber)\s*=\s*(\S+)\s*?$"
+    for name, value in re.findall(line, _text(path)):
         if name.endswith("_tsnumber"):
             block = steps[int(value)] = {}
         else:
@@ -169,7 +170,8 @@ def gkyl(path):
                 break
             times, stored = take(samples, "d"), np.frombuffer(stream.read(width * samples), dtype)
             if samples:  # only a new chunk can start a restart
-                rows = [row for row in rows if row[0] < times[0] or rows[-1][0] <= times[0]]
+                if rows and times[0] < rows[-1][0]:
+                    del rows[next(at for at, row in enumerate(rows) if row[0] >= times[0]) :]
                 rows += np.column_stack([times, stored.reshape(samples, -1)]).tolist()
             continue
         (rank,) = take(1)

@@ -586,7 +586,7 @@ def hostile_label(path, _):
         file.attrs["Coordinates"] = np.bytes_(NASTY)
 
 
-@attack("hdf5", ANY)
+@attack("hdf5", "lacks this field")
 def hostile_dataset_name(path, _):
     with h5py.File(path, "r+") as file:
         file.id.links.move(b"prim", file.id, NASTY)

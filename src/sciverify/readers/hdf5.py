@@ -21,6 +21,7 @@ _CHUNK_CACHE_BYTES = 32 << 20
 _WINDOW_BYTES = 24 << 20
 _CHUNKS_AT_ONCE = 8192  # the library takes kilobytes for each chunk of one read, however small
 HARMLESS_CHUNK_BYTES = 64 << 20
+_HARMLESS_ATTRIBUTE_BYTES = 4096
 _HEADER_BYTES, _HEADER_BYTES_PER_BYTE = 200 << 20, 64
 
 
@@ -53,10 +54,10 @@ def open_headers(path: str) -> Iterator[h5py.File]:
 
 def attribute(path: str, item: h5py.HLObject, name: str) -> Any:
     """Raises KeyError if there is none of this name."""
-    if isinstance(path, Watched) and name in item.attrs:
-        size = h5py.h5a.get_info(item.id, name.encode(errors="surrogateescape")).data_size
-        claim(path, max(size, 256), f"an attribute of {size} bytes", (item.name, name))
-    return item.attrs[name]
+    value = item.attrs[name]
+    if (size := np.asarray(value).nbytes) > _HARMLESS_ATTRIBUTE_BYTES:
+        claim(path, size, f"an attribute of {size} bytes", (item.name, name))
+    return value
 
 
 def claim_chunks(path: str, dataset: h5py.Dataset) -> None:

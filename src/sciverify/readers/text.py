@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from itertools import chain, islice
-from typing import BinaryIO, TextIO
+from typing import TextIO
 
 import fastnumbers
 import numpy as np
@@ -33,23 +33,23 @@ _PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 def open_text(path: str, dear: bool = True) -> TextIO:
     """Every kind of line end is read as a newline. Raises ValueError if the reference does not justify the file."""
-    with ExitStack() as unless_granted:
-        stream = unless_granted.enter_context(open_binary(path))
+    stream = open_binary(path)
+    try:
         claim_whole(path, stream, dear)
-        unless_granted.pop_all()
-    return _decoding(stream)
+    except ValueError:
+        stream.close()
+        raise
+    return io.TextIOWrapper(stream, "utf-8-sig", "replace")
 
 
 def read_text(path: str, limit: int | None = None, dear: bool = False) -> str:
     """A whole text file. A `limit` in bytes takes the place of what the size of the reference's file justifies."""
-    with open_text(path, dear) if limit is None else _decoding(open_binary(path)) as stream:
-        if (size := os.fstat(stream.fileno()).st_size) > (most := limit or limits.MAX_TEXT_BYTES):
+    with open_binary(path) as stream:
+        size = os.fstat(stream.fileno()).st_size if limit else claim_whole(path, stream, dear)
+        if size > (most := limit or limits.MAX_TEXT_BYTES):
             raise ValueError(f"the file is too long: the limit here is {most} bytes")
-        return stream.read(size)
-
-
-def _decoding(stream: BinaryIO) -> TextIO:
-    return io.TextIOWrapper(stream, "utf-8-sig", "replace")
+        text = stream.read(size).removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def bounded_lines(stream: TextIO) -> Iterator[str]:

@@ -205,7 +205,8 @@ def _own_name(dataset: h5py.Dataset) -> str:
 def _attributes(path: str, item: h5py.HLObject) -> dict[str, Any]:
     """Those that are one text, or hold numbers."""
     found: dict[str, Any] = {}
-    claim(path, 256 * len(item.attrs), f"{len(item.attrs)} attributes on one object", item.name)
+    if count := len(item.attrs):
+        claim(path, 512 * count, f"{count} attributes on one object", item.name)
     for key in item.attrs:
         try:
             value = None if key in _STRUCTURAL or key == "_nc3_strict" else attribute(path, item, key)

@@ -98,7 +98,8 @@ def _parse(tile: Tile) -> Meta:
         check_data_size(meta, tile.data.path)
         # Each record, and each row of a folded tile, can become a piece of its own.
         rows = 0 if meta.map2glob == (0, 1) else meta.records * math.prod(meta.size[:-1])
-        claim(tile.meta.path, 48 * max(meta.records, rows), f"{meta.records} records of {meta.size} cells")
+        if (pieces := max(meta.records, rows)) > 1:
+            claim(tile.meta.path, 48 * pieces, f"{meta.records} records of {meta.size} cells")
     except (ValueError, OSError) as error:
         raise ReadError(f"{tile.meta.name}: {explain(error)}") from error
     return meta

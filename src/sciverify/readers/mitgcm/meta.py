@@ -50,9 +50,9 @@ def parse_meta(path: str) -> Meta:
             raise ValueError(f"{key} is missing")
         return entries.get(key.lower(), "").replace(",", " ").split()
 
-    if len(words("dimList", True)) > 3 * _MAX_RANK:
+    if len(listed := words("dimList", True)) > 3 * _MAX_RANK:
         raise ValueError(f"dimList has more than {_MAX_RANK} dimensions")
-    triples = [int(word) for word in words("dimList")]
+    triples = [int(word) for word in listed]
     if len(triples) != 3 * int(words("nDims", True)[0]):
         raise ValueError(f"dimList has {len(triples)} numbers, which is not three for each of nDims")
     shape, first, last = (triples[start::3][::-1] for start in range(3))
