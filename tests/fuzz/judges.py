@@ -62,12 +62,13 @@ def log(path):
 
 
 def monitor(path):
-    """The first value of each name in the last block of each step."""
-    steps = {0: (block := {})}
+    """The first value of each name in the last block of each step. What precedes the first block belongs to it."""
+    steps, started = {0: (block := {})}, False
     line = r"(?m)^(?:\(PID\.TID [\d.]+\))?\s*%MON\s+((?:dynstat|ke)_\w+|\w*_tsnumber)\s*=\s*(\S+)\s*?$"
     for name, value in re.findall(line, _text(path)):
         if name.endswith("_tsnumber"):
-            block = steps[int(value)] = {}
+            block = steps[int(value)] = {} if started else block
+            started = True
         else:
             block.setdefault(name, value)
     return {(step, name): _floats([value]) for step, block in steps.items() for name, value in block.items()}
