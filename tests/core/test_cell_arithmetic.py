@@ -109,6 +109,8 @@ def test_both_parts_of_a_complex_number_count():
     candidate = [complex(INF, 1), complex(1, INF), complex(INF, 2), 6 + 8j]
     reference = [complex(INF, 2), complex(2, INF), complex(INF, 2), 3 + 4j]
     assert errors(candidate, reference) == ([INF, INF, 0, 5], [0, 0, 0, 5], MIXED_SIGNS, 4, 0, 2, 0)
+    for size in (1, 2.0**-600, 2.0**600):
+        assert errors([0.0], [(4 + 3j) * size])[:2] == ([5 * size], [5 * size])
     assert errors([3 + 4j], [3.0])[:3] == ([4], [3], NOT_ALL_NEGATIVE)
     assert errors([0j], [complex(1.5e308, 1.5e308)])[:2] == ([INF], [sys.float_info.max])
 
@@ -142,6 +144,7 @@ def test_masks_must_agree_in_the_selected_cells():
         (np.float64(2**60), np.int64(2**60 + 3)),
         (np.int64(2**60 + 3), np.float64(2**60)),
         (np.int64(2**53 + 1), np.int64(2**53 - 1)),
+        (np.int64(5), np.float64(5)),
         (np.int8(-128), np.int8(127)),
         (np.uint8(1), np.uint8(3)),
     ],
@@ -155,6 +158,8 @@ def test_long_doubles_lose_no_difference():
     tiny, huge = np.longdouble("1e-4000"), np.longdouble("1e4000")
     found = differences(np.array([tiny, 1, huge, 3]), np.array([0, 1, huge, 2.5]), None, None)
     assert (found.error.tolist(), found.size.tolist()) == ([5e-324, 0, 0, 0.5], [0, 1, sys.float_info.max, 2.5])
+    assert errors([1.0], [1 + np.longdouble(2.0**-60)])[0] == [2.0**-60]
+    assert errors([np.longdouble(NAN)], [np.longdouble(1)])[0] == [INF]
     assert found.error.dtype == found.size.dtype == np.float64
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -111,6 +112,7 @@ def test_counts_add_up_over_blocks_and_frames(frames, norm):
         (field([1.0, NAN], fills=(NAN,)), [1.0, NAN], Outcome.PASSED),
         (field([1.0, NAN], fills=(NAN,)), field([1.0, NAN], fills=(NAN,)), Outcome.PASSED),
         (field([1.0, NAN], fills=(NAN,)), [1.0, 2], Outcome.WRONG_MASK),
+        (field([1.0, NAN], fills=(NAN,)), field([1.0, NAN], fills=(-9,)), Outcome.WRONG_MASK),
         (field([1.0, 7], fills=(7, NAN)), [1.0, NAN], Outcome.WRONG_MASK),
         ([True, False], [True, True], Outcome.OUT_OF_BOUND),
         ([1 + 2j], [1.0], Outcome.OUT_OF_BOUND),
@@ -145,7 +147,8 @@ def test_a_norm_is_held_to_its_bound(norm, error, size):
     terms = {"norm": norm, "rtol": 1 / 1024, "stol": 1 / 2048}
     room = error - size / 1024 - 400 / 2048
     assert sole(candidate, reference, atol=room, **terms) == Finding(Outcome.PASSED, "out", "u", 4, 4, 2)
-    assert sole(candidate, reference, True, atol=room, **terms).error_over_bound == 1
+    finding = sole(candidate, reference, True, atol=room, **terms)
+    assert (finding.passed, finding.error_over_bound) == (True, 1)
     finding = sole(candidate, reference, atol=room - 0.25, **terms)
     assert finding.message == f"the {norm} norm of the error is {error:.3g}, over its bound of {error - 0.25:.3g}"
     assert (finding.cells_over, finding.cells_non_finite, finding.digits, finding.frames) == (4, 0, 2, (None,))
@@ -233,6 +236,7 @@ def test_an_examination_of_equal_complex_and_normed_fields():
     assert (same.ratio, same.position, len(same.times)) == (0, None, 1)
     cells = [next(one.check.cells(0)) for one in others]
     assert [signed_errors(one).tolist() for one in cells] == [[3], [5], [-1, -3]]
+    assert cells[0].severity == pytest.approx([1e11])
     assert cells[2].severity.tolist() == [0.125, 0.375]
     nan = run(series({0: {"u": [NAN]}}))
     assert examine_runs(nan, nan, Rubric()).comparison.passed
@@ -267,3 +271,16 @@ def test_the_worst_cell_is_one_that_fails(each_backend):
     finding = sole([1.0, 0, 1e-300, 0], [2.0, 0, 0, 0], rtol=1)
     assert (finding.cells_over, finding.passed) == (1, False)
     assert sole([3.0, 3, 9, 1], [1.0, 1, 1, 1], atol=1).worst.candidate == 9
+
+
+def test_masked_values_of_a_lost_frame_do_not_become_the_scale():
+    reference = run({0: {"u": [1.0]}, 1: {"u": np.ma.masked_equal([2.0, 1e9], 1e9)}})
+    assert (
+        sv.compare(run({0: {"u": [5.0]}}), reference, rubric=rubric(tolerance={"stol": 1})).findings[0].worst.bound == 2
+    )
+
+
+def test_progress_counts_every_block_of_an_examination():
+    counts = []
+    examine([1.0] * 3, [1.0] * 3, progress=SimpleNamespace(frame=lambda *_: None, values=counts.append))
+    assert sum(counts) == 3

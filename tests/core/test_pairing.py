@@ -9,12 +9,15 @@ from core.building import field, frame, history, once, refusal, rubric, run, ser
 
 import sciverify as sv
 from sciverify.comparators import retile
+from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import compare_runs
 from sciverify.comparators.places import describe_position, region_selector
 from sciverify.data.field import Role
 from sciverify.data.findings import Finding, Outcome, SeriesResult
+from sciverify.data.growing import Growing
 from sciverify.data.layout import Layout
 from sciverify.data.run import Frame
+from sciverify.data.special import Words
 from sciverify.tolerances.rubric import Rubric
 
 ONE = {"u": [1.0]}
@@ -92,6 +95,10 @@ def test_axes_pair_by_name_with_their_masks():
     reference = once(u=field(cube, axes=("z", "y", "x")))
     assert sv.compare(once(u=field(cube.transpose(1, 2, 0), axes=("y", "x", "z"))), reference).passed
     assert sv.compare(once(u=field(cube.data.T, axes=("x", "y", "z"))), reference).outcome is Outcome.WRONG_MASK
+    square = np.ones((2, 2))
+    for theirs in (field(square, axes=("x", "y")), replace(tiled(square, [0, 0], 2), axes=("x", "y"))):
+        assert sv.compare(once(u=theirs), once(u=field(square, axes=("y", "x")))).passed == (theirs.layout is None)
+    assert sv.compare(once(u=field(square, axes=("a", "b"))), once(u=replace(theirs, axes=("y", "x")))).passed
     assert sv.compare(once(u=field([1.0], axes=("row",))), once(u=field([1.0], axes=("x",)))).passed
 
 
@@ -121,6 +128,7 @@ def test_an_alias_pairs_the_only_series_of_its_kind():
     assert sv.compare(run(b, c), run(a, c)).passed
     assert not sv.compare(run(b, c), run(a)).passed
     assert not sv.compare(run(c), run(a, c)).passed
+    assert not sv.compare(run(series({0: ONE}, "b", alias="table")), run(a)).passed
 
 
 def test_rows_pair_by_key():
@@ -270,3 +278,91 @@ def test_refined_meshes_pair_block_by_block(window, monkeypatch):
     found = sv.compare(once(u=refined([1, 2, 3, 4, 5, 6], [0, 4, 6], [0, 1, 1])), once(u=ours))
     assert found.findings == (Finding(Outcome.WRONG_CELLS, "out", "u", message=message, frames=(None,)),)
     assert not found.notes
+
+
+def test_both_sides_are_read_as_the_rubric_says(tmp_path):
+    for side, value in (("a", 1), ("b", 2)):
+        (tmp_path / side).mkdir()
+        np.float32([value]).tofile(tmp_path / side / "u.xyz")
+        (tmp_path / side / "v.json").write_text(f'{{"v": {value}}}')
+    terms = rubric({"match": "v.json"}, read=[{"match": "*.xyz", "format": "raw", "dtype": "float32"}])
+    assert [one.max_error for one in sv.compare(tmp_path / "a", tmp_path / "b", rubric=terms).failures] == [1, 1]
+    found = sv.compare(tmp_path / "a/u.xyz", tmp_path / "b/u.xyz", format="raw", read={"dtype": "float32"})
+    assert found.failures[0].max_error == 1
+
+
+def test_a_confined_candidate_gets_no_file_from_outside_and_no_more_than_its_share(tmp_path):
+    for side in ("reference", "linked", "large"):
+        (tmp_path / side).mkdir()
+    (tmp_path / "reference/u.csv").write_text("u\n1\n")
+    (tmp_path / "linked/u.csv").symlink_to(tmp_path / "reference/u.csv")
+    with open(tmp_path / "large/u.csv", "w") as stream:
+        stream.write("u\n" + "1\n" * 20_000)
+        stream.truncate(1 << 24)
+    reference = open_reference(tmp_path / "reference", Rubric())
+
+    def cause(side):
+        candidate = open_candidate(tmp_path / side, reference, Rubric(), confined_to=str(tmp_path / side))
+        return compare_runs(candidate, reference, Rubric()).cause
+
+    assert cause("reference") == ""
+    assert "leads out of the candidate" in cause("linked")
+    assert "reference" in cause("large")
+    assert "reference" in sv.compare(tmp_path / "large", tmp_path / "reference").cause
+
+
+def words(*items, **properties):
+    return Words.lazy((len(items),), lambda: list(items), **properties)
+
+
+def test_words_equal_only_the_same_words():
+    def message(theirs, ours):
+        ((outcome, _, text, _),) = faults(once(u=theirs), once(u=ours))
+        return f"{outcome}: {text}"
+
+    assert message([False], words("a")) == "wrong_label: it holds numbers; the reference has text"
+    assert message(words("a"), [False]) == "wrong_label: it holds text; the reference has numbers"
+    long = message(words("a", "b" * 81, "c"), words("a", "d" * 81, "e"))
+    assert long == f"wrong_label: item 1 is '{'b' * 80}'; the reference has '{'d' * 80}'"
+    assert message(*(Words.lazy((), one.split) for one in "ab")) == "wrong_label: it is 'a'; the reference has 'b'"
+    assert message(Words.lazy((1,), broken), words("a")) == "unreadable: cut short"
+    cause = refusal(sv.compare, once(u=words("a")), once(u=Words.lazy((1,), broken)))
+    assert cause == "the reference cannot be read: cut short"
+
+
+def test_wrong_words_fail_their_own_rows():
+    def table(text):
+        return once(u=words(*text, rows=np.arange(len(text))))
+
+    assert faults(table("axc"), table("abcd"))[0][3] == (1, 3)
+    terms = rubric({"match": "u", "frames": 1, "skip": True})
+    assert faults(table("axcx"), table("abcd"), rubric=terms)[0][3] == (3,)
+    assert sv.compare(table("axcd"), table("abcd"), rubric=terms).findings == (Finding("passed", "out", "u", 3, 0, 16),)
+
+
+def test_only_an_array_that_grows_may_be_longer():
+    ours = field(GRID[:2])
+    growing = once(u=replace(ours, source=Growing(ours.source)))
+    found = sv.compare(once(u=GRID[:3]), growing)
+    assert (found.passed, found.not_compared) == (True, {"out rows": "1 more in the candidate"})
+    for theirs in (GRID[:1], GRID.reshape(6, 4), GRID.reshape(2, 12), tiled(GRID, [0, 0], [4, 6])):
+        assert sv.compare(once(u=theirs), growing).outcome is Outcome.WRONG_SHAPE
+    assert sv.compare(once(u=GRID), once(u=ours)).outcome is Outcome.WRONG_SHAPE
+
+
+def test_retiling_keeps_large_integers_exact():
+    ours = np.full((2, 2), 2**60)
+    assert not sv.compare(once(u=tiled(ours + 1, [[0, 1], [0, 0]], [2, 1])), once(u=ours)).passed
+
+
+def test_a_frame_with_only_a_time_is_not_graded_and_a_skipped_one_is_not_opened():
+    first, second = ({"t": field(time, role=Role.TIME)} for time in (1.0, 2.0))
+    candidate, reference = run({0: ONE, 1: first, 3: ONE}), run({0: ONE, 1: second, 2: broken, 3: ONE})
+    found = sv.compare(candidate, reference, rubric=rubric({"match": "*", "frames": 2, "skip": True}))
+    assert (found.passed, found.series) == (True, (SeriesResult("out", 2, 0, ()),))
+
+
+def test_an_axis_that_is_not_refined_keeps_its_indices():
+    layout = Layout((2, 1), [0, 0], [2, 2], 1, [False, True])
+    cells = replace(field(np.ones(4), axes=("j", "i")), shape=(2, 1), layout=layout)
+    assert region_selector(cells, {}, {"j": (0, 0)})(0, 4).tolist() == [1, 1, 0, 0]

@@ -8,7 +8,8 @@ from core.building import field, frame, history, once, refusal, rubric, run, ser
 
 import sciverify as sv
 from sciverify.comparators import zones
-from sciverify.comparators.zones import Place, Zoning
+from sciverify.comparators.matching import Mismatch
+from sciverify.comparators.zones import Area, Place, Zoning
 from sciverify.data.field import Role
 from sciverify.tolerances.rubric import Rubric, Rule, matches
 from sciverify.tolerances.rubric_file import parse_rubric
@@ -30,7 +31,7 @@ def held(rules, fields=TABLE, key=None, format=""):
     cells = [""] * ours.size
     for zone in found:
         select = zone.selector(ours)
-        for cell in range(ours.size) if select is None else np.flatnonzero(select(0, ours.size)):
+        for cell in range(ours.size) if select is None else np.flatnonzero([*select(0, 3), *select(3, 6)]):
             cells[cell] += zone.check[0] if zone.check else str(int(zone.tolerance.atol))
     return " ".join(cell or "-" for cell in cells)
 
@@ -47,6 +48,7 @@ def held(rules, fields=TABLE, key=None, format=""):
         ([{"atol": 1, "times": [1, 2]}], "1 1 1 1 9 9"),
         ([{"atol": 1, "times": [1, 2], "frames": [20, 30]}], "9 9 1 1 9 9"),
         ([{"atol": 1, "frames": [10, 20]}, {"atol": 2, "frames": [20, 20]}], "1 1 2 2 9 9"),
+        ([{"atol": 1, "frames": 10}, {"atol": 2, "frames": 30}], "1 1 9 9 2 2"),
         ([{"atol": 1, "frames": 10}, {"atol": 2}], "2 2 2 2 2 2"),
         ([{"atol": 1}, {"atol": 2, "frames": 30}], "1 1 1 1 2 2"),
         ([{"atol": 1, "region": {"x": [1, 2]}}], "9 1 9 1 9 1"),
@@ -70,7 +72,7 @@ def held(rules, fields=TABLE, key=None, format=""):
     ],
 )
 def test_the_last_rule_holds_each_cell_of_a_history(rules, expected, monkeypatch):
-    monkeypatch.setattr(zones, "BLOCK", 4)
+    monkeypatch.setattr(zones, "BLOCK", 2)
     assert held(rules) == expected
 
 
@@ -213,3 +215,9 @@ def test_narrowing_keeps_the_rubric():
     terms = Rubric(rules=(Rule(("u",)),), include=("v",)).narrowed([], ["w"])
     assert terms.rules[1] == Rule(("w", "w/*"), skip=True, reason="excluded on request", required=False)
     assert (terms.patterns, terms.narrowed(["x"], []).patterns) == (["v", "u"], ["x", "u"])
+
+
+def test_a_region_cannot_be_chosen_without_its_coordinates():
+    with pytest.raises(Mismatch, match=r"^it lacks the coordinates or axes that a rule names$") as caught:
+        Area(Rule(("u",), region={"x": (0, 1)})).selector(field([1.0]))
+    assert caught.value.outcome == "wrong_grid"

@@ -230,3 +230,19 @@ def test_a_case_is_read_to_its_last_byte(put, checks, monkeypatch):
     assert (case.name, case.score, case.rung, case.details, len(frames)) == ("a", 0, "failed", {}, 2)
     put("ref/a/v.csv", text="u\n1\n2\nnan\n")
     assert refusal(sv.grade, "run", "ref", checks=checks).startswith("case a: the reference has NaN")
+
+
+@pytest.mark.parametrize(("terms", "score"), [("", 1), ('links = "none"', 0), ('gate.marker = "done"', 0)])
+def test_a_profiles_gate_and_its_ban_on_links_each_hold_alone(put, tmp_path, terms, score):
+    put("ref/a/u.csv", "run/a/copy", text="u\n1\n")
+    put("ref/a/done", text="")
+    put("p.toml", text=f"version = 1\n{terms}")
+    (tmp_path / "run/a/u.csv").symlink_to("copy")
+    assert sv.grade("run", "ref", profile="p.toml").reward == score
+
+
+def test_a_named_case_must_be_in_the_reference_and_others_need_not_be(put):
+    put("ref/a/", "rub/b/")
+    assert [case.name for case in load_cases("ref", "rub", ["a"])] == ["a"]
+    assert refusal(load_cases, "ref", None, ["c"]) == "the reference has no case 'c'; its cases are a"
+    assert refusal(infer_profile, "absent", None).startswith("the rubrics folder absent cannot be read")
