@@ -104,7 +104,7 @@ class Case:
         self.verifier = sv.Verifier(self.ours.parent, folder / "rubrics")
         assert self.verifier.grade(self.candidate).passed
 
-    def judge(self, name):
+    def judge(self, name, ungraded=()):
         """Whether a file that passed holds the reference's values: `right`, `wrong`, or `unjudged`."""
         decode = JUDGES[self.format]
         decode = partial(decode, width=self.seed.options) if decode.__name__ == "shots" else decode
@@ -113,7 +113,11 @@ class Case:
                 theirs, ours = decode(self.theirs / name), decode(self.ours / name)
         except Exception:
             return "unjudged"
-        return "right" if all(key in theirs and holds(theirs[key], ours[key]) for key in ours) else "wrong"
+        return (
+            "right"
+            if all(key in theirs and holds(theirs[key], ours[key]) for key in ours.keys() - ungraded)
+            else "wrong"
+        )
 
     def trial(self, name, data):
         """What became of this file, and why."""
@@ -152,7 +156,8 @@ class ProfileCase(Case):
         """The corpus' rubrics have bounds and exceptions that the judges do not know."""
         if self.format not in JUDGES:
             return "no judge"
-        return super().judge(name) if (self.ours / name).exists() and name != "run.ok" else "right"
+        # These profiles take every .data file for the whole grid, whatever box its .meta states.
+        return super().judge(name, ["places"]) if (self.ours / name).exists() and name != "run.ok" else "right"
 
 
 def profile_cases(work, corpus=None):

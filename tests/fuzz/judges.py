@@ -62,16 +62,18 @@ def log(path):
 
 
 def monitor(path):
-    """The first value of each name in the last block of each step. What precedes the first block belongs to it."""
-    steps, started = {0: (block := {})}, False
-    line = r"(?m)^(?:\(PID\.TID [\d.]+\))?\s*%MON\s+((?:dynstat|ke)_\w+|\w*_tsnumber)\s*=\s*(\S+)\s*?$"
-    for name, value in re.findall(line, _text(path)):
+    """Each name's first value in the last block of its step that has it. What precedes the first block is in it."""
+    line = r"(?m)^(?:\(PID\.TID [\d.]+\))?\s*%MON\s+((?:dynstat|ke)_\w+|\S*_tsnumber)\s*=\s*(\S+)\s*?$"
+    printed = re.findall(line, _text(path))
+    step = next((int(value) for name, value in printed if name.endswith("_tsnumber")), 0)
+    found, seen = {}, set()
+    for name, value in printed:
         if name.endswith("_tsnumber"):
-            block = steps[int(value)] = {} if started else block
-            started = True
-        else:
-            block.setdefault(name, value)
-    return {(step, name): _floats([value]) for step, block in steps.items() for name, value in block.items()}
+            step, seen = int(value), set()
+        elif name not in seen:
+            found[step, name] = _floats([value])
+            seen.add(name)
+    return found
 
 
 def statistics(path):
