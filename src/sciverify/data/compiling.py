@@ -21,7 +21,8 @@ def compiled(uses: Sequence[ModuleType] = (), **options: Any) -> Callable[[Calla
         dispatcher: Any = numba.njit(nogil=True, **options)(function)
         # With no folder to write to, each process compiles for itself.
         with suppress(Exception):
-            dispatcher._cache = _Cache(function, [Path(inspect.getfile(part)) for part in (function, *uses)])
+            sources = [inspect.getfile(function), *map(inspect.getfile, uses)]
+            dispatcher._cache = _Cache(function, [*map(Path, sources)])
         return dispatcher
 
     return decorate
