@@ -48,7 +48,9 @@ def history(path):
 
 
 def errors(path):
-    return {"": np.delete(np.array(_rows(_text(path).partition("Ncycle")[2])), 3, axis=1)}
+    return {
+        "": np.delete(np.array(_rows(re.split(r"Nx1\s+Nx2\s+Nx3\s+Ncycle", _text(path), maxsplit=1)[1])), 3, axis=1)
+    }
 
 
 def table(path):
@@ -78,7 +80,10 @@ def monitor(path):
 
 def statistics(path):
     records = re.findall(r"field\s*:\s*(\w+)\s*;\s*Iter\s*=\s*(\d+)(.*?)(?=field\s*:|\Z)", _text(path), re.DOTALL)
-    return {(name, int(step)): np.array(_rows(body.split("\n", 2)[2]))[:, 1:] for name, step, body in records}
+    return {
+        (name, int(step)): np.array(_rows(body.partition("|")[2].partition("\n")[2]))[:, 1:]
+        for name, step, body in records
+    }
 
 
 def document(path):
