@@ -405,3 +405,36 @@ def test_unordered_rows_move_as_wholes():
     assert problem(1.0, check="unordered") == "it has no rows"
     message = "this check takes whole fields, but the rules leave it only a part"
     assert problem([1.0, 2], check="unordered", index={"axis0": 0}) == message
+
+
+@pytest.mark.parametrize(
+    ("time", "fault"),
+    [
+        (field(1.0, units="s"), None),
+        (field(1.0), None),
+        (field(1.0, units="ms"), ("wrong_label", "its times are in 'ms', unlike the reference's")),
+        (field(1j), ("wrong_time", "its times are missing, or are not real numbers")),
+        (field(np.zeros(0)), ("wrong_time", "its times are missing, or are not real numbers")),
+        (field(1.0, fills=(1,)), ("wrong_time", "its times are missing, or are not real numbers")),
+    ],
+)
+def test_a_frames_time_must_be_a_real_number_in_the_references_unit(time, fault):
+    theirs, ours = (run({0: {"t": replace(one, role=Role.TIME), "u": [1.0]}}) for one in (time, field(1.0, units="s")))
+    assert faults(theirs, ours, **MEAN) == ([] if fault is None else [(*fault, (0,))])
+
+
+def test_the_grid_is_held_under_a_reduction_but_not_beside_a_list_of_samples():
+    def sample(shift, shape):
+        return once(x=field([shift], role=Role.GRID), u=np.arange(100.0).reshape(shape))
+
+    tested = {"check": "distribution", "effect": 0.1}
+    for rule, shape, passed in ((MEAN, -1, False), (tested, -1, True), (tested, (10, 10), False)):
+        assert judge(sample(1.0, shape), sample(0.0, shape), **rule).passed == passed
+
+
+def test_a_last_axis_of_any_rank_holds_the_columns_whose_sign_is_free():
+    ours = np.arange(1.0, 9).reshape(2, 2, 2)
+    assert judge(ours * [1, -1], ours, check="sign", each="column").passed
+    assert not judge(ours * [[1], [-1]], ours, check="sign", each="column").passed
+    assert not judge([False], [True], check="sign").passed
+    assert not judge(np.uint8([255]), np.int8([-1]), check="sign").passed

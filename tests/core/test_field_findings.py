@@ -284,3 +284,12 @@ def test_progress_counts_every_block_of_an_examination():
     counts = []
     examine([1.0] * 3, [1.0] * 3, progress=SimpleNamespace(frame=lambda *_: None, values=counts.append))
     assert sum(counts) == 3
+
+
+@pytest.mark.parametrize("errors", [(2, 4, 3), (4, 2, 0)])
+def test_the_ratio_is_that_of_the_worst_frame(errors):
+    candidate, reference = (run({n: {"u": [1.0 + on * error]} for n, error in enumerate(errors)}) for on in (1, 0))
+    found = examine(candidate, reference, atol=0.5)
+    assert found.comparison.findings[0].error_over_bound == 8
+    assert [one.ratio for (one,) in found.fields["out", "u"].values()] == [2 * error for error in errors]
+    assert sole([1.0], [1.0], True, norm="l1", atol=0).error_over_bound == 0

@@ -289,6 +289,8 @@ def test_both_sides_are_read_as_the_rubric_says(tmp_path):
     assert [one.max_error for one in sv.compare(tmp_path / "a", tmp_path / "b", rubric=terms).failures] == [1, 1]
     found = sv.compare(tmp_path / "a/u.xyz", tmp_path / "b/u.xyz", format="raw", read={"dtype": "float32"})
     assert found.failures[0].max_error == 1
+    lone = [(tmp_path / side / "v.json").rename(tmp_path / side / "v.xyz") for side in "ab"]
+    assert sv.compare(*lone, format="json").failures[0].max_error == 1
 
 
 def test_a_confined_candidate_gets_no_file_from_outside_and_no_more_than_its_share(tmp_path):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,8 @@ from core.building import refusal
 
 import sciverify as sv
 from sciverify.comparators.matching import Mismatch
-from sciverify.data.access import Watch
+from sciverify.data.access import Watch, read_bytes
+from sciverify.data.findings import Comparison, Finding, Outcome
 from sciverify.scoring.folder import Folder
 from sciverify.scoring.ladder import Ladder, Rung
 from sciverify.scoring.profile import CheckRule, RewardTerms, load_profile, profile_names
@@ -246,3 +248,62 @@ def test_a_named_case_must_be_in_the_reference_and_others_need_not_be(put):
     assert [case.name for case in load_cases("ref", "rub", ["a"])] == ["a"]
     assert refusal(load_cases, "ref", None, ["c"]) == "the reference has no case 'c'; its cases are a"
     assert refusal(infer_profile, "absent", None).startswith("the rubrics folder absent cannot be read")
+
+
+def test_a_custom_check_sees_both_sides_and_cannot_be_led_outside(put, tmp_path):
+    put("ref/a/u.csv", "run/a/u.csv", text="u\n1\n")
+    put("ref/a/extra", text="")
+    (tmp_path / "run/a/extra").symlink_to("../../ref/a/extra")
+    seen = []
+
+    def look(run):
+        seen.append((run.case, run.output.path, run.reference.path))
+        run.output.file("extra")
+
+    (finding,) = sv.grade("run", "ref", checks=[look]).cases["a"].comparison.failures
+    assert seen == [("a", f"{tmp_path}/{side}/a", f"{tmp_path}/ref/a") for side in ("ref", "run")]
+    assert (finding.outcome, finding.name) == ("unreadable", "look")
+    assert finding.message.startswith("extra: a link")
+
+
+def test_a_file_that_changes_during_a_custom_check_earns_nothing(put, tmp_path):
+    put("ref/a/u.csv", "run/a/u.csv", text="u\n1\n")
+
+    def meddle(run):
+        run.output.read("u.csv", read_bytes)
+        if run.output is not run.reference:
+            put("run/a/u.csv", text="u\n1\n2\n")
+
+    case = sv.grade("run", "ref", checks=[meddle]).cases["a"]
+    assert (case.score, case.outcome) == (0, "unreadable")
+    assert "changed" in case.cause
+
+
+@pytest.mark.parametrize("checks", [(), (mass,)])
+def test_each_case_is_held_to_its_own_cached_reference(put, checks, monkeypatch):
+    monkeypatch.setattr("sciverify.scoring.grading.stamp_of", lambda *_: ())
+    put("ref/a/u.csv", "run/a/u.csv", "run/b/u.csv", text="u\n1\n")
+    put("ref/b/u.csv", text="u\n2\n")
+    verifier = sv.Verifier("ref", checks=checks)
+    assert [[case.score for case in verifier.grade("run").cases.values()] for _ in range(2)] == [[1, 0]] * 2
+    put("ref/b/u.csv", text="u\n1\n")
+    assert sv.grade("run", "ref", checks=checks).reward == 1
+
+
+def test_a_refused_case_names_its_cause(put):
+    put("ref/a/u.csv", "ref/a/done", "run/a/u.csv", text="u\n1\n")
+    put("p.toml", text='version = 1\ngate.marker = "done"')
+    found = sv.grade("run", "ref", profile="p.toml").cases["a"].comparison
+    assert found == Comparison((Finding(Outcome.NO_OUTPUT, "", "", message="done is missing"),), (), {})
+
+
+def test_a_file_may_be_only_as_large_as_its_model_justifies(put, tmp_path):
+    put("ref/small", "ref/large", "run/small", "run/large", "run/other", text="")
+    for name in ("ref/large", "run/small", "run/large", "run/other"):
+        os.truncate(name, 1 << 30)
+    folder = Folder("run", Watch("run"), model="ref")
+    assert folder.file("large") == "run/large"
+    assert folder.read("other", str, like="large") == "run/other"
+    with pytest.raises(Mismatch, match=r"^small: .*reference") as caught:
+        folder.file("small")
+    assert caught.value.outcome == "unreadable"

@@ -1,21 +1,26 @@
 """What each importer takes from a rubric, and what the strict parsers and the gate say of bad input."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from core.building import refusal
+from core.building import field, refusal
 
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.access import Watch
+from sciverify.data.errors import ReadError
 from sciverify.data.field import Role
-from sciverify.scoring.profile import load_profile
+from sciverify.data.findings import Comparison, Finding, Outcome
+from sciverify.scoring.profile import RewardTerms, load_profile
 from sciverify.scoring.scienceide import athena_files, edkit, gates
 from sciverify.scoring.scienceide.arrays import ArrayFile
-from sciverify.scoring.scienceide.contract import is_number, rule_for
+from sciverify.scoring.scienceide.contract import Tally, is_number, rule_for
+from sciverify.scoring.scienceide.extras import extra_rewards
 from sciverify.scoring.scienceide.forms import import_rubric, profile_for
 from sciverify.scoring.scienceide.gkeyll import pair_in_time
 from sciverify.scoring.task import Case
+from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import Tolerance
 
 BOUND = {"atol": 2, "rtol": 3}
@@ -385,3 +390,53 @@ def test_the_gate_admits_only_a_run_that_says_it_succeeded(tmp_path, own, manife
     output, found = gates.admit(case, str(tmp_path), Watch(str(tmp_path)))
     assert found == (expected and gates.Refusal(*expected))
     assert (output is not None) == (expected is None or "unreadable" in expected)
+
+
+def test_a_tally_fails_one_file_and_goes_on():
+    tally = Tally(None)
+    for name, error in (("a", ReadError("a: torn")), ("b", Mismatch(Outcome.MISSING, "b is missing"))):
+        with tally.attempt(name):
+            raise error
+    (right,) = tally.compare("b", {"": field(1.5)}, {"": field(1.0)}, Rubric(Tolerance(atol=1)))
+    assert right == Finding(Outcome.PASSED, "b", "", 1, 0.5, 0)
+    failures = [
+        Finding(*terms, "", message=cause, frames=(None,))
+        for *terms, cause in (("unreadable", "a", "torn"), ("missing", "b", "missing"))
+    ]
+    assert tally.comparison() == Comparison((*failures, right), tuple((name, 1, None, (None,)) for name in "ab"), {})
+    assert "has NaN" in refusal(tally.compare, "c", {"": field(np.nan)}, {"": field(np.nan)}, Rubric())
+
+
+def test_marking_success_writes_what_the_gate_asks_for(tmp_path):
+    gate = {"marker": "done", "status_file": "s.json", "require": {"exit": 0}}
+    (tmp_path / "ref/a").mkdir(parents=True)
+    (tmp_path / "ref/a/done").write_bytes("é".encode() + b"\xff")
+    gates.mark_success(load_profile("standard")._replace(gate=gate), str(tmp_path), str(tmp_path / "ref"), ["a"])
+    assert (tmp_path / "a/done").read_text("utf-8") == "é\ufffd"
+    assert json.loads((tmp_path / "a/s.json").read_text()) == {"check": "a", "exit": 0}
+    assert refusal(gates.parse_gate, {"marker": 1}) == "[gate]: marker=1 must be a string"
+    assert (
+        refusal(gates.parse_gate, {"failed": "x"}) == "[gate]: every key but marker needs a status_file to go with it"
+    )
+
+
+def test_times_that_link_to_the_references_earn_no_speedup(tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "walltimes.json").write_text('{"a": 2}')
+    profile = load_profile("standard")._replace(reward=RewardTerms(keys=("speedup",), timing="every-case"))
+    arguments = profile, {"a": SimpleNamespace(passed=True, rung="")}, None, str(tmp_path / "run"), str(tmp_path)
+    (tmp_path / "run/timing.json").symlink_to("../walltimes.json")
+    assert extra_rewards(*arguments) == {"speedup": 0}
+    (tmp_path / "run/timing.json").unlink()
+    for seconds, speedup in ((3, 0.667), (1e-3, 2000), (9e-4, 0), ("inf", 0)):
+        (tmp_path / "run/timing.json").write_text(json.dumps({"a": seconds}))
+        assert extra_rewards(*arguments) == {"speedup": speedup}
+
+
+def test_a_rubrics_files_decide_its_form(imported):
+    for document in (comparing(files="*", atol=1), comparing(required_fields=[], files=[], atol=1)):
+        assert imported("mds", document).rubric == Rubric(Tolerance(atol=1))
+    pointwise = listing({}, invariants=[{"name": "n", "file": "a", "rtol": 1}])
+    assert [(view.name, view.of) for view in imported("arrays", pointwise).views] == [("", "values")]
+    for form, document in (("table-statistics", invariant(format="npy")), ("tables", listing({"format": "npy"}))):
+        assert "does not read" in refusal(imported, form, document)
