@@ -67,4 +67,5 @@ nav:
       - peers.md
       - threat-model.md
       - testing.md
+      - mutation.md
       - architecture.md
