@@ -42,5 +42,5 @@ def test_the_cause_is_named(corpus, case, variant, outcome):
 @pytest.mark.parametrize("case", ["gyre", "gyre_mnc", "labsea"])
 def test_a_reference_that_lost_a_tile_is_an_error(corpus, case):
     runs = corpus / "mitgcm" / "runs" / case
-    with pytest.raises(sv.TaskError, match="tile .*is missing"):
+    with pytest.raises(sv.TaskError, match=r"tile .*is missing"):
         sv.compare(runs / "reference", runs / "missing-tile")

@@ -430,7 +430,9 @@ def put_bomb(name, width, options, path, _):
     chunks = (*shape[:-1], width)
     replace_dataset(path, name, chunks=chunks, maxshape=(*shape[:-1], None), compression="gzip", **options)
     with h5py.File(path, "r+") as file:
-        file[name].id.write_direct_chunk((0,) * len(shape), deflated_zeros(900))
+        # HDF5 1 refuses to write 64 KiB or more as a tiny chunk.
+        megabytes = 50 if width == 4 and h5py.version.hdf5_version_tuple < (2,) else 900
+        file[name].id.write_direct_chunk((0,) * len(shape), deflated_zeros(megabytes))
 
 
 for base, name in [("hdf5", "prim"), ("athdf", "prim"), ("athdf", "x1v")]:

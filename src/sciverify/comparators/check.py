@@ -10,6 +10,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import lru_cache
 from types import ModuleType
 from typing import NamedTuple
@@ -105,6 +106,8 @@ class Check:
         self.has_candidate = candidate is not None
         self.reference, self.select = reference, select
         self.tolerance = EXACT if reference.dtype.kind == "b" else tolerance
+        if reference.units == "datetime64[ns]":  # a share of the time since 1970 is no tolerance
+            self.tolerance = replace(tolerance, rtol=0.0, stol=0.0)
         self.terms = terms_of(self.tolerance, reference.dtype)
         size = reference.size
         self.kernels: ModuleType | None = backend.kernels_for(size)

@@ -14,7 +14,7 @@ from sciverify.data.special import Words
 from sciverify.readers.everyday.netcdf import described, within_range
 from sciverify.readers.everyday.records import as_words
 from sciverify.readers.everyday.roles import frame_of
-from sciverify.readers.objects import without_units
+from sciverify.readers.objects import field_of_dates, without_units
 
 
 def fields_of(name: str, data: xr.Dataset | xr.DataArray | xr.DataTree | xr.Variable) -> dict[str, Field]:
@@ -40,8 +40,7 @@ def fields_of(name: str, data: xr.Dataset | xr.DataArray | xr.DataTree | xr.Vari
 def _field(variable: xr.Variable) -> Field:
     axes, kind = tuple(map(str, variable.dims)), variable.dtype.kind
     if kind in "mM":
-        ticks = variable.values.astype(f"{kind}8[ns]")
-        return Field.of(ticks.view(np.int64), axes=axes, units=ticks.dtype.name, fills=(np.iinfo(np.int64).min,))
+        return field_of_dates(variable.values, axes)
     if kind not in "biufc" or not isinstance(variable.dtype, np.dtype):
         return Words.lazy(variable.shape, lambda: as_words(variable.values), axes=axes)
     attributes = variable.attrs

@@ -85,14 +85,21 @@ def _stacked(parts: list[Field]) -> Field:
     return Field.of(np.ma.stack([part.to_numpy() for part in parts]), units=parts[0].units)
 
 
+def field_of_dates(values: np.ndarray, axes: tuple[str, ...] = ()) -> Field:
+    """Dates or durations as whole nanoseconds. Raises ReadError for any that this would change."""
+    ticks = values.astype(f"{values.dtype.kind}8[ns]")
+    if not np.array_equal(ticks.astype(values.dtype), values, equal_nan=True):
+        raise ReadError(f"{values.dtype} with values that 64 bits of nanoseconds cannot hold")
+    return Field.of(ticks.view(np.int64), axes=axes, units=ticks.dtype.name, fills=(np.iinfo(np.int64).min,))
+
+
 def _column(column: Any) -> Field:
     """Numbers, dates or words. Numbers and dates may have gaps."""
     if getattr(column.dtype, "tz", None) is not None:
         column = column.to_numpy("M8[ns]")
     values = np.asarray(column)
     if values.dtype.kind in "mM":
-        ticks = values.astype(f"{values.dtype.kind}8[ns]")
-        return Field.of(ticks.view(np.int64), units=ticks.dtype.name, fills=(np.iinfo(np.int64).min,))
+        return field_of_dates(values)
     if (stored := getattr(column.dtype, "numpy_dtype", None)) is not None and stored.kind in "biuf":  # nullable
         return Field.of(np.ma.MaskedArray(column.to_numpy(stored, na_value=stored.type(0)), np.asarray(column.isna())))
     if values.dtype.kind in "biufc":
