@@ -23,3 +23,9 @@ def test_dates_beyond_nanoseconds_are_refused_and_not_wrapped():
     far = pd.DataFrame({"when": np.array(["3000-01-01"], "M8[s]")})
     with pytest.raises(sv.TaskError, match="nanoseconds"):
         sv.compare(far, far)
+
+
+def test_nor_to_dates_in_a_file(tmp_path):
+    for name, minute in (("a.npy", "12:10"), ("b.npy", "12:00")):
+        np.save(tmp_path / name, np.array([f"2020-01-01T{minute}"], "M8[s]"))
+    assert not sv.compare(tmp_path / "a.npy", tmp_path / "b.npy", rtol=1e-6).passed

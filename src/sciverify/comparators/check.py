@@ -106,7 +106,7 @@ class Check:
         self.has_candidate = candidate is not None
         self.reference, self.select = reference, select
         self.tolerance = EXACT if reference.dtype.kind == "b" else tolerance
-        if reference.units == "datetime64[ns]":  # a share of the time since 1970 is no tolerance
+        if str(reference.units).startswith("datetime64"):  # a share of the time since 1970 is no tolerance
             self.tolerance = replace(tolerance, rtol=0.0, stol=0.0)
         self.terms = terms_of(self.tolerance, reference.dtype)
         size = reference.size
