@@ -80,7 +80,7 @@ class _OpenFile:
         values = self.buffer[: stop - start]
         try:
             self.stream.seek(self.source.offset + start * values.itemsize)
-            done = count = self.stream.readinto(values.data)
+            done = count = self.stream.readinto(values.view(np.uint8).data)
             while count and done < values.nbytes:  # a network file system may return less than it has
                 count = self.stream.readinto(values.view(np.uint8)[done:].data)
                 done += count
