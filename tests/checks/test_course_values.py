@@ -13,6 +13,7 @@ from sciverify.comparators.checks.traces import noise_of
 from sciverify.comparators.checks.volumes import volumes
 from sciverify.data.field import Printed, Role
 from sciverify.data.layout import Layout
+from sciverify.testing.writers import write_mds
 
 NAN = math.nan
 FROZEN = "it has stopped changing, or nearly, though the reference goes on"
@@ -438,3 +439,26 @@ def test_a_last_axis_of_any_rank_holds_the_columns_whose_sign_is_free():
     assert not judge(ours * [[1], [-1]], ours, check="sign", each="column").passed
     assert not judge([False], [True], check="sign").passed
     assert not judge(np.uint8([255]), np.int8([-1]), check="sign").passed
+
+
+@pytest.mark.parametrize("snapshots", [False, True])
+def test_the_candidate_has_no_say_in_the_ensemble(tmp_path, snapshots):
+    def write(name, level, times=(0.0, 1)):
+        (tmp_path / name).mkdir()
+        if snapshots:
+            for step in range(2):
+                write_mds(tmp_path / name / f"u.{step:010}", np.full((1, 1), level + step))
+        else:
+            np.savez(tmp_path / name / "out.npz", t=times, u=np.add(times, level))
+        return tmp_path / name
+
+    reference, *members = (write(f"m{n}", 100.0 + n) for n in range(5))
+    rule = {"check": "ensemble", "members": list(map(str, members)), "statistic": "final"}
+    found = judge(write("run", 500.0, (0, 0.5, 1)), reference, top={"false_reject_rate": 0.01}, **rule)
+    assert [(one.passed, one.candidate, one.reference) for one in measured(found).values()] == [(False, 501, 103)]
+
+
+def test_a_wrong_first_total_fails_from_the_first_frame():
+    ours = frames(range(3), [[n, 4.0 - n] for n in range(3)])
+    theirs = frames(range(3), [[0, 5.5], [1, 4.0], [2, 3.0]])
+    assert faults(theirs, ours, check="drift", atol=1)[0][2] == (0, 1, 2)

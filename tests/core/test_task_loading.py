@@ -13,6 +13,7 @@ import sciverify as sv
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.access import Watch, read_bytes
 from sciverify.data.findings import Comparison, Finding, Outcome
+from sciverify.scoring import cache
 from sciverify.scoring.folder import Folder
 from sciverify.scoring.ladder import Ladder, Rung
 from sciverify.scoring.profile import CheckRule, RewardTerms, load_profile, profile_names
@@ -307,3 +308,20 @@ def test_a_file_may_be_only_as_large_as_its_model_justifies(put, tmp_path):
     with pytest.raises(Mismatch, match=r"^small: .*reference") as caught:
         folder.file("small")
     assert caught.value.outcome == "unreadable"
+
+
+def test_a_file_that_changes_after_it_was_compared_earns_nothing(put):
+    put("ref/a/u.csv", "run/a/u.csv", text="u\n1\n")
+    listener = SimpleNamespace(frame=lambda *_: None, values=lambda _: put("run/a/u.csv", text="u\n1\n2\n"))
+    case = sv.Verifier("ref").grade("run", progress=listener).cases["a"]
+    assert (case.score, case.outcome) == (0, "unreadable")
+    assert "changed" in case.cause
+
+
+def test_a_reference_that_has_just_changed_is_not_cached(put, monkeypatch):
+    put("ref/u")
+    changed = os.stat("ref/u").st_ctime_ns
+    monkeypatch.setattr(cache, "time", SimpleNamespace(time_ns=lambda: changed + 1))
+    assert cache.stamp_of("ref") is None
+    monkeypatch.setattr(cache, "time", SimpleNamespace(time_ns=lambda: changed + 10**10))
+    assert [entry[0] for entry in cache.stamp_of("ref")] == ["ref/u"]
