@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sciverify.scoring.scienceide.contract import Contract
 
 IMPORTED_RUBRIC = "rubric.json"
+_REWARD_KEYS = ("reward", "equivalence_pass", "floor", "reward_repair", "speedup")
 
 
 class Case(NamedTuple):
@@ -108,7 +109,7 @@ def load_cases(
         folder = os.path.join(rubrics, name) if rubrics is not None and (name in with_rubric or not own) else None
         case = _with_rubric(Case(name, os.path.join(reference, name), Rubric(), {}, profile, folder), own)
         checks = [rule.function for rule in profile.checks if any(fnmatchcase(name, one) for one in rule.cases)]
-        if (key := profile.reward.key_of(name)) in cases or key in ("reward", "floor", "reward_repair", "speedup"):
+        if (key := profile.reward.key_of(name)) in cases or key in _REWARD_KEYS:
             raise TaskError(f"the reward key {key} of the case {name} is taken; rename the case")
         cases[key] = case._replace(checks=tuple(checks))
     _check_checks(profile, available)

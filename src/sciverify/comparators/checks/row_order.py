@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, beyond_floats, by_frame, finite, read
+from sciverify.comparators.differences import printed_unit
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
@@ -105,9 +106,9 @@ def _bounds(part: Part, ours: np.ndarray) -> np.ndarray:
     """About what the pointwise rule will allow."""
     tolerance, field, size = part.zone.tolerance, part.field, np.abs(ours)
     unit = float(np.finfo(field.dtype).eps) if field.dtype.kind in "fc" else 0.0
-    printed = 10.0 ** (1 - field.printed.digits) if field.printed and field.printed.digits >= 6 else 0.0
-    share = tolerance.rtol + tolerance.ulps * unit + tolerance.rounding * max(unit, printed)
-    return tolerance.atol + share * size + tolerance.stol * size.max()
+    share = tolerance.rtol + (tolerance.ulps + tolerance.rounding) * unit
+    printed = tolerance.rounding * printed_unit(size, field.printed) if field.printed else 0.0
+    return tolerance.atol + share * size + tolerance.stol * size.max() + printed
 
 
 def _pairing(theirs: np.ndarray, ours: np.ndarray, bounds: np.ndarray) -> np.ndarray:
