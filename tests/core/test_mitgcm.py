@@ -336,3 +336,12 @@ def test_numbered_folders_are_joined_only_if_they_share_out_the_tiles(sides):
         shutil.copytree(sides[1], sides[1].parent / "ensemble" / f"member_000{number}")
     assert sv.compare(*sides).passed
     assert list(sv.read(sides[1].parent / "ensemble").series) == ["member_0000/state", "member_0001/state"]
+
+
+def test_rows_of_tiles_are_placed_by_their_meta_in_any_order(sides):
+    write_mds(sides[0] / "T", T[0], (4, 20))
+    write_mds(sides[1] / "T", T[0])
+    assert sv.compare(*sides).passed
+    for path in sides[0].glob("T.001.001.*"):
+        path.rename(str(path).replace("001.001", "001.009"))
+    assert sv.compare(*sides).passed

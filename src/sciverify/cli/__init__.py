@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from sciverify import __version__
@@ -26,6 +27,8 @@ COMMANDS = {
     "claims": "check a document's numerical claims against its tables",
 }
 CANNOT_JUDGE = 2
+# With no width, argparse imports shutil and three compression libraries to ask for it.
+_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=100)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,14 +38,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="sciverify",
         description="Is this simulation run numerically right, and what reward has it earned?",
         epilog="Example:\n  sciverify compare new-run/ reference-run/\n\nEach command has its own --help.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=_FORMATTER,
     )
     parser.add_argument("--version", action="version", version=f"sciverify {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
-        # Only the chosen command's module is imported.
-        if name in arguments[:1]:
+    chosen = [name for name in arguments[:1] if name in COMMANDS]
+    for name in chosen or COMMANDS:
+        command = commands.add_parser(name, help=COMMANDS[name], formatter_class=_FORMATTER)
+        if chosen:
             module = import_module(f"sciverify.cli.{name}")
             command.description = module.__doc__
             module.add_arguments(command)

@@ -35,7 +35,11 @@ def align(candidate: Field, reference: Field) -> tuple[Field, Field]:
 
 def in_grid_order(field: Field) -> Field:
     """An unrefined field without gaps, as one array in C order."""
-    return field if field.layout is None else _retiled(field, _windows_of(_whole(field.shape)), None)
+    if field.layout is None:
+        return field
+    if field.layout.in_c_order:
+        return replace(field, layout=None)
+    return _retiled(field, _windows_of(_whole(field.shape)), None)
 
 
 @lru_cache(maxsize=32)

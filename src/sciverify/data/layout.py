@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,6 +65,15 @@ class Layout:
             for level in range(self.max_level + 1)
         )
         return finest_cells == math.prod(self.shape_at(self.max_level))
+
+    @cached_property
+    def in_c_order(self) -> bool:
+        """Whether the stored values are simply the whole grid in C order, as when only the slowest axis is cut."""
+        return (
+            not self.max_level
+            and self.complete
+            and bool((self.sizes[:, 1:] == self.shape[1:]).all() and (np.diff(self.origins[:, 0]) > 0).all())
+        )
 
     def same_as(self, other: Layout) -> bool:
         return self is other or (
