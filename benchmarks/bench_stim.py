@@ -12,6 +12,8 @@ from harness import SCIVERIFY, Row, absent, expect, overhead, peak_memory, race,
 import sciverify as sv
 
 FORMATS = ("b8", "01", "r8", "ptb64", "hits", "dets")
+# The same job as the peers do. The default for shots, a statistical test, is timed in bench_statistics.py.
+BIT_FOR_BIT = {"version": 1, "rule": [{"match": "shots", "check": "pointwise"}]}
 # Enough for Stim to need about a second.
 SHOTS = {"b8": 1 << 18, "ptb64": 1 << 18, "01": 1 << 16, "r8": 1 << 17, "hits": 1 << 16, "dets": 1 << 16}
 
@@ -47,7 +49,7 @@ def shots(sides: tuple[Path, Path]) -> Iterator[Row]:
         small = paths[0].read_bytes()
         read = partial(stim.read_shot_data_file, format=format, bit_packed=True, **counts)
         jobs = {
-            "sciverify": expect(partial(sv.compare, *paths)),
+            "sciverify": expect(partial(sv.compare, *paths, rubric=BIT_FOR_BIT)),
             "stim + allclose": expect(lambda read=read, paths=paths: np.allclose(*(read(path=p) for p in paths))),
             "stim + array_equal": expect(lambda read=read, paths=paths: np.array_equal(*(read(path=p) for p in paths))),
         }

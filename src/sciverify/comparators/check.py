@@ -114,7 +114,7 @@ class Check:
         if size <= BLOCK:
             self.blocks = self._scan(range(min(size, 1)), progress)
         else:
-            shares = backend.in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
+            shares = self._in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
             self.blocks = [block for share in shares for block in share]
 
     def proven(self, scale: float) -> bool:
@@ -131,9 +131,7 @@ class Check:
             block.start for block in self.blocks if not block.excess <= slack or (margins and block.max_error > 0)
         ]
         counts = [
-            count
-            for share in backend.in_threads(lambda starts: self._count(starts, slack), suspects)
-            for count in share
+            count for share in self._in_threads(lambda starts: self._count(starts, slack), suspects) for count in share
         ]
         over = sum(verdict.over for _, verdict in counts)
         if not counts or not (over or margins):
@@ -158,6 +156,10 @@ class Check:
                 found = differences(block.candidate, block.reference, absent, selected)
                 severities = severity(found.error, self._bounds(found) if norm_bound is None else norm_bound, slack)
             yield Cells(*block[:3], found.error, found.size, severities, selected, absent)
+
+    def _in_threads(self, work: Callable[[Sequence[int]], list], starts: Sequence[int]) -> list[list]:
+        serial = any(getattr(side.source, "serial", False) for side in (self.candidate, self.reference))
+        return [work(starts)] if serial else backend.in_threads(work, starts)
 
     @np.errstate(all="ignore")
     def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:

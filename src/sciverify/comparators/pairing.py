@@ -17,6 +17,7 @@ from sciverify.comparators.zones import Place, Zone, Zoning
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
+from sciverify.data.layout import distinct
 from sciverify.data.run import Entry, Frame, Key, Run, Series, full_name, span
 from sciverify.tolerances.rubric import Rubric
 
@@ -63,6 +64,7 @@ class _Walk:
         self.ledger = Ledger(margins)
         self.not_compared = dict(reference.skipped)
         self.graded: dict[str, set[Key]] = defaultdict(set)
+        self.graded_rows: dict[str, list[np.ndarray]] = defaultdict(list)
         self.reference_cells = 0
         self.notes: dict[str, None] = {}
 
@@ -140,7 +142,7 @@ class _Walk:
                     keys.add(place.key)
                 elif field.rows is not entered:  # the columns of a table share their rows
                     for zone in zones:
-                        keys.update(field.rows[... if zone.rows is None else zone.rows].tolist())
+                        self.graded_rows[place.series].append(field.rows[... if zone.rows is None else zone.rows])
                         entered = field.rows if zone.rows is None else entered
         return chosen if graded else {}
 
@@ -233,10 +235,13 @@ class _Walk:
             failed[finding.series].update(finding.frames)
         results = []
         for name, graded in self.graded.items():
-            keys: list[Key] = [*sorted(key for key in graded if key is not None)]
-            wrong = failed[name]
-            # A history's static fields are no frame of their own: every row depends on them.
-            if keys := keys or list(graded):
-                lost = keys if None in wrong else [key for key in keys if key in wrong] if wrong else []
-                results.append(SeriesResult(name, len(keys), keys[0], tuple(lost)))
+            numbered = [key for key in graded if key is not None]
+            parts, wrong = [np.array(numbered)] * bool(numbered) + self.graded_rows[name], failed[name]
+            keys = distinct(np.concatenate(parts or [[]]))
+            if len(keys):
+                # A history's static fields are no frame of their own: every row depends on them.
+                lost = [key for key in keys.tolist() if key in wrong or None in wrong] if wrong else []
+                results.append(SeriesResult(name, len(keys), keys.item(0), tuple(lost)))
+            elif graded:
+                results.append(SeriesResult(name, 1, None, (None,) if None in wrong else ()))
         return tuple(results)

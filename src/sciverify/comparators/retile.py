@@ -16,6 +16,7 @@ from sciverify.data.sources import Computed, Source, read_box, slabs
 
 # Every tile is opened once for each window that it reaches into, so windows are as large as memory allows.
 _WINDOW = 1 << 21
+_SMALL_PIECE = 1 << 14
 
 
 class UncoveredError(Exception):
@@ -81,7 +82,9 @@ def _retiled(field: Field, windows: Layout, result: Layout | None) -> Field:
 
                 yield load
 
-        return Computed(offsets, open_loader)
+        computed = Computed(offsets, open_loader)
+        computed.serial = len(plan) == 1 or windows.size < _SMALL_PIECE * sum(map(len, plan.values()))
+        return computed
 
     mask = None if field.mask is None else gathered(field.mask, np.dtype(bool))
     return replace(field, source=gathered(field.source, field.dtype), mask=mask, layout=result)

@@ -112,6 +112,9 @@ class Joined:
 class Computed:
     """Consecutive segments, each made on demand by the function that `open_loader()` yields."""
 
+    serial = False
+    """Set where making a segment is mostly Python's work, over which threads would only fight."""
+
     def __init__(
         self, offsets: Sequence[int], open_loader: Callable[[], AbstractContextManager[Callable[[int], np.ndarray]]]
     ) -> None:

@@ -24,7 +24,7 @@ _FLUIDS = {
 _MAXWELL = {6: {"E": 3, "B": 3}, 8: {"E": 3, "B": 3, "potentials": 2}}
 _ONE_TENSOR = re.compile(r"[_-]M\d[ijk]*$").search
 MAX_SEPARATE_COMPONENTS = 128
-_VALUES_IN_CACHE = 1 << 15
+_VALUES_IN_CACHE = 1 << 17
 
 
 class Quantities(dict[str, int]):
