@@ -50,6 +50,7 @@ class BlockScan(NamedTuple):
     plain: bool = True
     reference_nan: int = 0
     norms: tuple[Partial, Partial] | None = None
+    counted: tuple[float, Verdict] | None = None
 
 
 class Worst(NamedTuple):
@@ -127,14 +128,15 @@ class Check:
         slack = slack_of(self.tolerance, scale)
         if self.tolerance.norm != "pointwise":
             return self._settle_norm(slack, margins)
-        suspects = [
-            block.start for block in self.blocks if not block.excess <= slack or (margins and block.max_error > 0)
-        ]
-        counts = [
-            count for share in self._in_threads(lambda starts: self._count(starts, slack), suspects) for count in share
-        ]
+        suspects = [block for block in self.blocks if not block.excess <= slack or (margins and block.max_error > 0)]
+        if not suspects:
+            return Verdict()
+        unread = [block.start for block in suspects if block.counted is None]
+        shares = self._in_threads(lambda starts: self._count(starts, slack), unread) if unread else []
+        again = (count for share in shares for count in share)
+        counts = [block.counted or next(again) for block in suspects]
         over = sum(verdict.over for _, verdict in counts)
-        if not counts or not (over or margins):
+        if not (over or margins):
             return Verdict()
         _, worst = max(counts, key=lambda count: (count[1].over > 0, count[0]))
         return Verdict(
@@ -167,7 +169,11 @@ class Check:
         results = []
         for block in self._read(starts):
             scan = self._scan_plain(block, limit) or self._scan_around_gaps(block, limit_with_gaps)
-            results.append(scan or self._scan_with_care(block))
+            scan = scan or self._scan_with_care(block)
+            # Without a scaled term the bound is known already, so a failing block need not be read again.
+            if scan.excess > 0 and not self.tolerance.stol and scan.norms is None:
+                scan = scan._replace(counted=self._count_block(block, scan.plain, 0.0))
+            results.append(scan)
             if progress is not None:
                 progress(block.reference.size)
         return results
@@ -230,26 +236,27 @@ class Check:
     @np.errstate(all="ignore")
     def _count(self, starts: Sequence[int], slack: float) -> list[tuple[float, Verdict]]:
         """For each block: its greatest severity and its verdict."""
+        return [
+            self._count_block(block, self.blocks[block.start // BLOCK].plain, slack) for block in self._read(starts)
+        ]
+
+    def _count_block(self, block: Block, plain: bool, slack: float) -> tuple[float, Verdict]:
         reference = self.reference
-        kernels = None if reference.printed or reference.rows is not None else self.kernels
-        counts = []
-        for block in self._read(starts):
-            if kernels is not None and self.blocks[block.start // BLOCK].plain:
-                over, greatest, cell, error, bound = kernels.count_block(*block[1:3], self.terms, slack)
-                counts.append((greatest, Verdict(over, worst=self._worst(block, cell, error, bound + slack))))
-                continue
-            found = self._differences(block)
-            bounds = self._bounds(found)
-            failing = ~within(found.error, bounds, slack)
-            severities = severity(found.error, bounds, slack)
-            cell = int(severities.argmax())
-            rows = []
-            if reference.rows is not None:
-                rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
-            worst = self._worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
-            verdict = Verdict(int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows)
-            counts.append((float(severities[cell]), verdict))
-        return counts
+        if plain and self.kernels is not None and not reference.printed and reference.rows is None:
+            over, greatest, cell, error, bound = self.kernels.count_block(*block[1:3], self.terms, slack)
+            return greatest, Verdict(over, worst=self._worst(block, cell, error, bound + slack))
+        found = self._differences(block)
+        bounds = self._bounds(found)
+        failing = ~within(found.error, bounds, slack)
+        severities = severity(found.error, bounds, slack)
+        cell = int(severities.argmax())
+        rows = []
+        if reference.rows is not None:
+            rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
+        worst = self._worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
+        return float(severities[cell]), Verdict(
+            int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows
+        )
 
     @np.errstate(all="ignore")
     def _settle_norm(self, slack: float, margins: bool) -> Verdict:
