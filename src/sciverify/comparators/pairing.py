@@ -237,7 +237,7 @@ class _Walk:
         for name, graded in self.graded.items():
             numbered = [key for key in graded if key is not None]
             parts, wrong = [np.array(numbered)] * bool(numbered) + self.graded_rows[name], failed[name]
-            keys = distinct(np.concatenate(parts or [[]]))
+            keys = distinct(np.concatenate(parts or [np.empty(0)]))
             if len(keys):
                 # A history's static fields are no frame of their own: every row depends on them.
                 lost = [key for key in keys.tolist() if key in wrong or None in wrong] if wrong else []
