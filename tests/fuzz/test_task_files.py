@@ -1,5 +1,6 @@
 """The parsers of what is not simulation output give a result or one of our errors, whatever the text."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -10,6 +11,7 @@ import pytest
 from fuzz.damage import damaged
 
 import sciverify as sv
+from sciverify.integrations.batch.episodes import Index
 from sciverify.scoring.floor import Floor
 from sciverify.scoring.profile import load_profile
 from sciverify.tolerances.rubric_file import load_rubric
@@ -81,3 +83,35 @@ def test_responses(tmp_path):
 
         assert survives(seeds, judge, tmp_path / "response", TRIALS // 3) == TRIALS // 3
         assert len(verdicts) > 1
+
+
+def test_batch_lines(tmp_path):
+    line = {"id": 1, "candidate": "c", "reference": "r", "cases": ["a"], "floor": 0.5, "metadata": {"step": [1, 2]}}
+    assert survives([json.dumps(line).encode()], Index, tmp_path / "episodes.jsonl") == TRIALS
+
+
+def misplaced(random, value):
+    """The document with one value, at any depth, left out or replaced by one of another kind."""
+    if isinstance(value, dict | list) and value and random.random() < 0.9:
+        changed, key = value.copy(), random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        changed[key] = misplaced(random, value[key])
+        if random.random() < 0.1:
+            del changed[key]
+        return changed
+    return random.choice([None, True, -1, 1.5, 10**400, float("nan"), "", "../x", "(", [], [[]], [None], {}, {"0": 1}])
+
+
+def test_scienceide_rubrics(tmp_path, corpus):
+    random, accepted = Random(os.environ.get("SCIVERIFY_SEED", "0")), 0
+    paths = sorted(corpus.glob("scienceide/*/validation/*/rubric.json"))
+    for folder in ("checks", "reference"):
+        (tmp_path / folder / "case").mkdir(parents=True)
+    for _ in range(5 * TRIALS):
+        path = random.choice(paths)
+        rubric = json.loads(path.read_text())
+        key = random.choice(sorted(rubric.keys() & {"comparison", "tolerances", "output_contract"}))
+        (tmp_path / "checks/case/rubric.json").write_text(json.dumps(rubric | {key: misplaced(random, rubric[key])}))
+        with suppress(sv.TaskError):
+            sv.Verifier(tmp_path / "reference", tmp_path / "checks", profile=path.parents[2].name, raw=True)
+            accepted += 1
+    assert 0 < accepted < 5 * TRIALS
