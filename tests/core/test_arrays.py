@@ -306,3 +306,7 @@ def test_two_arrays_in_fortran_order():
     assert only(sv.compare(candidate, reference)).cells == reference.size
     candidate[3, 7] = 0
     assert list(only(sv.compare(candidate, reference)).worst.index.values()) == [3, 7]
+
+
+def test_the_worst_cell_is_a_failing_one_among_subnormals_too():
+    assert only(sv.compare([3e-308 + 5e-324, 5e-324], [3e-308, 0.0], rtol=1e-12)).worst.reference == 0

@@ -39,8 +39,11 @@ def within(error: Any, bound: Any, slack: float) -> Any:
 
 
 def severity(error: Any, bound: Any, slack: float) -> Any:
-    """Error over bound, for finding the worst cell. Where the bound is 0, the larger error is the worse."""
-    return error / np.maximum(bound + slack, _SMALLEST_BOUND)
+    """Error over bound, for finding the worst cell. Where the bound is 0, the larger error is the worse.
+
+    A failing cell gets at least 1, so it outranks the passing ones even where values are too small for the ratio.
+    """
+    return np.maximum(error / np.maximum(bound + slack, _SMALLEST_BOUND), 1.0 - within(error, bound, slack))
 
 
 def scan_block(
