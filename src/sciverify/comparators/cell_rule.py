@@ -10,6 +10,7 @@ NOT_ALL_POSITIVE, NOT_ALL_NEGATIVE = 1, 2
 MIXED_SIGNS = NOT_ALL_POSITIVE | NOT_ALL_NEGATIVE
 _EXPONENT_BITS = 0x7FF << 52
 _SMALLEST_BOUND = 1e-290
+_JUST_OVER = 1 + 1e-15
 
 
 class Terms(NamedTuple):
@@ -41,9 +42,10 @@ def within(error: Any, bound: Any, slack: float) -> Any:
 def severity(error: Any, bound: Any, slack: float) -> Any:
     """Error over bound, for finding the worst cell. Where the bound is 0, the larger error is the worse.
 
-    A failing cell gets at least 1, so it outranks the passing ones even where values are too small for the ratio.
+    A failing cell gets more than 1, so it outranks the passing ones even where values are too small for the ratio.
     """
-    return np.maximum(error / np.maximum(bound + slack, _SMALLEST_BOUND), 1.0 - within(error, bound, slack))
+    least = (1.0 - within(error, bound, slack)) * _JUST_OVER
+    return np.maximum(error / np.maximum(bound + slack, _SMALLEST_BOUND), least)
 
 
 def scan_block(
