@@ -42,7 +42,8 @@ def test_the_built_in_tolerances():
 def test_a_bound_adds_its_terms():
     assert cell_bound(6.0, 1.0, 0.5, None, 9.0) == 4
     assert cell_bound(np.array([0.0, 6.0, 8.0]), 1.0, 0.5, 0.25, 0.125).tolist() == [1.125, 5, 7]
-    assert (severity(6.0, 1.0, 2.0), severity(1e-290, 0.0, 0.0)) == (2, 1)
+    assert (severity(6.0, 1.0, 2.0), severity(2e-290, 0.0, 0.0)) == (2, 2)
+    assert severity(5e-324, 0.0, 0.0) > severity(1.0, 1.0, 0.0) == 1
 
 
 @pytest.mark.parametrize(
