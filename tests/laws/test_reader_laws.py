@@ -17,11 +17,11 @@ from sciverify.testing import laws, storage
 @pytest.fixture
 def without_shrinking():
     """The first example that breaks a law will do."""
-    before = settings.get_current_profile_name()
+    settings.register_profile("before", settings.default)
     settings.register_profile("first", phases=[Phase.generate])
     settings.load_profile("first")
     yield
-    settings.load_profile(before)
+    settings.load_profile("before")
 
 
 @pytest.mark.parametrize("name", storage.BUILT_IN)

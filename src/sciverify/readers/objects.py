@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,12 @@ def _stacked(parts: list[Field]) -> Field:
 
 def field_of_dates(values: np.ndarray, axes: tuple[str, ...] = ()) -> Field:
     """Dates or durations as whole nanoseconds. Raises ReadError for any that this would change."""
-    ticks = values.astype(f"{values.dtype.kind}8[ns]")
-    if not np.array_equal(ticks.astype(values.dtype), values, equal_nan=True):
-        raise ReadError(f"{values.dtype} with values that 64 bits of nanoseconds cannot hold")
-    return Field.of(ticks.view(np.int64), axes=axes, units=ticks.dtype.name, fills=(np.iinfo(np.int64).min,))
+    # Before version 2.5, NumPy wraps what overflows.
+    with suppress(OverflowError):
+        ticks = values.astype(f"{values.dtype.kind}8[ns]")
+        if np.array_equal(ticks.astype(values.dtype), values, equal_nan=True):
+            return Field.of(ticks.view(np.int64), axes=axes, units=ticks.dtype.name, fills=(np.iinfo(np.int64).min,))
+    raise ReadError(f"{values.dtype} with values that 64 bits of nanoseconds cannot hold")
 
 
 def _column(column: Any) -> Field:
