@@ -12,6 +12,7 @@ import numpy as np
 
 from sciverify.comparators.cell_rule import Terms
 from sciverify.data.errors import TaskError
+from sciverify.data.settings import whole_number
 
 Result = TypeVar("Result")
 
@@ -94,11 +95,5 @@ def in_threads(work: Callable[[Sequence[int]], Result], blocks: Sequence[int]) -
 
 
 def _thread_limit() -> int:
-    setting = os.environ.get("SCIVERIFY_THREADS")
-    if setting is None:
-        return min(
-            _MAX_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        )
-    if not setting.isdecimal():
-        raise TaskError(f"SCIVERIFY_THREADS={setting!r} must be a whole number")
-    return int(setting)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return whole_number("SCIVERIFY_THREADS", min(cores, _MAX_THREADS))
