@@ -15,7 +15,9 @@ import sys
 import tempfile
 import tomllib
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -31,14 +33,15 @@ DETECTED = ("caught", "hung", "crashed")
 
 
 class Campaign:
-    def __init__(self, options: argparse.Namespace, package: Path) -> None:
+    def __init__(self, options: argparse.Namespace, package: Path, scratch: Path) -> None:
         self.options, self.package = options, package
-        self.trials = Trials(package, options.work / "scratch", CONFIG["compiled"])
+        self.trials = Trials(package, scratch, CONFIG["compiled"])
         files = sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py"))
         self.groups = {file: group for file in files if (group := group_of(file))}
         self.log = options.work / "results.jsonl"
         self.results: dict[str, tuple[str, str | None]] = {}
         self.killers: dict[str, Counter[str]] = defaultdict(Counter)
+        self.tried: dict[str, set[str]] = defaultdict(set)
         self.passed = False
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -46,6 +49,11 @@ class Campaign:
             raise session.Failed("the tests cannot be collected")
         self.trials.items = {
             item.nodeid: item for item in session.items if not any(name in item.nodeid for name in CONFIG["too_slow"])
+        }
+        files = {item.path: item.path.read_bytes() for item in session.items}
+        self.versions = {
+            test: hashlib.sha256(test.encode() + files[item.path]).hexdigest()[:10]
+            for test, item in self.trials.items.items()
         }
         self._measure()
         for line in self.log.read_text().splitlines() if self.log.exists() else ():
@@ -56,37 +64,40 @@ class Campaign:
         for mutant in sorted(waiting, key=lambda mutant: mutant.key in self.results):
             if self.options.resume and self.results.get(mutant.key, ("",))[0] in DETECTED:
                 continue
-            outcome, killer = self._try(mutant, verified)
-            self._enter(mutant.key, outcome, killer)
+            if not self.options.resume:
+                self.tried.pop(mutant.key, None)
+            outcome, killer, tests = self._try(mutant, verified)
+            record = mutant.key, outcome, killer, [self.versions[test] for test in tests if outcome == "survived"]
+            self._enter(*record)
             with self.log.open("a") as stream:
-                print(json.dumps([mutant.key, outcome, killer]), file=stream)
+                print(json.dumps(record), file=stream)
             if outcome != "caught":
                 print(outcome, "(wording)" * mutant.wording, mutant.describe(), flush=True)
         self._report(chosen)
         return True
 
     def _measure(self) -> None:
-        """Time each test and see which lines it reaches. A test file is measured again if it or the source changes."""
-        source = hashlib.sha256(b"".join((self.package / file).read_bytes() for file in self.groups)).digest()
-        by_file = defaultdict(list)
-        for test, item in self.trials.items.items():
-            by_file[hashlib.sha256(source + item.path.read_bytes()).hexdigest()].append(test)
-        store = self.options.work / "baselines.pickle"
+        """Time each test and see which lines it reaches. A test is measured again if its file changes.
+
+        So it is if the source changes, unless the run is resumed: then its lines are followed through the edits.
+        """
+        sources = {file: (self.package / file).read_text() for file in self.groups}
+        store = self.options.work / "coverage.pickle"
         known: dict[str, Baseline] = pickle.loads(store.read_bytes()) if store.exists() else {}
-        if tests := [test for key, tests in by_file.items() if key not in known for test in tests]:
-            known = dict.fromkeys(by_file, self.trials.baseline(tests, list(self.groups))) | known
+        known = {key: one for key, one in known.items() if self.options.resume or one.sources == sources}
+        if tests := {self.versions[test]: test for test in self.trials.items if self.versions[test] not in known}:
+            known |= dict.fromkeys(tests, self.trials.baseline(list(tests.values()), sources))
             store.write_bytes(pickle.dumps(known))
-        self.seconds = {
-            test: known[key].seconds[test] for key in by_file for test in by_file[key] if test in known[key].seconds
-        }
-        for test in self.trials.items.keys() - self.seconds.keys():
+        used = {test: known[version] for test, version in self.versions.items()}
+        self.seconds = {test: baseline.seconds[test] for test, baseline in used.items() if test in baseline.seconds}
+        for test in used.keys() - self.seconds.keys():
             print("left out, as it fails without a mutant:", test)
         self.covering: dict[tuple[str, int], set[str]] = defaultdict(set)
-        baselines = list({id(known[key]): known[key] for key in by_file}.values())
+        baselines = list({id(baseline): baseline for baseline in used.values()}.values())
         for baseline in baselines:
-            for file, lines in baseline.covering.items():
-                for line, tests in lines.items():
-                    self.covering[file, 0 if file in CONFIG["unseen"] else line].update(tests)
+            for file, source in sources.items():
+                for line, reaching in baseline.reaching(file, source):
+                    self.covering[file, 0 if file in CONFIG["unseen"] else line].update(reaching)
         self.trials.prepare(baselines)
 
     def _choose(self) -> dict[str, tuple[int, list[Mutant]]]:
@@ -102,27 +113,29 @@ class Campaign:
             chosen[group] = len(mutants), [mutants[number] for number in drawn]
         return chosen
 
-    def _try(self, mutant: Mutant, verified: set[str]) -> tuple[str, str | None]:
+    def _try(self, mutant: Mutant, verified: set[str]) -> tuple[str, str | None, Iterable[str]]:
         while tests := self._tests_for(mutant):
             outcome, killer = self.trials.first_failure(mutant, tests)
             if killer is None or killer in verified:
-                return outcome, killer
+                return outcome, killer, tests
             if self.trials.first_failure(None, {killer: tests[killer]})[0] == "survived":
                 verified.add(killer)
-                return outcome, killer
+                return outcome, killer, tests
             print("left out, as it fails alone without a mutant:", killer)
             del self.seconds[killer]
-        return "unreached", None
+        return "survived" if self.tried[mutant.key] else "unreached", None, ()
 
     def _tests_for(self, mutant: Mutant) -> dict[str, float]:
         """First the tests that caught this function's other mutants, then the exacting ones, each quickest first."""
         file, killers = mutant.function.file, self.killers[mutant.function.key]
         reaching = set().union(*(self.covering[file, line] for line in (0, *mutant.lines))) & self.seconds.keys()
+        if tried := self.tried[mutant.key]:
+            reaching = {test for test in reaching if self.versions[test] not in tried}
         cases: Counter[str] = Counter()
         rank = {}
         for test in sorted(reaching, key=self.seconds.get):
             cases[name := test.partition("[")[0]] += 1
-            exacting = any(part in test for part in CONFIG["exacting"][self.groups[file]])
+            exacting = is_exacting(name, self.groups[file])
             promise = 20 * killers[test] + (1 + 7 * exacting) / cases[name] ** 0.7
             rank[test] = self.seconds[test] / promise
         chosen, spent = {}, 0.0
@@ -133,8 +146,9 @@ class Campaign:
             spent += self.seconds[test]
         return chosen
 
-    def _enter(self, key: str, outcome: str, killer: str | None) -> None:
+    def _enter(self, key: str, outcome: str, killer: str | None, tried: Iterable[str] = ()) -> None:
         self.results[key] = outcome, killer
+        self.tried[key].update(tried)
         if killer is not None:
             self.killers[key.rsplit(":", 2)[0]][killer] += 1
 
@@ -155,6 +169,11 @@ def group_of(file: str) -> str | None:
     return next((group for group, names in CONFIG["groups"].items() if any(fnmatch(file, n) for n in names)), None)
 
 
+@cache
+def is_exacting(test: str, group: str) -> bool:
+    return any(part in test for part in CONFIG["exacting"][group])
+
+
 def copy_project(work: Path) -> Path:
     copy = work / "project"
     shutil.rmtree(copy, ignore_errors=True)
@@ -172,9 +191,11 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
     parser.add_argument("--seconds", type=float, default=1.0, help="of tests that a mutant must pass to survive")
     parser.add_argument("--work", type=Path, help="keep the copy, coverage and results here for the next run")
-    parser.add_argument("--resume", action="store_true", help="skip the mutants that --work lists as detected")
+    parser.add_argument("--resume", action="store_true", help="skip detected mutants, and tests that were tried")
+    parser.add_argument("--tests", nargs="+", default=CONFIG["tests"], help="use these in place of config.toml's")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
+    # Removing the tests' folders from a disk can take longer than running the tests.
+    with tempfile.TemporaryDirectory() as temporary, tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         options.work = Path(options.work or temporary).resolve()
         options.work.mkdir(exist_ok=True)
         fcntl.flock(os.open(options.work, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # two runs cannot share a copy
@@ -183,8 +204,8 @@ def main() -> int:
         sys.path.insert(0, str(copy / "src"))
         sys.dont_write_bytecode = True
         os.environ.update(PYTHONPATH=str(copy / "src"), PYTHONDONTWRITEBYTECODE="1", OPENBLAS_NUM_THREADS="1")
-        campaign = Campaign(options, copy / "src" / "sciverify")
-        pytest.main([*CONFIG["tests"], *_LEAN, f"--basetemp={options.work}/scratch/tests"], [campaign, campaign.trials])
+        campaign = Campaign(options, copy / "src" / "sciverify", Path(scratch, "trial"))
+        pytest.main([*options.tests, *_LEAN, f"--basetemp={scratch}/trial/tests"], [campaign, campaign.trials])
     return 0 if campaign.passed else 1
 
 

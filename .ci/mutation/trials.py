@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from difflib import SequenceMatcher
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple, NoReturn
@@ -32,6 +33,16 @@ class Baseline(NamedTuple):
     covering: dict[str, dict[int, list[str]]]
     modules: list[str]
     signatures: dict[tuple[str, str], list]
+    sources: dict[str, str]
+
+    def reaching(self, file: str, source: str) -> Iterator[tuple[int, list[str]]]:
+        """The tests that reach each line of the file as it is now. An edited line takes those of the lines near it."""
+        if covering := self.covering.get(file):
+            edits = SequenceMatcher(None, self.sources[file].splitlines(), source.splitlines()).get_opcodes()
+            for kind, old, old_end, new, new_end in edits:
+                near = [test for line in range(old - 2, old_end + 4) for test in covering.get(line, ())]
+                for line in range(new + 1, new_end + 1):
+                    yield line, covering.get(line + old - new, []) if kind == "equal" else near
 
 
 class Trials:
@@ -48,7 +59,7 @@ class Trials:
         if call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception):
             self._on_failure(item.nodeid)
 
-    def baseline(self, tests: Sequence[str], files: Sequence[str]) -> Baseline:
+    def baseline(self, tests: Sequence[str], files: dict[str, str]) -> Baseline:
         def measure() -> Baseline:
             seconds, failed = {}, []
             self._on_failure = failed.append
@@ -68,7 +79,7 @@ class Trials:
             covering = {file: tracer.get_data().contexts_by_lineno(str(self.package / file)) for file in files}
             passed = {test: cost for test, cost in seconds.items() if test not in failed}
             signatures = {place: kernel.signatures for place, kernel in _kernels().items()}
-            return Baseline(passed, covering, list(sys.modules), signatures)
+            return Baseline(passed, covering, list(sys.modules), signatures, files)
 
         return self._in_child(measure)
 
@@ -174,12 +185,12 @@ def _kernels() -> dict[tuple[str, str], Any]:
 
 @contextmanager
 def _replaced(path: Path, source: str) -> Iterator[None]:
-    """Subprocesses import from the disk. The file gets its time back, by which Python and Numba know their caches."""
-    original, status = path.read_bytes(), path.stat()
+    """Subprocesses import from the disk. The original keeps its time, by which Python and Numba know their caches."""
+    original = path.rename(path.with_suffix(".original"))
     path.write_text(source)
     os.utime(path, (0, 0))
     try:
         yield
     finally:
-        path.write_bytes(original)
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        path.unlink()
+        original.rename(path)
