@@ -9,7 +9,7 @@ from checks.judging import frames, judge, measured
 from core.building import field, frame, history, once, refusal, run
 
 from sciverify.comparators.checks import volumes as volumes_module
-from sciverify.comparators.checks.traces import noise_of
+from sciverify.comparators.checks.tracer import noise_of
 from sciverify.comparators.checks.volumes import volumes
 from sciverify.data.field import Printed, Role
 from sciverify.data.layout import Layout
@@ -462,3 +462,50 @@ def test_a_wrong_first_total_fails_from_the_first_frame():
     ours = frames(range(3), [[n, 4.0 - n] for n in range(3)])
     theirs = frames(range(3), [[0, 5.5], [1, 4.0], [2, 3.0]])
     assert faults(theirs, ours, check="drift", atol=1)[0][2] == (0, 1, 2)
+
+
+def test_only_a_field_that_is_noise_to_its_bound_may_rest():
+    def outcome(size, **rule):
+        ours = frames(range(3), [np.roll(CELLS, n) * size for n in range(3)])
+        return judge(frames(range(3), [CELLS * size] * 3), ours, **rule).passed
+
+    assert [outcome(1, check="drift", atol=atol) for atol in (7, 27.9, 28)] == [False, False, True]
+    assert [outcome(1, check="reduce", statistic="mean", atol=atol) for atol in (6.9, 7)] == [False, True]
+    assert not outcome(1e-3, check="reduce", statistic="mean", rtol=0.1)
+    assert not outcome(1e-3, check="drift", rtol=0.1)
+    assert not outcome(1e-3, check="rate", atol=0.1)
+    ours, theirs = (frames(range(3), [CELLS, CELLS + 1, CELLS + last]) for last in (2, 1))
+    assert [judge(theirs, ours, check="horizon", until=1, atol=atol).passed for atol in (8.9, 9)] == [False, True]
+
+
+def test_a_frame_at_a_repeated_last_time_is_read():
+    ours, rule = frames([0, 1, 1], [[1.0], [2.0], [2.0]]), {"check": "interpolate"}
+    assert faults(frames([0, 1, 1], [[1.0], [2.0], [3.0]]), ours, **rule)[0][2] == (2,)
+    assert judge(frames([0, 1], [[1.0], [2.0]]), ours, **rule).passed
+    assert judge(frames([0, 1, 1, 1], [[1.0], [2.0], [2.0], [NAN]]), ours, **rule).passed
+
+
+@pytest.mark.parametrize("rule", [MEAN, {"check": "interpolate"}])
+def test_a_course_is_one_history_whose_times_increase(rule):
+    halves = {key: {"t": history([0, 1], [2 * key, 2 * key + 1], role=Role.TIME)} for key in range(2)}
+    twice = run({key: fields | {"u": history([0, 1], [1, 2])} for key, fields in halves.items()})
+    assert "a history in each of several files" in problem(twice, **rule)
+    assert "do not increase" in problem(ramp([0, 2, 1]), **rule)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64])
+def test_the_least_integer_has_no_other_sign(dtype):
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    assert not judge(dtype([least, -most, -most]), dtype([least, most, most]), check="sign").passed
+    assert judge(dtype([-most, 1]), dtype([most, -1]), check="sign").passed
+    assert judge(*(once(u=field(dtype([least, one]), fills=(least,))) for one in (-1, 1)), check="sign").passed
+
+
+@pytest.mark.parametrize(("axes", "passed"), [(("x", "y"), False), ((), False), (("z", "y"), True)])
+def test_samples_do_not_free_the_grid_of_another_field(axes, passed):
+    def shifted(shift):
+        grid = field([shift], role=Role.GRID, axes=("x",))
+        return run({0: {"x": grid, "u": field([[1.0]], axes=axes), "n": 1.0, "v": np.arange(100.0)}})
+
+    samples = {"match": "v", "check": "distribution", "effect": 0.1}
+    assert judge(shifted(1.0), shifted(0.0), MEAN | {"match": "*"}, samples).passed == passed

@@ -15,6 +15,7 @@ from sciverify.comparators.checks.ensembles import Ensemble
 from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
 from sciverify.comparators.checks.model_rates import model_rates
 from sciverify.comparators.checks.shots import ShotTests
+from sciverify.data.field import Role
 from sciverify.readers.stim.models import Model
 
 Z90 = stats.norm.ppf(0.9)
@@ -322,3 +323,12 @@ def test_errors_count_among_the_shots_that_were_kept():
     )
     note = "a/errors: 22 errors are too few to tell the reference from a run that has none, so a pass says little"
     assert [judge(task(errors=n), task(errors=n), **rule).notes for n in (0, 22, 23)] == [(), (note,), ()]
+
+
+def test_error_rates_in_frames_share_the_rate_and_keep_their_times():
+    def sweep(*times):
+        counts = {"shots": 1000, "errors": 100}
+        return run({key: counts | {"t": field(time, role=Role.TIME)} for key, time in enumerate(times)})
+
+    assert measured(judge(sweep(0.0, 1.0), sweep(0.0, 1.0), check="error_rate"))["errors"].threshold == 2.5e-7
+    assert judge(sweep(0.0, 0.5), sweep(0.0, 1.0), check="error_rate").outcome == "wrong_time"

@@ -7,7 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, as_floats, bounded, finite, verdict_of
+from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, bounded, verdict_of
+from sciverify.comparators.checks.values import (
+    as_floats,
+    finite,
+)
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import most_values
+from sciverify.comparators.checks.values import (
+    most_values,
+)
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role

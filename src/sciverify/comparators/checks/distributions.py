@@ -10,18 +10,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from sciverify.comparators.checks.exact import POWER, Counts, rates_test
-from sciverify.comparators.checks.quantity import (
-    FROZEN,
-    Part,
-    Quantity,
-    Verdict,
+from sciverify.comparators.checks.histories import need_same_span
+from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
+from sciverify.comparators.checks.round_off import without_round_off
+from sciverify.comparators.checks.stillness import FROZEN
+from sciverify.comparators.checks.values import (
     as_floats,
+    components,
     finite,
     lengthened,
-    verdict_of,
 )
-from sciverify.comparators.checks.round_off import without_round_off
-from sciverify.comparators.checks.traces import need_same_span
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
@@ -141,7 +139,7 @@ def _samples(field: Field, selected: np.ndarray | None) -> dict[str, np.ndarray]
     values, absent = finite(field, selected)
     if values.dtype.kind == "c":
         raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers, which have no order")
-    count = field.shape[-1] if field.axes[-1:] == ("component",) else 1
+    count = components(field)
     chosen = np.broadcast_to(True if selected is None else selected, values.shape)
     kept = chosen if absent is None else chosen & ~absent
     return {

@@ -54,15 +54,9 @@ class Checks:
             left[name] = [zone for zone in own if not zone.check]
         values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
         holding = [(field, zone) for field, zone in values if not _frees_time(field, zone)]
-        # An adaptive mesh follows the solution as an adaptive step does, and a sample's index is as long as the sample.
-        loose_grid = not holding and any(
-            (field.layout is not None and field.layout.max_level)
-            or (zone.check and "grid" in KINDS[zone.check].frees and len(field.shape) == 1)
-            for field, zone in values
-        )
         for name, own in left.items():
             field = fields[name]
-            if field.role is Role.GRID and loose_grid:
+            if field.role is Role.GRID and not holding and _frees_grid(field, values):
                 left[name] = [zone for zone in own if zone.rule is not None]
             elif field.role is Role.TIME:
                 dated = [zone for held, zone in holding if field.rows is None or held.rows is not None]
@@ -110,6 +104,15 @@ def _frees_time(field: Field, zone: Zone) -> bool:
         return False
     kind = KINDS[zone.check]
     return "time" in kind.frees and (field.rows is None or kind.over_time or zone.check == "distribution")
+
+
+def _frees_grid(grid: Field, values: list[tuple[Field, Zone]]) -> bool:
+    """An adaptive mesh follows the solution as an adaptive step does, and a sample's index is as long as the sample."""
+    if any(field.layout is not None and field.layout.max_level for field, _ in values):
+        return True
+    samples = {one for one, zone in values if zone.check and "grid" in KINDS[zone.check].frees and len(one.shape) == 1}
+    others = [field for field, _ in values if field.shape and field not in samples]
+    return bool(samples) and all(grid.axes and one.axes and {*grid.axes}.isdisjoint(one.axes) for one in others)
 
 
 def _with_row_labels(fields: Mapping[str, Field], zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:

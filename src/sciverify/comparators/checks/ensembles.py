@@ -12,7 +12,8 @@ from scipy import special
 from sciverify.comparators.checks.exact import POWER
 from sciverify.comparators.checks.invariants import WORDS, reduced
 from sciverify.comparators.checks.quantity import Quantity, verdict_of
-from sciverify.comparators.checks.traces import Trace, Tracer
+from sciverify.comparators.checks.tracer import Tracer
+from sciverify.comparators.checks.traces import Trace
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.inputs import open_candidate
 from sciverify.comparators.matching import Mismatch

@@ -8,7 +8,10 @@ from functools import partial
 import numpy as np
 
 from sciverify.comparators.checks.exact import Counts, rates_test
-from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, finite, verdict_of
+from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
+from sciverify.comparators.checks.values import (
+    finite,
+)
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome
@@ -31,17 +34,19 @@ def _judge(quantity: Quantity, part: Part) -> Verdict:
         ours = _counts(names, fields.__getitem__)
         expected = _events(kind, ours)
     needed, label = quantity.options.get("shots", ours["shots"]), lambda _: kind
+    alpha = quantity.alpha / len(quantity.parts)
     if kind == "errors" and ours["errors"]:
         none = Counts(np.array([0]), max(needed * expected.trials // ours["shots"], 1))
         too_few = f"{ours['errors']} errors are too few to tell the reference from a run that has none"
-        quantity.weakness = too_few if rates_test(kind, label, none, expected, quantity.alpha).passed else ""
+        quantity.weakness = too_few if rates_test(kind, label, none, expected, alpha).passed else ""
+    quantity.partner(part)  # which holds the frame to its time
     theirs = _counts(names, lambda name: quantity.field_in(quantity.frame(part), part, name))
     if theirs["shots"] < needed and theirs.get("errors", 0) < quantity.options.get("errors", np.inf):
         advice = "" if quantity.options else "; if it stops at a number of errors, give that as `errors` in a rule"
         raise Mismatch(Outcome.MISSING, f"it has {theirs['shots']:,} shots, and {needed:,} are needed{advice}")
     if kind == "shots":
         return Verdict((), "", 1)
-    return verdict_of([rates_test(kind, label, _events(kind, theirs), expected, quantity.alpha)], 1)
+    return verdict_of([rates_test(kind, label, _events(kind, theirs), expected, alpha)], 1)
 
 
 def _counts(names: dict[str, str], field_of: Callable[[str], Field]) -> dict[str, int]:

@@ -6,8 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, as_floats, finite, read
-from sciverify.comparators.checks.traces import history_of
+from sciverify.comparators.checks.cellwise import Cellwise
+from sciverify.comparators.checks.histories import history_of
+from sciverify.comparators.checks.quantity import Part, Quantity
+from sciverify.comparators.checks.values import (
+    as_floats,
+    by_row,
+    finite,
+    present,
+    read,
+)
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
@@ -17,6 +25,7 @@ _GROWTH, _ALLOWANCE = 16, 1000  # the candidate's frames that are opened, for ea
 
 
 def interpolate(quantity: Quantity) -> Iterator[Finding]:
+    quantity.need_one_course()
     with quantity.blaming_task():
         for part in quantity.parts:
             _need_floats(part.field, part.selected())
@@ -32,20 +41,19 @@ def interpolate(quantity: Quantity) -> Iterator[Finding]:
 
 def _need_floats(field: Field, selected: np.ndarray | None) -> None:
     values, absent = finite(field, selected)
-    as_floats(values, (True if selected is None else selected) & (True if absent is None else ~absent))
+    as_floats(values, present(absent, selected))
 
 
 def _history(quantity: Quantity, part: Part, cellwise: Cellwise) -> Iterator[Finding]:
     theirs, times = history_of(quantity, part)
-    values, absent = (None if one is None else one.reshape(len(times), -1) for one in read(theirs))
-    assert values is not None
+    values, absent = by_row(*read(theirs), len(times))
     ours, wanted = part.place.times(part.field), True if part.zone.rows is None else part.zone.rows
     before, after, share, covered = _brackets(quantity, times, ours)
     selected = part.selected()
-    watched = True if selected is None else selected.reshape(len(ours), -1).any(axis=0)
-    values = as_floats(values, watched & (True if absent is None else ~absent))
+    watched = present(absent, None if selected is None else selected.reshape(len(ours), -1).any(axis=0))
+    values = as_floats(values, watched)
     # A row that no time of the reference needs must be finite too.
-    bad = (~np.isfinite(values) & watched & (True if absent is None else ~absent)).any(axis=1)
+    bad = (~np.isfinite(values) & watched).any(axis=1)
     bad &= (times >= quantity.times[0]) & (times <= quantity.times[-1])
     fault, spoilt = _uncovered(times, ours, quantity.frame(part).damage), ~covered
     if bad.any():
@@ -72,7 +80,8 @@ def _frames(quantity: Quantity, cellwise: Cellwise) -> None:
             field = quantity.cells_of(first, quantity.field_in(frame, first))
             _need_floats(field, first.selected())
             found.append((time, field))
-            if time >= quantity.times[-1]:
+            # The reference's last time may repeat.
+            if time >= quantity.times[-1] and time not in quantity.times[len(found) : len(found) + 1]:
                 break
     except (Mismatch, ReadError) as error:
         if not found:

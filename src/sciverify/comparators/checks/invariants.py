@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from sciverify.comparators.checks.quantity import Quantity, Verdict, bounded, verdict_of
-from sciverify.comparators.checks.traces import Trace, Tracer
+from sciverify.comparators.checks.tracer import Tracer
+from sciverify.comparators.checks.traces import Trace
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.findings import Finding, Outcome
 
@@ -27,8 +28,9 @@ def drift(quantity: Quantity) -> Iterator[Finding]:
     bounds = _bound(quantity, totals[0]) + quantity.options.get("stol", 0.0) * size
     if not (np.abs(totals - totals[0]) <= bounds).all():
         raise quantity.error(f"the reference itself drifts by {np.abs(totals - totals[0]).max():.3g}, over the bound")
-    # A number that is conserved exactly does not move, but the field that it is the total of does.
-    trace = tracer.trace(may_rest=tracer.width == 1)
+    # A number that is conserved exactly does not move, but the field that it is the total of does, unless it is noise.
+    noise = max(tracer.scale, (ours.magnitude * ours.volume).max()) <= quantity.options.get("atol", 0.0)
+    trace = tracer.trace(may_rest=tracer.width == 1 or noise)
     if len(trace.slots):
         theirs = trace.sums.mean * trace.sums.volume
         drifts = np.abs(theirs - theirs[0])
@@ -51,7 +53,7 @@ def reduce(quantity: Quantity) -> Iterator[Finding]:
     tracer, names = Tracer(quantity), quantity.options["statistic"]
     with quantity.blaming_task():
         expected = [reduced(quantity, tracer.reference, name) for name in names]
-    trace = tracer.trace().whole()
+    trace = tracer.trace(may_rest=tracer.scale <= quantity.options.get("atol", 0.0)).whole()
     statistics = [
         bounded(tracer.name(WORDS[name], column), theirs, ours[column], _bound(quantity, ours[column]))
         for name, ours in zip(names, expected, strict=True)
@@ -84,7 +86,8 @@ def horizon(quantity: Quantity) -> Iterator[Finding]:
     tracer, until = Tracer(quantity), quantity.options["until"]
     if len(quantity.times) < 2 or quantity.times[1] > until:
         raise quantity.error(f"until={until} leaves no frame after the first to compare, and any build gets that right")
-    trace = tracer.trace()
+    own = quantity.rule.tolerance
+    trace = tracer.trace(may_rest=own is not None and tracer.scale <= own.atol)
     sizes = np.maximum(np.abs(trace.sums.low), np.abs(trace.sums.high)).max(axis=1, initial=0.0)
     tolerance = quantity.parts[0].zone.tolerance
     bound = _BLOW_UP * max(tracer.scale, tracer.noise, tolerance.atol)

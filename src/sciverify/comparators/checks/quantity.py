@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,23 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.check import BLOCK, Check
+from sciverify.comparators.check import BLOCK
+from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
-from sciverify.comparators.ledger import Ledger, Margins, frames_of
+from sciverify.comparators.ledger import Margins, frames_of
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
-from sciverify.data.run import Frame, Key, Run, Series, explain, full_name
-from sciverify.data.special import Words
+from sciverify.data.run import Frame, Key, Run, Series, full_name
 from sciverify.tolerances.rubric import Rubric, Rule
-
-FROZEN = "it has stopped changing, or nearly, though the reference goes on"
-_GROWTH, _ALLOWANCE = 16, 1 << 20
-_SAME_TIME = 1e-5  # text may print only six digits
-_APART = "which values belong together is not clear, so give each a rule of its own"
 
 
 @dataclass(slots=True)
@@ -139,6 +133,18 @@ class Quantity:
         if any(part.zone.selector(part.field) is not None for part in self.parts):
             raise self.error("this check takes whole fields, but the rules leave it only a part")
 
+    def need_one_course(self) -> None:
+        """For a check that follows it through time."""
+        if len(self.parts) > 1 and any(part.field.rows is not None for part in self.parts):
+            raise self.error("it has a history in each of several files; give each file a rule of its own")
+        if not (np.diff(self.times) >= 0).all():
+            raise self.error("in the reference, the times do not increase")
+
+    def ours(self, part: Part) -> tuple[np.ndarray, np.ndarray | None]:
+        """The reference's values, which must be finite where the rule covers them, and which stand for no data."""
+        with self.blaming_task():
+            return finite(part.field, part.selected())
+
     def frame(self, part: Part, run: Counterpart | None = None) -> Frame:
         """The partner of this part's frame in the candidate, or in another run."""
         return (run or self.case.candidate).frame(self.series, part.place.key, part.place.frame, keep=True)
@@ -232,113 +238,6 @@ class Quantity:
         frames = self.frames if frames is None else frames
         time = frames[0][1] if frames and math.isfinite(frames[0][1]) else None
         return replace(finding, frames=tuple(key for key, _ in frames), time=time)
-
-
-class Cellwise:
-    """The pointwise rule, for checks that first rearrange the candidate."""
-
-    def __init__(self, case: Case) -> None:
-        self.ledger = Ledger(case.margins)
-
-    def add(self, quantity: Quantity, part: Part, values: np.ndarray, absent: np.ndarray | None) -> None:
-        """Hold the candidate's values, which are in the order of the part's field, to the rule's tolerance."""
-        flat = Field.of(values if absent is None else np.ma.MaskedArray(values, absent))
-        theirs = replace(part.field, dtype=flat.dtype, source=flat.source, mask=flat.mask, fills=())
-        check = Check(theirs, part.field, part.zone.tolerance, part.zone.selector(part.field))
-        self.ledger.add(part.place, quantity.name, check)
-
-    def fail(self, quantity: Quantity, part: Part, fault: Mismatch | ReadError) -> None:
-        """The reference's values count toward the scale all the same."""
-        self.ledger.add(
-            part.place, quantity.name, Check(None, part.field, part.zone.tolerance, part.zone.selector(part.field))
-        )
-        self.ledger.fault(part.place.series, quantity.name, quantity.fault(fault).outcome, str(fault), part.frames)
-
-    def findings(self, check: str) -> list[Finding]:
-        return [replace(finding, check=check) for finding in self.ledger.findings()]
-
-
-def by_frame(
-    quantities: Sequence[Quantity], kind: Callable[[Quantity, Part], Hashable]
-) -> list[list[tuple[Quantity, Part]]]:
-    """The parts of one kind that belong to one frame, in whichever files they lie."""
-    kinds: dict[Hashable, dict[Key, list[tuple[Quantity, Part]]]] = defaultdict(lambda: defaultdict(list))
-    for quantity in quantities:
-        for part in quantity.parts:
-            kinds[kind(quantity, part)][part.place.key].append((quantity, part))
-    for frames in kinds.values():
-        if None in frames and len(frames) > 1:
-            numbered = next(group[0][0] for key, group in frames.items() if key is not None)
-            raise frames[None][0][0].error(f"it is written once, but {numbered.label} in frames; {_APART}")
-        for key, group in frames.items():
-            times = [(one, part.frames[0][1]) for one, part in group if key is not None and part.field.rows is None]
-            known = [(one, time) for one, time in times if math.isfinite(time)]
-            for one, time in known:
-                if not math.isclose(time, known[0][1], rel_tol=_SAME_TIME):
-                    raise one.error(f"its frame {key} is at another time than that of {known[0][0].label}; {_APART}")
-    return [group for frames in kinds.values() for group in frames.values()]
-
-
-def beyond_floats(values: np.ndarray) -> np.ndarray:
-    """Which values are integers that double precision may round."""
-    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
-        return np.broadcast_to(False, values.shape)
-    return (values > 2**53) | (values < -(2**53))
-
-
-def as_floats(values: np.ndarray, counted: np.ndarray | np.bool_ | bool = True) -> np.ndarray:
-    """In double precision. Raises Mismatch if that could round one of the counted values."""
-    if (beyond := beyond_floats(values)).any() and (beyond & counted).any():
-        raise Mismatch(Outcome.OUT_OF_BOUND, "it holds integers over 2**53, which this check would round")
-    return values.astype(np.result_type(values, float), copy=False)
-
-
-def read(field: Field) -> tuple[np.ndarray, np.ndarray | None]:
-    """The stored values, and which of them stand for no data, if any do. Raises ReadError."""
-    if isinstance(field, Words):
-        raise ReadError("it holds text, not numbers")
-    try:
-        values = field.stored()
-        if field.mask is None and not field.fills:
-            return values, None
-        mask = None if field.mask is None else replace(field, source=field.mask, dtype=np.dtype(bool)).stored()
-        absent = field.no_data(values, mask)
-    except TaskError:
-        raise
-    except Exception as error:
-        raise ReadError(explain(error)) from error
-    return values, absent if absent.any() else None
-
-
-def finite(field: Field, selected: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray | None]:
-    """As `read`, but raises Mismatch for a NaN or an infinity among the selected values."""
-    values, absent = read(field)
-    bad = ~np.isfinite(values) & (True if selected is None else selected) & (True if absent is None else ~absent)
-    if bad.any():
-        raise Mismatch(Outcome.NON_FINITE, f"{np.count_nonzero(bad)} of {bad.size} values are a NaN or infinity")
-    return values, absent
-
-
-def most_values(ours: Field) -> int:
-    return _GROWTH * ours.size + _ALLOWANCE
-
-
-def limited(theirs: Field, ours: Field) -> Field:
-    """A field that need not have the reference's size, unless it is far larger."""
-    if theirs.size > most_values(ours):
-        raise Mismatch(Outcome.WRONG_SHAPE, f"it has {theirs.size} values, far more than the reference's {ours.size}")
-    return theirs
-
-
-def lengthened(theirs: Field, ours: Field) -> Field:
-    """A partner whose first axis may have any length, with the reference's units and other axes."""
-    if theirs.shape == ours.shape or not theirs.shape or not ours.shape:
-        return match_cells(replace(theirs, rows=None), ours).candidate
-    axis = theirs.axes.index(ours.axes[0]) if ours.axes and ours.axes[0] in theirs.axes else 0
-    if sorted((*ours.shape[1:], theirs.shape[axis])) != sorted(theirs.shape):
-        raise Mismatch(Outcome.WRONG_SHAPE, f"its shape is {theirs.shape}; the reference has {ours.shape}")
-    like = replace(ours, shape=(theirs.shape[axis], *ours.shape[1:]), rows=None, layout=None)
-    return match_cells(limited(theirs, ours), like).candidate
 
 
 def bounded(name: str, candidate: float, reference: float, bound: float) -> Statistic:

@@ -6,12 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, beyond_floats, by_frame, finite, read
+from sciverify.comparators.checks.cellwise import Cellwise, by_frame
+from sciverify.comparators.checks.quantity import Part, Quantity
+from sciverify.comparators.checks.values import (
+    beyond_floats,
+    by_row,
+    finite,
+    need_real,
+    read,
+)
 from sciverify.comparators.differences import printed_unit
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
-from sciverify.data.findings import Finding, Outcome
+from sciverify.data.findings import Finding
 from sciverify.data.special import Words
 from sciverify.tolerances.tolerance import EXACT
 
@@ -57,7 +65,7 @@ def _ours(quantity: Quantity, part: Part) -> _Column:
     field = part.field
     with quantity.blaming_task():
         values, absent = (_codes(field, field), None) if isinstance(field, Words) else finite(field)
-    return values.reshape(field.shape[0], -1), None if absent is None else absent.reshape(field.shape[0], -1)
+    return by_row(values, absent, field.shape[0])
 
 
 def _theirs(quantity: Quantity, part: Part) -> _Column:
@@ -68,10 +76,9 @@ def _theirs(quantity: Quantity, part: Part) -> _Column:
         values, absent = _codes(theirs, ours), None
     else:
         values, absent = read(match_cells(theirs, ours).candidate)
-        if values.dtype.kind == "c" and ours.dtype.kind != "c":
-            raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers; the reference has real ones")
+        need_real(values, ours)
         values = values.astype(complex) if ours.dtype.kind == "c" else values
-    return values.reshape(ours.shape[0], -1), None if absent is None else absent.reshape(ours.shape[0], -1)
+    return by_row(values, absent, ours.shape[0])
 
 
 def _codes(text: Words, ours: Words) -> np.ndarray:

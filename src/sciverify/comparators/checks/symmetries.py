@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.quantity import Cellwise, Part, Quantity, by_frame, finite, read
+from sciverify.comparators.checks.cellwise import Cellwise, by_frame
+from sciverify.comparators.checks.quantity import Part, Quantity
+from sciverify.comparators.checks.values import (
+    present,
+    read,
+)
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
 from sciverify.data.findings import Finding
@@ -35,7 +40,7 @@ def phase(quantities: list[Quantity]) -> list[Finding]:
         for quantity, part, values, absent, _ in pieces:
             if check == "phase" and overlap.dtype.kind == "c":
                 values = values * np.exp(-1j * np.angle(overlap))
-            elif values.dtype.kind not in "bu":
+            elif _has_negative(values, absent):
                 values = np.where(overlap.real < 0, -values, values)
             cellwise.add(quantity, part, values.reshape(-1), absent)
     return cellwise.findings(check)
@@ -49,8 +54,7 @@ def _piece(quantity: Quantity, part: Part, each: str) -> _Piece:
     apart = each in ("row", "column")
     if apart and (len(field.shape) < 2 or field.layout is not None):
         raise quantity.error(f"each={each!r} needs an array with two axes or more")
-    with quantity.blaming_task():
-        ours, gaps = finite(field, selected)
+    ours, gaps = quantity.ours(part)
     values, absent = read(quantity.cells_of(part, quantity.partner(part)))
     products = _scaled(values, ours, gaps) * _scaled(ours, ours, gaps).conj()
     products = np.where(np.isfinite(products) & (True if selected is None else selected), products, 0)
@@ -64,9 +68,16 @@ def _piece(quantity: Quantity, part: Part, each: str) -> _Piece:
     )
 
 
+def _has_negative(values: np.ndarray, absent: np.ndarray | None) -> bool:
+    """Whether their type can hold their negatives. The least integer would stay as it is."""
+    if values.dtype.kind == "i":
+        return not ((values == np.iinfo(values.dtype).min) & present(absent)).any()
+    return values.dtype.kind in "fc"
+
+
 def _size(ours: np.ndarray, gaps: np.ndarray | None) -> float:
     sizes = np.abs(ours)
-    return float(sizes.max(initial=0, where=np.isfinite(sizes) & (True if gaps is None else ~gaps)))
+    return float(sizes.max(initial=0, where=np.isfinite(sizes) & present(gaps)))
 
 
 def _scaled(values: np.ndarray, ours: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:

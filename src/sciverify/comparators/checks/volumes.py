@@ -1,4 +1,4 @@
-"""The volume of each cell, as far as the reader knows the grid."""
+"""The weight of each cell: its volume, as far as the reader knows the grid, or what the rule names."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sciverify.comparators.check import BLOCK
+from sciverify.comparators.checks.quantity import Quantity
 from sciverify.comparators.places import Lookup, coordinate_lookup
 from sciverify.data.field import Field
 from sciverify.data.run import Frame
@@ -23,6 +24,28 @@ _CURVED: dict[str, dict[str, Measure]] = {
     "spherical_polar": _SPHERICAL,
     "schwarzschild": _SPHERICAL,
 }
+
+
+def weights_of(quantity: Quantity, field: Field, frame: Frame) -> np.ndarray:
+    """The cells' volumes, or the product of the reference's fields that the rule names."""
+    if "weights" not in quantity.options:
+        return volumes(field, frame)
+    shape = field.shape[field.rows is not None :]
+    product = np.ones(shape)
+    for name in quantity.options["weights"]:
+        series = quantity.case.reference.series.get(name)
+        found = frame.fields.get(name) or (series and series.frame().fields.get(name.rpartition("/")[2]))
+        try:
+            product *= np.ma.filled(found.to_numpy(), 0) if found else np.nan
+        except ValueError as error:
+            raise quantity.error(f"the weights {name!r} do not fit its shape {shape}") from error
+        if not np.all((product >= 0) & (product < np.inf)):
+            raise quantity.error(f"weights={name!r} must name a field of the reference with no negative value")
+    if field.layout is None:
+        return product.reshape(-1)
+    if field.layout.max_level:
+        raise quantity.error("a refined mesh cannot take weights")
+    return product[tuple(field.locate(np.arange(field.size))[1].T)]
 
 
 def volumes(field: Field, frame: Frame) -> np.ndarray:
