@@ -119,3 +119,21 @@ def test_the_command_survives_too(task):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     rewards = json.loads(subprocess.check_output([sys.executable, "-c", program, *arguments], env=environment))
     assert (rewards["case_hdf5"], rewards["case_mds"]) == (0, 1)
+
+
+def test_only_a_call_that_does_not_return_is_taken_for_a_hang():
+    brief = PLENTY._replace(call_seconds=0.15)
+    assert workers.run_in_worker(brief, hostile_library.calls, 0.01, 30) == "done"
+    assert workers.run_in_worker(brief, hostile_library.calls, 0.3, 1, False) == "done"
+    assert workers.run_in_worker(PLENTY, hostile_library.calls, 0.2, 1) == "done"
+    with pytest.raises(workers.WorkerDied, match="for one call") as death:
+        workers.run_in_worker(brief, hostile_library.calls, 60, 1)
+    assert (death.value.stalled, death.value.crashed) == (True, False)
+
+
+def test_a_hung_call_is_stopped_long_before_the_limit_of_the_case(task, hostile, monkeypatch):
+    monkeypatch.delenv("SCIVERIFY_WORKER_SECONDS")
+    spoil(task / "candidate", b"stall")
+    cases = sv.grade(task / "candidate", task / "reference").cases
+    assert (cases["hdf5"].score, cases["mds"].score) == (0, 1)
+    assert "limit of 1 s for one call" in cases["hdf5"].cause

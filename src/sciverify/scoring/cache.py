@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sciverify.data import limits
-from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.run import Run
+from sciverify.data.settings import whole_number
 from sciverify.data.sources import InFile
 
 Value = TypeVar("Value")
@@ -47,7 +47,7 @@ class Cache:
             if held is not None and held[0] == stamp:
                 self._items.move_to_end(key)
                 return held[1]
-        value, limit = load(), _limit()
+        value, limit = load(), whole_number("SCIVERIFY_CACHE_MB", DEFAULT_MEGABYTES) << 20
         size = weigh(value) + _OBJECT_BYTES
         with self._lock:
             self.bytes -= self._items.pop(key, (None, None, 0))[2]
@@ -102,10 +102,3 @@ def weigh(value: Any) -> int:
     if isinstance(value, tuple | list):
         return 50 + sum(map(weigh, value))
     return value.weight() if hasattr(value, "weight") else 32
-
-
-def _limit() -> int:
-    setting = os.environ.get("SCIVERIFY_CACHE_MB", str(DEFAULT_MEGABYTES))
-    if not setting.isdecimal():
-        raise TaskError(f"SCIVERIFY_CACHE_MB={setting!r} must be a whole number")
-    return int(setting) << 20

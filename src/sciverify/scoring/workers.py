@@ -6,14 +6,17 @@ Workers are kept for the next job, with their caches. Each serves one job at a t
 from __future__ import annotations
 
 import atexit
+import math
 import os
 import pickle
+import resource
 import signal
 import sys
 import threading
+import time
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple, NoReturn, TypeVar
 
 from sciverify.data import isolation
@@ -24,6 +27,7 @@ Result = TypeVar("Result")
 _READY = b"r"
 # Only a stalled disk stops a job that uses no processor time, so the clock is a distant second line of defence.
 _WALL_SECONDS_PER_CPU_SECOND = 60
+_ALARMS = signal.SIGXCPU, signal.SIGALRM, signal.SIGVTALRM
 _RESULT, _ERROR, _NEWS = range(3)
 
 # In a worker: the pipe to the caller.
@@ -32,21 +36,27 @@ _replies_lock = threading.Lock()
 
 
 class Allowance(NamedTuple):
-    """What one job may use. Processor time, unlike the clock, does not run out because the machine is busy."""
+    """What one job may use. Processor time, unlike the clock, does not run out because the machine is busy.
+
+    `call_seconds` is for one library call inside `isolation.brief_calls`; 0 is no limit.
+    """
 
     cpu_seconds: float
     memory_bytes: int
+    call_seconds: float = 0.0
 
 
 class WorkerDied(Exception):
-    """A job ended its worker. `timed_out` tells a hang from a crash."""
+    """A job ended its worker. It `stalled` in one call, or ran out of time otherwise, or else `crashed`."""
 
     def __init__(self, status: int, allowance: Allowance) -> None:
-        self.timed_out = -status in (signal.SIGPROF, signal.SIGALRM)
-        ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        super().__init__(
-            f"ran past its limit of {allowance.cpu_seconds:.0f} s" if self.timed_out else f"crashed ({ending})"
-        )
+        self.stalled, self.crashed = -status == signal.SIGVTALRM, -status not in _ALARMS
+        if self.crashed:
+            super().__init__(f"crashed ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})")
+        elif self.stalled:
+            super().__init__(f"ran past its limit of {allowance.call_seconds:.0f} s for one call of a library")
+        else:
+            super().__init__(f"ran past its limit of {allowance.cpu_seconds:.0f} s")
 
 
 class _Worker:
@@ -145,6 +155,12 @@ def serve(jobs: int, results: int) -> NoReturn:
     try:
         # Ctrl-C reaches the whole process group, and is the caller's to handle.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        # The alarms' default action ends the process, even while it is stuck inside a library.
+        for alarm in _ALARMS:
+            signal.signal(alarm, signal.SIG_DFL)
+        signal.signal(signal.SIGPROF, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, (*_ALARMS, signal.SIGPROF))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with os.fdopen(jobs, "rb") as requests, os.fdopen(results, "wb") as _replies:
             _reply(_READY)
             while requests.peek(1):
@@ -157,29 +173,24 @@ def serve(jobs: int, results: int) -> NoReturn:
 def _run(allowance: Allowance, job: bytes) -> bytes:
     try:
         function, arguments = pickle.loads(job)
-        _limit_time(allowance.cpu_seconds)
-        with isolation.memory_limit(allowance.memory_bytes):
+        isolation.call_seconds = allowance.call_seconds
+        with _time_limit(allowance.cpu_seconds), isolation.memory_limit(allowance.memory_bytes):
             outcome = _RESULT, function(*arguments)
     except MemoryError:
         os.abort()
     except Exception as error:
         outcome = _ERROR, error
-    finally:
-        _limit_time(0)
     return pickle.dumps(outcome)
 
 
-def _limit_time(seconds: float) -> None:
-    """The timers' default action ends the process, even while it is stuck inside a library."""
-    import resource
-
-    for timer, alarm, factor in (
-        (signal.ITIMER_PROF, signal.SIGPROF, 1),
-        (signal.ITIMER_REAL, signal.SIGALRM, _WALL_SECONDS_PER_CPU_SECOND),
-    ):
-        signal.signal(alarm, signal.SIG_DFL)
-        signal.setitimer(timer, seconds * factor)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    signal.setitimer(signal.ITIMER_REAL, seconds * _WALL_SECONDS_PER_CPU_SECOND)
+    try:
+        with isolation.lowered(resource.RLIMIT_CPU, math.ceil(time.process_time() + seconds)):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _reply(data: bytes) -> None:

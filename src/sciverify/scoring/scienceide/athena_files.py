@@ -1,4 +1,8 @@
-"""Athena++'s files as ScienceIDE wants them: exactly as the solver writes them, with every number finite."""
+"""Athena++'s files as ScienceIDE wants them: exactly as the solver writes them, with every number finite.
+
+The readers of `readers/athena` forgive other spacing, letter case and notation, drop comments and repeated rows, and
+want whole blocks. Each of those would change a score here, so the two share only the parsing of numbers.
+"""
 
 from __future__ import annotations
 
