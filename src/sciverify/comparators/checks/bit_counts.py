@@ -43,7 +43,7 @@ def tally(
     step = 64 * max(min(max(_BLOCK_BYTES // row, _BLOCK_SHOTS), _MAX_BLOCK_BYTES // row) // 64, 1)
     factors = _mixed(np.arange(1, -(-row // 8) + 1, dtype=_WORD)) | np.uint64(1)
 
-    def count(starts: Sequence[int]) -> Tally:
+    def count(starts: Sequence[int]) -> tuple[np.ndarray, ...]:
         bits, both, weights = (np.zeros(length, np.int64) for length in (width, pairs.shape[1], width + 1))
         hashes, odd = [np.empty(0, _WORD)], np.zeros(len(layers[0]) if layers else 0, np.int64)
         with field.source.open() as read:
@@ -58,10 +58,10 @@ def tally(
                 bits += _ones(columns)
                 both += count_pairs(columns, pairs)
                 odd += count_parities(columns, layers)
-        return Tally(0, bits, both, weights, np.concatenate(hashes), odd)
+        return bits, both, weights, np.concatenate(hashes), odd
 
     try:
-        _, bits, both, weights, hashes, odd = zip(*backend.in_threads(count, range(0, shots, step)), strict=True)
+        bits, both, weights, hashes, odd = zip(*backend.in_threads(count, range(0, shots, step)), strict=True)
     except (ValueError, OSError) as error:
         raise ReadError(explain(error)) from error
     return Tally(shots, np.sum(bits, 0), np.sum(both, 0), np.sum(weights, 0), np.concatenate(hashes), np.sum(odd, 0))

@@ -8,10 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, bounded, verdict_of
-from sciverify.comparators.checks.values import (
-    as_floats,
-    finite,
-)
+from sciverify.comparators.checks.values import as_floats, finite
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
@@ -122,7 +119,7 @@ def _slope(spacings: np.ndarray, errors: np.ndarray) -> float:
 
 
 def _numbers(field: Field) -> np.ndarray:
-    values = _grid(field).reshape(-1)
+    values = _grid(field).ravel()
     if values.dtype.kind == "c":
         raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers")
     return values

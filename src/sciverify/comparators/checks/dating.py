@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.values import (
-    most_values,
-)
+from sciverify.comparators.checks.values import most_values
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
@@ -70,7 +68,7 @@ class Dating(NamedTuple):
         return dated
 
     def frame(self, frame: Frame) -> Frame:
-        return frame._replace(fields=self.fields(frame.fields, frame)) if self.names or self.clock else frame
+        return frame._replace(fields=self.fields(frame.fields, frame))
 
 
 def _moment(place: Place, rules: Sequence[Rule]) -> str | None:

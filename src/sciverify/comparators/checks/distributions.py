@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,12 +15,7 @@ from sciverify.comparators.checks.histories import need_same_span
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
 from sciverify.comparators.checks.round_off import without_round_off
 from sciverify.comparators.checks.stillness import FROZEN
-from sciverify.comparators.checks.values import (
-    as_floats,
-    components,
-    finite,
-    lengthened,
-)
+from sciverify.comparators.checks.values import as_floats, components, finite, lengthened, present
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic
@@ -66,9 +62,8 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
             sample, own = without_round_off(sides[0], sides[1], part.field.dtype)
             if len(sample) < (needed := quantity.options.get("samples", len(own))):
                 raise Mismatch(Outcome.MISSING, f"it has {len(sample):,} samples, and {needed:,} are needed")
-            if (sample == sample[0]).all() and np.mean(own != sample[0]) * min(len(sample), len(own)) > -2 * math.log(
-                alpha
-            ):
+            expected = np.mean(own != sample[0]) * min(len(sample), len(own))
+            if sample.min() == sample.max() and expected > -2 * math.log(alpha):
                 raise Mismatch(Outcome.OUT_OF_BOUND, "all its samples are equal, though the reference's differ")
             statistics.append(
                 _distance_test(f"the distance between the distributions{column}", sample, own, alpha, effect)
@@ -116,8 +111,6 @@ def histogram(quantity: Quantity) -> Iterator[Finding]:
 
 
 def _distance_test(name: str, theirs: np.ndarray, ours: np.ndarray, alpha: float, effect: float) -> Statistic:
-    import warnings
-
     from scipy.stats import ks_2samp
 
     with warnings.catch_warnings():
@@ -141,7 +134,7 @@ def _samples(field: Field, selected: np.ndarray | None) -> dict[str, np.ndarray]
         raise Mismatch(Outcome.WRONG_LABEL, "it holds complex numbers, which have no order")
     count = components(field)
     chosen = np.broadcast_to(True if selected is None else selected, values.shape)
-    kept = chosen if absent is None else chosen & ~absent
+    kept = chosen & present(absent)
     return {
         f" of component {column}" * (count > 1): as_floats(values[column::count][kept[column::count]]).astype(float)
         for column in range(count)
@@ -153,6 +146,6 @@ def _bins(field: Field) -> Counts:
     values, absent = finite(field)
     if absent is not None or values.dtype.kind == "c" or (values < 0).any() or (values % 1).any():
         raise Mismatch(Outcome.OUT_OF_BOUND, "its bins must hold counts: whole numbers of at least 0")
-    if not 0 < values.max(initial=0) <= _MAX_TOTAL or values.sum(dtype=float) > _MAX_TOTAL:
+    if not 0 < (total := values.sum(dtype=float)) <= _MAX_TOTAL:
         raise Mismatch(Outcome.OUT_OF_BOUND, f"its bins must hold from 1 to {_MAX_TOTAL:.0e} samples in all")
-    return Counts(values.astype(np.int64), int(values.sum(dtype=float)))
+    return Counts(values.astype(np.int64), int(total))

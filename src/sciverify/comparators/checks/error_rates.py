@@ -9,9 +9,7 @@ import numpy as np
 
 from sciverify.comparators.checks.exact import Counts, rates_test
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
-from sciverify.comparators.checks.values import (
-    finite,
-)
+from sciverify.comparators.checks.values import finite
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome

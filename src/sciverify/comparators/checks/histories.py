@@ -8,9 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sciverify.comparators.checks.quantity import Part, Quantity
-from sciverify.comparators.checks.values import (
-    lengthened,
-)
+from sciverify.comparators.checks.values import lengthened
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field

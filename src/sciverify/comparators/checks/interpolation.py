@@ -9,13 +9,7 @@ import numpy as np
 from sciverify.comparators.checks.cellwise import Cellwise
 from sciverify.comparators.checks.histories import history_of
 from sciverify.comparators.checks.quantity import Part, Quantity
-from sciverify.comparators.checks.values import (
-    as_floats,
-    by_row,
-    finite,
-    present,
-    read,
-)
+from sciverify.comparators.checks.values import as_floats, by_row, finite, present, read
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
@@ -62,8 +56,8 @@ def _history(quantity: Quantity, part: Part, cellwise: Cellwise) -> Iterator[Fin
     if (spoilt & wanted).any():
         yield quantity.fault(fault, part._replace(zone=part.zone.within(spoilt)).frames)
     blended = _blend(values[before], values[after], share[:, None])
-    mask = None if absent is None else (absent[before] | absent[after]).reshape(-1)
-    cellwise.add(quantity, part._replace(zone=part.zone.within(~spoilt)), blended.reshape(-1), mask)
+    mask = None if absent is None else (absent[before] | absent[after]).ravel()
+    cellwise.add(quantity, part._replace(zone=part.zone.within(~spoilt)), blended.ravel(), mask)
 
 
 def _frames(quantity: Quantity, cellwise: Cellwise) -> None:
@@ -115,7 +109,7 @@ def _brackets(quantity: Quantity, times: np.ndarray, ours: np.ndarray) -> tuple[
 
 
 def _blend(early: np.ndarray, late: np.ndarray, share: np.ndarray) -> np.ndarray:
-    early, late = (one.astype(np.result_type(one, float)) for one in (early, late))
+    early, late = as_floats(early, False), as_floats(late, False)
     return np.where(share == 1, late, np.where(share == 0, early, early + share * (late - early)))
 
 

@@ -151,8 +151,8 @@ class Quantity:
 
     def field_in(self, frame: Frame, part: Part, name: str | None = None, run: Counterpart | None = None) -> Field:
         """This quantity, or another field of the reference, in a frame of another run. Raises Mismatch."""
-        found = (run or self.case.candidate).fields(frame, part.place.frame, part.place.series)
-        theirs = found.get(self.name if name is None else name)
+        wanted, run = self.name if name is None else name, run or self.case.candidate
+        theirs = frame.fields.get(wanted) or run.fields(frame, part.place.frame, part.place.series).get(wanted)
         if theirs is None:
             raise Mismatch(Outcome.MISSING, f"the candidate lacks {'this field' if name is None else repr(name)}")
         return theirs

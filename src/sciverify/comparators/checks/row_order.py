@@ -8,13 +8,7 @@ import numpy as np
 
 from sciverify.comparators.checks.cellwise import Cellwise, by_frame
 from sciverify.comparators.checks.quantity import Part, Quantity
-from sciverify.comparators.checks.values import (
-    beyond_floats,
-    by_row,
-    finite,
-    need_real,
-    read,
-)
+from sciverify.comparators.checks.values import beyond_floats, by_row, finite, need_real, read
 from sciverify.comparators.differences import printed_unit
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.data.errors import ReadError
@@ -55,9 +49,7 @@ def unordered(quantities: list[Quantity]) -> list[Finding]:
             if isinstance(part.field, Words):
                 codes = Field.of(_codes(part.field, part.field), rows=part.field.rows)
                 part = part._replace(field=codes, zone=part.zone._replace(tolerance=EXACT))
-            cellwise.add(
-                quantity, part, values[order].reshape(-1), None if absent is None else absent[order].reshape(-1)
-            )
+            cellwise.add(quantity, part, values[order].ravel(), None if absent is None else absent[order].ravel())
     return cellwise.findings("unordered")
 
 

@@ -15,10 +15,7 @@ from sciverify.comparators.checks.bit_pairs import Pairs, choose_pairs
 from sciverify.comparators.checks.bit_parities import Parity, choose_parities, circuit_parities
 from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
-from sciverify.comparators.checks.values import (
-    finite,
-    lengthened,
-)
+from sciverify.comparators.checks.values import finite, lengthened
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome, Statistic

@@ -8,10 +8,7 @@ import numpy as np
 
 from sciverify.comparators.checks.cellwise import Cellwise, by_frame
 from sciverify.comparators.checks.quantity import Part, Quantity
-from sciverify.comparators.checks.values import (
-    present,
-    read,
-)
+from sciverify.comparators.checks.values import present, read
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
 from sciverify.data.findings import Finding
@@ -42,7 +39,7 @@ def phase(quantities: list[Quantity]) -> list[Finding]:
                 values = values * np.exp(-1j * np.angle(overlap))
             elif _has_negative(values, absent):
                 values = np.where(overlap.real < 0, -values, values)
-            cellwise.add(quantity, part, values.reshape(-1), absent)
+            cellwise.add(quantity, part, values.ravel(), absent)
     return cellwise.findings(check)
 
 

@@ -13,15 +13,7 @@ from sciverify.comparators.checks.histories import Cut, history_of, rows_in_reac
 from sciverify.comparators.checks.quantity import Part, Quantity
 from sciverify.comparators.checks.stillness import until_blank, until_frozen
 from sciverify.comparators.checks.traces import Sums, Trace
-from sciverify.comparators.checks.values import (
-    as_floats,
-    by_row,
-    components,
-    finite,
-    limited,
-    need_real,
-    read,
-)
+from sciverify.comparators.checks.values import as_floats, by_row, components, finite, limited, need_real, read
 from sciverify.comparators.checks.volumes import volumes, weights_of
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.matching import Mismatch, match_cells

@@ -42,7 +42,7 @@ def weights_of(quantity: Quantity, field: Field, frame: Frame) -> np.ndarray:
         if not np.all((product >= 0) & (product < np.inf)):
             raise quantity.error(f"weights={name!r} must name a field of the reference with no negative value")
     if field.layout is None:
-        return product.reshape(-1)
+        return product.ravel()
     if field.layout.max_level:
         raise quantity.error("a refined mesh cannot take weights")
     return product[tuple(field.locate(np.arange(field.size))[1].T)]
