@@ -1,9 +1,13 @@
 """Shorthands for the tests of checks."""
 
 import numpy as np
+import pytest
 import stim
+from core.building import field, frame, history, refusal, run
+from scipy import stats
 
 import sciverify as sv
+from sciverify.comparators.checks.exact import Counts
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Entry, Frame, Run, Series
 
@@ -25,6 +29,53 @@ def frames(times, arrays, **more):
 
 def measured(comparison):
     return {one.name: one for finding in comparison.findings for one in finding.statistics}
+
+
+def table(times, values, damage=None):
+    rows = np.arange(len(times))
+    fields = {"t": history(rows, times, role=Role.TIME), "u": field(values, rows=rows)}
+    return run({None: frame(fields)._replace(damage=damage)})
+
+
+def ramp(times):
+    return table(times, np.array(times, float))
+
+
+def figures(*runs, **rule):
+    return {
+        name: pytest.approx((one.candidate, one.reference, one.bound))
+        for name, one in measured(judge(*runs, **rule)).items()
+    }
+
+
+def faults(*runs, **rule):
+    return [(one.outcome, one.message, one.frames) for one in judge(*runs, **rule).failures]
+
+
+def problem(reference, **rule):
+    return refusal(judge, reference, reference, **rule).partition(": ")[2]
+
+
+def near(expected):
+    return pytest.approx(expected, rel=1e-7, abs=0)
+
+
+def counts(events, trials):
+    return Counts(np.array(events), trials)
+
+
+def fisher(hits, trials, others, other_trials):
+    law = stats.hypergeom(trials + other_trials, hits + others, trials)
+    return min(2 * min(law.cdf(hits), law.sf(hits - 1)), 1)
+
+
+def packed(bits):
+    return field(np.packbits(np.array(bits, bool), axis=1, bitorder="little"))
+
+
+def cause(*arguments, **rule):
+    (finding,) = judge(*arguments, **rule).failures
+    return f"{finding.outcome}: {finding.message}"
 
 
 def lorenz_96(runs, forcing, seed, steps=800):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from checks.judging import frames, judge, measured
+from checks.judging import faults, figures, frames, judge, measured, problem, ramp, table
 from core.building import field, frame, history, once, refusal, run
 
 from sciverify.comparators.checks import volumes as volumes_module
@@ -19,31 +19,6 @@ NAN = math.nan
 FROZEN = "it has stopped changing, or nearly, though the reference goes on"
 MEAN = {"check": "reduce", "statistic": "mean", "atol": 100}
 CELLS = np.arange(8.0)
-
-
-def table(times, values, damage=None):
-    rows = np.arange(len(times))
-    fields = {"t": history(rows, times, role=Role.TIME), "u": field(values, rows=rows)}
-    return run({None: frame(fields)._replace(damage=damage)})
-
-
-def ramp(times):
-    return table(times, np.array(times, float))
-
-
-def figures(*runs, **rule):
-    return {
-        name: pytest.approx((one.candidate, one.reference, one.bound))
-        for name, one in measured(judge(*runs, **rule)).items()
-    }
-
-
-def faults(*runs, **rule):
-    return [(one.outcome, one.message, one.frames) for one in judge(*runs, **rule).failures]
-
-
-def problem(reference, **rule):
-    return refusal(judge, reference, reference, **rule).partition(": ")[2]
 
 
 def test_drift_is_measured_from_the_first_total():

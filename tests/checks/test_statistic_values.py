@@ -6,13 +6,13 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from checks.judging import frames, judge, measured
+from checks.judging import cause, counts, fisher, frames, judge, measured, near, packed
 from core.building import field, refusal, run
 from scipy import stats
 
 from sciverify.comparators.checks import bit_counts, bit_pairs, exact
 from sciverify.comparators.checks.ensembles import Ensemble
-from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
+from sciverify.comparators.checks.exact import mean_test, rates_test
 from sciverify.comparators.checks.model_rates import model_rates
 from sciverify.comparators.checks.shots import ShotTests
 from sciverify.data.field import Role
@@ -20,28 +20,6 @@ from sciverify.readers.stim.models import Model
 
 Z90 = stats.norm.ppf(0.9)
 LOOSE = {"false_reject_rate": 0.01}
-
-
-def near(expected):
-    return pytest.approx(expected, rel=1e-7, abs=0)
-
-
-def counts(events, trials):
-    return Counts(np.array(events), trials)
-
-
-def fisher(hits, trials, others, other_trials):
-    law = stats.hypergeom(trials + other_trials, hits + others, trials)
-    return min(2 * min(law.cdf(hits), law.sf(hits - 1)), 1)
-
-
-def packed(bits):
-    return field(np.packbits(np.array(bits, bool), axis=1, bitorder="little"))
-
-
-def cause(*arguments, **rule):
-    (finding,) = judge(*arguments, **rule).failures
-    return f"{finding.outcome}: {finding.message}"
 
 
 def detectable(rate, spread, alpha):
