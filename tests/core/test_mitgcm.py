@@ -35,7 +35,7 @@ def test_tiling_changes_nothing(sides, theirs, ours):
 
 @pytest.mark.parametrize("blank", [False, True])
 def test_fields_larger_than_a_window(sides, monkeypatch, blank):
-    monkeypatch.setattr(retile, "_WINDOW", 500)
+    monkeypatch.setattr(retile, "_SLAB", 500)
     monkeypatch.setattr(sources, "WINDOW", 300)
     values = np.random.default_rng(0).standard_normal((5, 42, 66 + blank))
     write_mds(sides[1] / STEM, values, (21, 22))
@@ -345,3 +345,12 @@ def test_rows_of_tiles_are_placed_by_their_meta_in_any_order(sides):
     for path in sides[0].glob("T.001.001.*"):
         path.rename(str(path).replace("001.001", "001.009"))
     assert sv.compare(*sides).passed
+
+
+def test_folded_and_flat_tiles_in_one_frame(tmp_path):
+    grid = np.arange(16.0).reshape(4, 4)
+    write_mds(tmp_path / "T", grid, (2, 4))
+    meta = tmp_path / "T.001.001.meta"
+    folded = meta.read_text().replace("4,    1,    4", "4,    1,    2").replace("4,    1,    2\n", "4,    1,    4\n")
+    meta.write_text(folded + " map2glob = [ 2, 0 ];\n")
+    assert field_of(tmp_path, "T", "T").tolist() == grid.tolist()

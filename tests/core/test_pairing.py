@@ -241,8 +241,8 @@ def test_progress_is_told_of_each_frame_and_block():
 
 @pytest.mark.parametrize("window", [4, 1000])
 def test_any_two_tilings_pair_cell_by_cell(window, monkeypatch):
-    monkeypatch.setattr(retile, "_WINDOW", window)
-    retile._windows_of.cache_clear()
+    monkeypatch.setattr(retile, "_SLAB", window)
+    retile._in_slabs.cache_clear()
     grid = np.ma.masked_equal(GRID, 7)
     wrong = grid + (GRID == 15)
     rows, columns = ([[2, 0], [0, 0]], [2, 6]), ([[0, 4], [0, 0], [0, 2]], [4, 2])
@@ -260,12 +260,12 @@ def test_any_two_tilings_pair_cell_by_cell(window, monkeypatch):
         assert (finding.cells, finding.cells_over, finding.worst.index) == (cells, 1, {"axis0": 2, "axis1": 3})
         assert found.notes == ("out: the reference's tiles leave gaps, which are not compared",) * (ours is gaps)
     assert not sv.compare(*[once(u=tiled(grid, *rows))] * 2).notes
-    retile._windows_of.cache_clear()
+    retile._in_slabs.cache_clear()
 
 
 @pytest.mark.parametrize("window", [1, 1000])
 def test_refined_meshes_pair_block_by_block(window, monkeypatch):
-    monkeypatch.setattr(retile, "_WINDOW", window)
+    monkeypatch.setattr(retile, "_SLAB", window)
     centres = refined([2.5, 3.5, 1.25, 1.75, 0.25, 0.75], [2, 2, 0], [0, 1, 1])
     ours = refined([1, 2, 3, 4, 5, 6], [0, 2, 2], [1, 1, 0], coordinates=lambda: {"x": centres})
     (finding,) = sv.compare(once(u=refined([5, 6, 1, 2, 3, 9], [2, 0, 2], [0, 1, 1])), once(u=ours)).findings
@@ -368,3 +368,16 @@ def test_an_axis_that_is_not_refined_keeps_its_indices():
     layout = Layout((2, 1), [0, 0], [2, 2], 1, [False, True])
     cells = replace(field(np.ones(4), axes=("j", "i")), shape=(2, 1), layout=layout)
     assert region_selector(cells, {}, {"j": (0, 0)})(0, 4).tolist() == [1, 1, 0, 0]
+
+
+def test_words_pair_by_row_key_as_numbers_do():
+    def names(rows, words):
+        return once(u=Words.lazy((len(rows),), words.split, rows=np.array(rows)))
+
+    ours = names([1, 2, 3], "a b c")
+    assert sv.compare(names([0, 1, 2, 3], "x a b c"), ours).passed
+    assert faults(names([0, 1, 2, 3], "a b b c"), ours) == [
+        ("wrong_label", "out/u", "item 0 is 'b'; the reference has 'a'", (1,))
+    ]
+    assert [fault[::3] for fault in faults(names([1, 3], "a c"), ours)] == [("missing", (2,))]
+    assert [fault[::3] for fault in faults(names([1, 3], "a b"), ours)] == [("wrong_label", (2, 3))]

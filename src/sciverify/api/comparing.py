@@ -71,11 +71,6 @@ def compare(
         proof = prove_arrays(candidate, reference, terms)
         if proof is not None:
             return proof
-        # Transposing is far slower than comparing, and only a failure needs its cells in the caller's order.
-        if candidate.flags.fnc and reference.flags.fnc and not terms.rules and not terms.include:
-            proof = compare(candidate.T, reference.T, rubric=terms, progress=progress)
-            if proof.passed:
-                return proof
     return compare_runs(*_runs(candidate, reference, terms, format, read), terms, margins=margins, progress=progress)
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
 from types import ModuleType
@@ -18,26 +17,17 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.comparators import backend, cell_rule
+from sciverify.comparators.blocks import Absent, Block, read_blocks
 from sciverify.comparators.cell_rule import Terms, cell_bound, severity, within
 from sciverify.comparators.differences import EXACT_INTEGERS, Differences, differences, printed_unit
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
-from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field
 from sciverify.data.layout import distinct
-from sciverify.data.sources import InMemory, Source
 from sciverify.tolerances.tolerance import EXACT, Tolerance
 
 BLOCK = 1 << 17
 Select = Callable[[int, int], np.ndarray]
 """Which of the stored values from `start` to `stop` are compared."""
-
-
-class Block(NamedTuple):
-    start: int
-    candidate: np.ndarray
-    reference: np.ndarray
-    candidate_mask: np.ndarray | None = None
-    reference_mask: np.ndarray | None = None
 
 
 class BlockScan(NamedTuple):
@@ -83,7 +73,7 @@ class Cells(NamedTuple):
     size: np.ndarray
     severity: np.ndarray
     selected: np.ndarray | None
-    absent: tuple[np.ndarray, np.ndarray] | None
+    absent: Absent | None
 
 
 class Check:
@@ -107,7 +97,7 @@ class Check:
         self.has_candidate = candidate is not None
         self.reference, self.select = reference, select
         self.tolerance = EXACT if reference.dtype.kind == "b" else tolerance
-        if str(reference.units).startswith("datetime64"):  # a share of the time since 1970 is no tolerance
+        if reference.holds_dates:  # a share of the time since 1970 is no tolerance
             self.tolerance = replace(tolerance, rtol=0.0, stol=0.0)
         self.terms = terms_of(self.tolerance, reference.dtype)
         size = reference.size
@@ -115,7 +105,7 @@ class Check:
         if size <= BLOCK:
             self.blocks = self._scan(range(min(size, 1)), progress)
         else:
-            shares = self._in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
+            shares = backend.in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
             self.blocks = [block for share in shares for block in share]
 
     def proven(self, scale: float) -> bool:
@@ -132,7 +122,7 @@ class Check:
         if not suspects:
             return Verdict()
         unread = [block.start for block in suspects if block.counted is None]
-        shares = self._in_threads(lambda starts: self._count(starts, slack), unread) if unread else []
+        shares = backend.in_threads(lambda starts: self._count(starts, slack), unread) if unread else []
         again = (count for share in shares for count in share)
         counts = [block.counted or next(again) for block in suspects]
         over = sum(verdict.over for _, verdict in counts)
@@ -154,22 +144,27 @@ class Check:
         starts = [scan.start for scan in self.blocks if not differing or scan.max_error or not scan.excess <= 0]
         for block in self._read(starts):
             with np.errstate(all="ignore"):
-                selected, absent = self._selected(block), self._absent(block)
-                found = differences(block.candidate, block.reference, absent, selected)
+                selected = self._selected(block)
+                found = differences(block.candidate, block.reference, block.absent, selected)
                 severities = severity(found.error, self._bounds(found) if norm_bound is None else norm_bound, slack)
-            yield Cells(*block[:3], found.error, found.size, severities, selected, absent)
-
-    def _in_threads(self, work: Callable[[Sequence[int]], list], starts: Sequence[int]) -> list[list]:
-        serial = any(getattr(side.source, "serial", False) for side in (self.candidate, self.reference))
-        return [work(starts)] if serial else backend.in_threads(work, starts)
+            yield Cells(
+                block.start,
+                block.candidate,
+                block.reference,
+                found.error,
+                found.size,
+                severities,
+                selected,
+                block.absent,
+            )
 
     @np.errstate(all="ignore")
     def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
         limit, limit_with_gaps = self._plain_limits()
         results = []
         for block in self._read(starts):
-            scan = self._scan_plain(block, limit) or self._scan_around_gaps(block, limit_with_gaps)
-            scan = scan or self._scan_with_care(block)
+            scan = self._scan_plain(block.start, block.candidate, block.reference, limit)
+            scan = scan or self._scan_around_gaps(block, limit_with_gaps) or self._scan_with_care(block)
             # Without a scaled term the bound is known already, so a failing block need not be read again.
             if scan.excess > 0 and not self.tolerance.stol and scan.norms is None:
                 scan = scan._replace(counted=self._count_block(block, scan.plain, 0.0))
@@ -194,26 +189,24 @@ class Check:
                 before_gaps = min(before_gaps, abs(float(fill)) * 0.999)
         return min(limit, before_gaps), limit
 
-    def _scan_plain(self, block: Block, limit: float) -> BlockScan | None:
-        if not limit or not block.reference.size:
+    def _scan_plain(self, start: int, candidate: np.ndarray, reference: np.ndarray, limit: float) -> BlockScan | None:
+        if not limit or not reference.size:
             return None
         scan_block = (self.kernels or cell_rule).scan_block
-        excess, error, magnitude, signs = scan_block(block.candidate, block.reference, self.terms, self.tolerance.stol)
+        excess, error, magnitude, signs = scan_block(candidate, reference, self.terms, self.tolerance.stol)
         # Error plus magnitude bounds every value on both sides, and is not below the limit if any is NaN.
-        if not error + magnitude < limit:
-            return None
-        return BlockScan(block.start, excess, error, magnitude, signs, block.reference.size)
+        return BlockScan(start, excess, error, magnitude, signs, reference.size) if error + magnitude < limit else None
 
     def _scan_around_gaps(self, block: Block, limit: float) -> BlockScan | None:
         """Land, as masks or NaN in the same cells on both sides, need not slow down the cells around it."""
         if not limit:
             return None
-        absent, gaps, nan = self._absent(block), np.isnan(block.reference), np.isnan(block.candidate)
+        absent, gaps, nan = block.absent, np.isnan(block.reference), np.isnan(block.candidate)
         if absent is not None:
             gaps, nan = gaps | absent[1], nan | absent[0]
         if not np.array_equal(gaps, nan) or (absent is not None and not np.array_equal(*absent)):
             return None
-        scan = self._scan_plain(Block(block.start, block.candidate[~gaps], block.reference[~gaps]), limit)
+        scan = self._scan_plain(block.start, block.candidate[~gaps], block.reference[~gaps], limit)
         cells = block.reference.size - (0 if absent is None else int(np.count_nonzero(absent[1])))
         return scan and scan._replace(cells=cells, plain=False, reference_nan=cells - scan.cells)
 
@@ -243,8 +236,10 @@ class Check:
     def _count_block(self, block: Block, plain: bool, slack: float) -> tuple[float, Verdict]:
         reference = self.reference
         if plain and self.kernels is not None and not reference.printed and reference.rows is None:
-            over, greatest, cell, error, bound = self.kernels.count_block(*block[1:3], self.terms, slack)
-            return greatest, Verdict(over, worst=self._worst(block, cell, error, bound + slack))
+            over, greatest, cell, error, bound = self.kernels.count_block(
+                block.candidate, block.reference, self.terms, slack
+            )
+            return greatest, Verdict(over, worst=_worst(block, cell, error, bound + slack))
         found = self._differences(block)
         bounds = self._bounds(found)
         failing = ~within(found.error, bounds, slack)
@@ -253,7 +248,7 @@ class Check:
         rows = []
         if reference.rows is not None:
             rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
-        worst = self._worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
+        worst = _worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
         return float(severities[cell]), Verdict(
             int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows
         )
@@ -274,7 +269,7 @@ class Check:
         ):
             found = self._differences(block)
             non_finite, wrong_mask = non_finite + found.non_finite, wrong_mask + found.wrong_mask
-            worst = worst or self._worst(block, int(found.error.argmax()), error, bound + slack)
+            worst = worst or _worst(block, int(found.error.argmax()), error, bound + slack)
         rows = () if passed or self.reference.rows is None else range(len(self.reference.rows))
         return Verdict(0 if passed else max(cells, 1), non_finite, wrong_mask, worst, rows)
 
@@ -291,64 +286,22 @@ class Check:
             bounds += self.tolerance.rounding * printed_unit(found.size, self.reference.printed)
         return bounds
 
-    def _absent(self, block: Block) -> tuple[np.ndarray, np.ndarray] | None:
-        candidate, reference = self.candidate, self.reference
-        if not (candidate.fills or reference.fills or candidate.mask or reference.mask):
-            return None
-        theirs = candidate.no_data(block.candidate, block.candidate_mask)
-        if any(fill != fill for fill in candidate.fills) and not reference.fills:
-            theirs &= ~np.isnan(block.candidate) | ~np.isnan(block.reference)
-        return theirs | reference.no_data(block.candidate), reference.no_data(block.reference, block.reference_mask)
-
     def _selected(self, block: Block) -> np.ndarray | None:
         return None if self.select is None else self.select(block.start, block.start + block.reference.size)
 
     def _differences(self, block: Block) -> Differences:
-        return differences(block.candidate, block.reference, self._absent(block), self._selected(block))
-
-    def _worst(self, block: Block, cell: int, error: float, bound: float) -> Worst:
-        absent = self._absent(Block._make([0, *(None if part is None else part[cell, None] for part in block[1:])]))
-        candidate, reference = (
-            None if absent is not None and absent[side][0] else _number(values[cell])
-            for side, values in enumerate((block.candidate, block.reference))
-        )
-        return Worst(block.start + cell, candidate, reference, error, bound)
+        return differences(block.candidate, block.reference, block.absent, self._selected(block))
 
     def _read(self, starts: Sequence[int]) -> Iterator[Block]:
-        candidate, reference = self.candidate, self.reference
-        theirs, ours = candidate.source, reference.source
-        if type(theirs) is InMemory and type(ours) is InMemory and candidate.mask is None and reference.mask is None:
-            for start in starts:
-                yield Block(start, theirs.flat[start : start + BLOCK], ours.flat[start : start + BLOCK])
-            return
-        size = reference.size
-        with ExitStack() as stack:
-            read_ours, read_our_mask = (_reader(stack, source, TaskError) for source in (ours, reference.mask))
-            read_theirs, read_their_mask = (_reader(stack, source, ReadError) for source in (theirs, candidate.mask))
-            for start in starts:
-                span = start, min(start + BLOCK, size)
-                values, mask = read_ours(*span), read_our_mask(*span)
-                if candidate is reference:
-                    yield Block(start, values, values, mask, mask)
-                else:
-                    yield Block(start, read_theirs(*span), values, read_their_mask(*span), mask)
+        return read_blocks(self.candidate, self.reference, starts, BLOCK)
 
 
-def _reader(stack: ExitStack, source: Source | None, blame: type[Exception]) -> Callable[[int, int], np.ndarray]:
-    """Open a source on first use, and report its failure as the fault of the side that it belongs to."""
-    opened = None
-
-    def read(start: int, stop: int) -> np.ndarray:
-        nonlocal opened
-        if source is None:
-            return None  # type: ignore[return-value]
-        try:
-            opened = opened or stack.enter_context(source.open())
-            return opened(start, stop)
-        except Exception as error:
-            raise blame(f"the reference cannot be read: {error}" if blame is TaskError else str(error)) from error
-
-    return read
+def _worst(block: Block, cell: int, error: float, bound: float) -> Worst:
+    candidate, reference = (
+        None if block.absent is not None and block.absent[side][cell] else _number(values[cell])
+        for side, values in enumerate((block.candidate, block.reference))
+    )
+    return Worst(block.start + cell, candidate, reference, error, bound)
 
 
 def _number(value: np.generic) -> complex:

@@ -114,10 +114,11 @@ def _modulus(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind != "c":
         return np.abs(values)
     # NumPy's complex abs rounds differently from one CPU to the next, and hypot is slow: it takes only the extremes.
-    modulus = np.sqrt(np.square(values.real) + np.square(values.imag))
-    extreme = ~((modulus > 1e-140) & (modulus < 1e140))
-    if (extreme := np.flatnonzero(extreme & (values != 0))).size:
-        modulus[extreme] = np.hypot(values.real[extreme], values.imag[extreme])
+    squares = np.square(values.view(values.real.dtype))
+    modulus = np.add(squares[::2], squares[1::2])
+    np.sqrt(modulus, out=modulus)
+    extreme = np.flatnonzero(~((modulus > 1e-140) & (modulus < 1e140)) & (values != 0))
+    modulus[extreme] = np.hypot(values.real[extreme], values.imag[extreme])
     return modulus
 
 

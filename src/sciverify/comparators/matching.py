@@ -28,12 +28,18 @@ class Mismatch(Exception):
 
 
 class Pair(NamedTuple):
-    """Two fields with their stored values in one order. `found` marks the rows that the candidate has, if not all."""
+    """Two fields with their stored values in one order.
+
+    Attributes:
+        found: Marks the reference's rows that the candidate has, if not all.
+        rows: For each row of the reference the candidate's own row that answers to it, unless that is the same.
+    """
 
     candidate: Field
     reference: Field
     found: np.ndarray | None = None
     extra_rows: int = 0
+    rows: np.ndarray | None = None
 
 
 def match_series(candidate: Run, reference: Run) -> dict[str, Series]:
@@ -62,17 +68,17 @@ def match_fields(candidate: Frame, reference: Frame, lone_series: str | None) ->
     return partners
 
 
-def match_cells(candidate: Field, reference: Field) -> Pair:
-    """Line up two fields, or raise Mismatch. There is no broadcasting."""
+def match_cells(candidate: Field, reference: Field, any_order: bool = False) -> Pair:
+    """Line up two fields, or raise Mismatch. There is no broadcasting. `any_order` is as in `align`."""
     if isinstance(candidate.source, Refused):
         raise Mismatch(Outcome.UNREADABLE, candidate.source.cause)
     if None not in (candidate.units, reference.units) and candidate.units != reference.units:
         raise Mismatch(Outcome.WRONG_LABEL, f"its units are {candidate.units!r}; the reference has {reference.units!r}")
     if candidate.axes != reference.axes:
         candidate = _by_axis_name(candidate, reference)
-    pair = _match_places(candidate, reference)
+    pair = _match_places(candidate, reference, any_order)
     if isinstance(candidate, Words) or isinstance(reference, Words):
-        _match_words(candidate, reference)
+        _match_words(candidate, reference, pair)
     return pair
 
 
@@ -96,7 +102,7 @@ def _by_axis_name(candidate: Field, reference: Field) -> Field:
     raise Mismatch(Outcome.WRONG_SHAPE, f"its axes are {theirs}; the reference has {ours}")
 
 
-def _match_words(candidate: Field, reference: Field) -> None:
+def _match_words(candidate: Field, reference: Field, pair: Pair) -> None:
     """Raise Mismatch unless the words that both have are equal."""
     if not (isinstance(candidate, Words) and isinstance(reference, Words)):
         kinds = ["text" if isinstance(side, Words) else "numbers" for side in (candidate, reference)]
@@ -105,23 +111,24 @@ def _match_words(candidate: Field, reference: Field) -> None:
         ours = reference.words()
     except Exception as error:
         raise TaskError(f"the reference cannot be read: {explain(error)}") from error
+    width = math.prod(reference.shape[1:])
+    lacking = np.zeros(len(ours), bool) if pair.found is None else ~pair.found.repeat(width)
     try:
         theirs = candidate.words()
+        if pair.rows is not None:
+            theirs = [theirs[row * width + column] for row in pair.rows.tolist() for column in range(width)]
+        wrong = np.array([theirs[place] != our for place, our in enumerate(ours)], bool) & ~lacking
     except Exception as error:
         raise Mismatch(Outcome.UNREADABLE, explain(error)) from error
-    wrong = [place for place, (their, our) in enumerate(zip(theirs, ours, strict=False)) if their != our]
-    if not wrong:
+    if not wrong.any():
         return
-    rows = None
-    if reference.rows is not None:
-        failed = np.arange(len(ours)) >= len(theirs)
-        failed[wrong] = True
-        rows = np.asarray(failed.reshape(len(reference.rows), -1).any(axis=1))
-    where, their, our = f"item {wrong[0]}" if reference.shape else "it", theirs[wrong[0]], ours[wrong[0]]
+    rows = None if reference.rows is None else np.asarray((wrong | lacking).reshape(-1, width).any(axis=1))
+    first = int(wrong.argmax())
+    where, their, our = f"item {first}" if reference.shape else "it", theirs[first], ours[first]
     raise Mismatch(Outcome.WRONG_LABEL, f"{where} is {their[:80]!r}; the reference has {our[:80]!r}", rows)
 
 
-def _match_places(candidate: Field, reference: Field) -> Pair:
+def _match_places(candidate: Field, reference: Field, any_order: bool) -> Pair:
     theirs, ours = candidate.rows, reference.rows
     if theirs is not None and ours is not None and candidate.shape[1:] == reference.shape[1:]:
         if np.array_equal(theirs, ours):
@@ -136,7 +143,7 @@ def _match_places(candidate: Field, reference: Field) -> Pair:
             candidate.mask and PickedRows(candidate.mask, width, rows),
         )
         chosen = replace(candidate, shape=reference.shape, source=source, rows=ours, mask=mask)
-        return Pair(chosen, reference, None if found.all() else found, len(theirs) - int(np.count_nonzero(found)))
+        return Pair(chosen, reference, None if found.all() else found, len(theirs) - int(found.sum()), rows)
     longer = candidate.shape[:1] > reference.shape[:1] and candidate.shape[1:] == reference.shape[1:]
     if longer and isinstance(reference.source, Growing) and candidate.layout is None:
         extra_rows = candidate.shape[0] - reference.shape[0]
@@ -144,6 +151,6 @@ def _match_places(candidate: Field, reference: Field) -> Pair:
     if candidate.shape != reference.shape:
         raise Mismatch(Outcome.WRONG_SHAPE, f"its shape is {candidate.shape}; the reference has {reference.shape}")
     try:
-        return Pair(*align(candidate, reference))
+        return Pair(*align(candidate, reference, any_order))
     except (UncoveredError, ValueError) as error:
         raise Mismatch(Outcome.WRONG_CELLS, str(error)) from error

@@ -59,6 +59,7 @@ class _Walk:
         self.candidate, self.reference, self.strict, self.progress = candidate, reference, strict, progress
         self.theirs = Counterpart(candidate, reference)
         self.rubric = rubric
+        self.by_time = any(rule.check or rule.times for rule in rubric.rules)
         self.checks: Checks | None = None
         self.zoning = Zoning(rubric)
         self.ledger = Ledger(margins)
@@ -100,7 +101,7 @@ class _Walk:
             return
         try:
             place, dating = Place(series.name, entry.files, key, entry.load()), None
-            if any(rule.check or rule.times for rule in self.rubric.rules):
+            if self.by_time:
                 from sciverify.comparators.checks.dating import Dating
 
                 dating = Dating.of(place, self.rubric.rules)
@@ -168,7 +169,7 @@ class _Walk:
         try:
             if theirs is None:
                 raise Mismatch(Outcome.MISSING, "the candidate lacks this field")
-            pair = match_cells(theirs, ours)
+            pair = match_cells(theirs, ours, any_order=True)
             if pair.extra_rows:
                 self.not_compared[f"{place.series} rows"] = f"{pair.extra_rows} more in the candidate"
             wanted = True if zone.rows is None else zone.rows

@@ -1,37 +1,42 @@
-"""Putting two fields that were cut up differently into one order, a window at a time."""
+"""Putting two fields that were cut up differently into one order."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from sciverify.comparators.gathering import Gathering, Pieces
 from sciverify.data.field import Field
-from sciverify.data.layout import Layout, distinct
-from sciverify.data.sources import Computed, Source, read_box, slabs
+from sciverify.data.layout import AxisOrder, Layout, distinct
+from sciverify.data.sources import Transposed, slabs
 
-# Every tile is opened once for each window that it reaches into, so windows are as large as memory allows.
-_WINDOW = 1 << 21
-_SMALL_PIECE = 1 << 14
+# A large tile is opened once for each slab that it reaches into, so slabs are as large as memory allows.
+_SLAB = 1 << 21
+_SMALL_BOX = 1 << 16
 
 
 class UncoveredError(Exception):
     """The candidate lacks cells that the reference has."""
 
 
-def align(candidate: Field, reference: Field) -> tuple[Field, Field]:
-    """Two fields of one shape, with their stored values in one order. Cells that the reference lacks drop out."""
+def align(candidate: Field, reference: Field, any_order: bool = False) -> tuple[Field, Field]:
+    """Two fields of one shape, with their stored values in one order. Cells that the reference lacks drop out.
+
+    Unless both are stored alike, that is C order for a plain grid, and the reference's order for one that is refined
+    or has gaps. With `any_order` it is whichever costs least; the layout of the result tells.
+    """
     theirs, ours = candidate.layout, reference.layout
-    if theirs is ours or (theirs is not None and ours is not None and theirs.same_as(ours)):
+    if theirs is None and ours is None:
+        return _as_stored(candidate, reference) if any_order else (candidate, reference)
+    if theirs is not None and ours is not None and theirs.same_as(ours):
         return candidate, reference
-    if ours is None or (ours.complete and not ours.max_level):
+    in_small_boxes = any_order and theirs is not None and theirs.largest <= _SMALL_BOX
+    if ours is None or (ours.complete and not ours.max_level and not in_small_boxes):
         return in_grid_order(candidate), in_grid_order(reference)
-    windows = _windows_of(ours)
-    return _retiled(candidate, windows, windows), _retiled(reference, windows, windows)
+    wanted = _in_slabs(ours)
+    return _retiled(candidate, wanted, wanted), replace(reference, layout=wanted)
 
 
 def in_grid_order(field: Field) -> Field:
@@ -40,7 +45,23 @@ def in_grid_order(field: Field) -> Field:
         return field
     if field.layout.in_c_order:
         return replace(field, layout=None)
-    return _retiled(field, _windows_of(_whole(field.shape)), None)
+    return _retiled(field, _in_slabs(_whole(field.shape)), None)
+
+
+def _as_stored(candidate: Field, reference: Field) -> tuple[Field, Field]:
+    """Transposing is far slower than comparing, and needless if both sides store their axes in the same order."""
+    theirs, ours = candidate.source, reference.source
+    if not (isinstance(theirs, Transposed) and isinstance(ours, Transposed) and theirs.order == ours.order):
+        return candidate, reference
+    if candidate.mask or reference.mask or reference.rows is not None:
+        return candidate, reference
+    layout = _axis_order(reference.shape, ours.order)
+    return replace(candidate, source=theirs.stored, layout=layout), replace(
+        reference, source=ours.stored, layout=layout
+    )
+
+
+_axis_order = lru_cache(maxsize=32)(AxisOrder)
 
 
 @lru_cache(maxsize=32)
@@ -49,75 +70,49 @@ def _whole(shape: tuple[int, ...]) -> Layout:
 
 
 @lru_cache(maxsize=32)
-def _windows_of(layout: Layout) -> Layout:
+def _in_slabs(layout: Layout) -> Layout:
     """The same cells in the same order, in boxes small enough to hold."""
-    if np.diff(layout.offsets).max() <= _WINDOW:
+    if layout.largest <= _SLAB:
         return layout
     boxes = [
         (origin + [part.start for part in slab], [part.stop - part.start for part in slab], level)
         for origin, size, level in zip(layout.origins, layout.sizes.tolist(), layout.levels, strict=True)
-        for slab in slabs(size, _WINDOW)
+        for slab in slabs(size, _SLAB)
     ]
     origins, sizes, levels = zip(*boxes, strict=True)
     return Layout(layout.shape, origins, sizes, levels, layout.refined.tolist())
 
 
-def _retiled(field: Field, windows: Layout, result: Layout | None) -> Field:
+def _retiled(field: Field, wanted: Layout, result: Layout | None) -> Field:
     stored = field.layout or _whole(field.shape)
-    if stored.same_as(windows):
+    if stored.same_as(wanted):
         return replace(field, layout=result)
-    plan = _plan(stored, windows)
-    window_sizes, offsets = windows.sizes.tolist(), windows.offsets.tolist()
-
-    def gathered(source: Source, dtype: np.dtype) -> Source:
-        @contextmanager
-        def open_loader() -> Iterator[Callable[[int], np.ndarray]]:
-            with source.open() as read:
-
-                def load(window: int) -> np.ndarray:
-                    values = np.empty(window_sizes[window], dtype)
-                    for place, *piece in plan[window]:
-                        values[place] = read_box(read, *piece)
-                    return values
-
-                yield load
-
-        computed = Computed(offsets, open_loader)
-        computed.serial = len(plan) == 1 or windows.size < _SMALL_PIECE * sum(map(len, plan.values()))
-        return computed
-
-    mask = None if field.mask is None else gathered(field.mask, np.dtype(bool))
-    return replace(field, source=gathered(field.source, field.dtype), mask=mask, layout=result)
+    gathering = _gathering(stored, wanted)
+    mask = field.mask and gathering.source(field.mask, np.dtype(bool))
+    return replace(field, source=gathering.source(field.source, field.dtype), mask=mask, layout=result)
 
 
 @lru_cache(maxsize=32)
-def _plan(stored: Layout, windows: Layout) -> dict[int, list[tuple]]:
-    """For each window, the pieces that fill it: their place in it, and the arguments of `read_box`."""
-    plan = defaultdict(list)
-    lacking, example = 0, ""
-    for level in distinct(windows.levels).tolist():
-        cuts = [distinct(np.concatenate(pair)) for pair in zip(windows.cuts(level), stored.cuts(level), strict=True)]
-        targets, wanted = windows.pieces(level, cuts)
+def _gathering(stored: Layout, wanted: Layout) -> Gathering:
+    """Cut the wanted boxes into pieces that each lie in one stored box."""
+    found, lacking, example = [], 0, ""
+    for level in distinct(wanted.levels).tolist():
+        cuts = [distinct(np.concatenate(pair)) for pair in zip(wanted.cuts(level), stored.cuts(level), strict=True)]
+        targets, needed = wanted.pieces(level, cuts)
         boxes, offered = stored.pieces(level, cuts)
-        corners = np.unravel_index(wanted, [len(cut) for cut in cuts])
+        corners = np.unravel_index(needed, [len(cut) for cut in cuts])
         first, last = (np.stack([cut[n + side] for cut, n in zip(cuts, corners, strict=True)], 1) for side in (0, 1))
         order = np.argsort(offered)
-        slots = np.searchsorted(offered[order], wanted)
-        gaps = np.append(offered[order], -1)[slots] != wanted
+        slots = np.searchsorted(offered[order], needed)
+        gaps = np.append(offered[order], -1)[slots] != needed
         if gaps.any():
             lacking += int((last - first)[gaps].prod(axis=1).sum())
-            example = example or f"{tuple(first[gaps][0].tolist())}" + (
-                f" on level {level}" if windows.max_level else ""
-            )
-            continue
-        boxes, inside = boxes[order][slots], windows.origins[targets]
-        columns = (targets, first - inside, last - inside, stored.offsets[boxes], stored.sizes[boxes])
-        columns += (first - stored.origins[boxes], last - first)  # type: ignore[assignment]
-        for target, start, stop, *piece in zip(*(column.tolist() for column in columns), strict=True):
-            plan[target].append((tuple(map(slice, start, stop)), *piece))
+            example = example or f"{tuple(first[gaps][0].tolist())}" + f" on level {level}" * bool(wanted.max_level)
+        else:
+            found.append((boxes[order][slots], targets, first, last - first))
     if lacking:
-        cause = "the meshes are refined differently" if stored.max_level or windows.max_level else "a tile is missing"
+        cause = "the meshes are refined differently" if stored.max_level or wanted.max_level else "a tile is missing"
         raise UncoveredError(
-            f"{cause}: {lacking} of the reference's {windows.size} cells are absent, from index {example}"
+            f"{cause}: {lacking} of the reference's {wanted.size} cells are absent, from index {example}"
         )
-    return plan
+    return Gathering(stored, wanted, Pieces(*map(np.concatenate, zip(*found, strict=True))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
 from sciverify.data.run import Frame, Key, full_name
 from sciverify.tolerances.rubric import Rubric, Rule
+from sciverify.tolerances.rule_index import RuleIndex
 from sciverify.tolerances.tolerance import Tolerance
 
 
@@ -120,6 +122,8 @@ class Zoning:
 
     def __init__(self, rubric: Rubric) -> None:
         self.rubric = rubric
+        self.index = RuleIndex(rubric.rules)
+        self.last_skips = list(takewhile(lambda numbered: numbered[1].skip, reversed(list(enumerate(rubric.rules)))))
         self.unmatched = {
             (number, pattern) for number, rule in enumerate(rubric.rules) if rule.required for pattern in rule.match
         }
@@ -129,9 +133,7 @@ class Zoning:
 
     def reason_not_to_open(self, series: str, files: Sequence[str], key: Key) -> str | None:
         """Why this entry is left out, if the last rule skips all of it. Its files may then be unreadable."""
-        for number, rule in reversed(list(enumerate(self.rubric.rules))):
-            if not rule.skip:
-                return None
+        for number, rule in self.last_skips:
             in_range = rule.frames is None or (key is not None and rule.frames[0] <= key <= rule.frames[1])
             if in_range and rule.patterns_covering(series, files) and not (rule.times or rule.region or rule.index):
                 # Patterns that this rule overrules cannot be checked against fields that are never listed.
@@ -150,9 +152,9 @@ class Zoning:
         zones: list[Zone] = []
         rest = unskipped = _ALL
         reason = ""
-        for number, rule in reversed(list(enumerate(rubric.rules))):
-            patterns = rule.patterns_naming(place.series, place.files, name, field.role)
-            reach = self._reach(rule, place, field) if patterns else None
+        for number, patterns in self.index.naming(place.series, place.files, name, field.role).items():
+            rule = rubric.rules[number]
+            reach = self._reach(rule, place, field)
             if reach is None:
                 continue
             self.unmatched -= {(number, pattern) for pattern in patterns}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import stat
 from collections.abc import Collection, Hashable, Iterable
@@ -13,7 +14,7 @@ from sciverify.data import limits
 
 LEADS_OUT = "a link that leads out of the candidate, which grading does not follow"
 _CHANGED = "the file changed while it was being read"
-_WITHOUT_WAITING = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
+_WITHOUT_WAITING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
 _DESCRIPTORS = "/proc/self/fd"
 _NAMES_DESCRIPTORS = os.path.isdir(_DESCRIPTORS) and hasattr(os, "O_PATH")
 
@@ -28,11 +29,12 @@ class Watch:
 
     def admit(self, path: str, descriptor: int, status: os.stat_result) -> None:
         """Judge the open file itself, since its name may have come to mean another after it was listed."""
-        if path not in self.opened:
+        stamp, first = _stamp(status), self.opened.get(path)
+        if first is None:
             if self.root and not is_inside(real_path(name_of(descriptor, path)), self.root):
                 raise OSError(0, LEADS_OUT)
-            self.opened.setdefault(str(path), _stamp(status))
-        if self.opened[path] != _stamp(status):
+            first = self.opened.setdefault(str(path), stamp)
+        if first != stamp:
             raise OSError(0, _CHANGED)
 
     def change(self) -> str | None:
@@ -62,7 +64,9 @@ class Share:
     def grant(self, key: Hashable, size: int, cost: int) -> bool:
         """A claim that was granted is free when it is made again."""
         if key not in self.claims:
-            excess = cost * min(size, max(self.claimed + size - limits.GROWTH * self.model_bytes, 0))
+            # Small claims are justified whatever the models' sizes, which saves asking for those.
+            total, least = self.claimed + size, limits.GROWTH * limits.LEAST_FILE_BYTES * len(self.models)
+            excess = 0 if total <= least else cost * min(size, max(total - limits.GROWTH * self.model_bytes, 0))
             if excess > self.watch.spare:
                 return False
             self.claims.add(key)
@@ -106,29 +110,43 @@ def claim_size(path: str, size: int, dear: bool = False) -> None:
     claim(path, max(size, limits.LEAST_FILE_BYTES), f"{size} bytes", dear, dear)
 
 
-def open_raw(path: str) -> io.FileIO:
-    """A regular file, unbuffered. Raises OSError, and never waits for a pipe."""
-    stream = io.FileIO(path, opener=lambda name, flags: os.open(name, flags | _WITHOUT_WAITING))
+def open_descriptor(path: str) -> tuple[int, int]:
+    """A regular file's descriptor, for the caller to close, and its size. Raises OSError; never waits for a pipe."""
+    descriptor = os.open(path, _WITHOUT_WAITING)
     try:
-        if not stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+        if not stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
             raise OSError(0, "not a regular file")
         if isinstance(path, Watched):
-            path.watch.admit(path, stream.fileno(), status)
+            path.watch.admit(path, descriptor, status)
     except BaseException:
-        stream.close()
+        os.close(descriptor)
         raise
-    return stream
+    return descriptor, status.st_size
+
+
+def open_raw(path: str) -> io.FileIO:
+    """An unbuffered file, with the guards of `open_descriptor`."""
+    return io.FileIO(path, opener=lambda *_: open_descriptor(path)[0])
 
 
 def open_binary(path: str) -> io.BufferedReader:
-    """As `open(path, "rb")`, with the guards of `open_raw`."""
+    """As `open(path, "rb")`, with the guards of `open_descriptor`."""
     return io.BufferedReader(open_raw(path))
 
 
-def read_bytes(path: str) -> bytes:
-    """A whole file, as long as it was when it was opened."""
-    with open_binary(path) as stream:
-        return stream.read(claim_whole(path, stream))
+def read_bytes(path: str, most: float = math.inf, dear: bool = False) -> bytes:
+    """A whole file, as long as it was when it was opened. Raises ValueError if it has more than `most` bytes."""
+    descriptor, size = open_descriptor(path)
+    try:
+        claim_size(path, size, dear)
+        if size > most:
+            raise ValueError(f"the file is too long: the limit here is {most} bytes")
+        data = os.read(descriptor, size)
+        while len(data) < size and (more := os.read(descriptor, size - len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def name_of(descriptor: int, path: str) -> str:

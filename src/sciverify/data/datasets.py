@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -14,33 +14,52 @@ from xarray.core import indexing
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Series
-from sciverify.data.sources import cropped
+from sciverify.data.sources import InMemory, cropped
 from sciverify.data.special import Refused, Words
 
 
 def to_dataset(all_series: Sequence[Series], lone: bool) -> xr.Dataset:
     """With `lone`, the one frame of a single file gets no axis of its own."""
-    parts = [(series.name, _dataset(series, lone)) for series in all_series]
-    whole = xr.Dataset()
+    parts = [(series.name, _part(series, lone)) for series in all_series]
     # The series with the most axes comes first, and so keeps the plain names.
-    for name, part in sorted(parts, key=lambda named: -len(named[1].sizes)):
-        differing = {
-            key
-            for key, variable in part.variables.items()
-            if key in whole.variables and not (key in part.coords and variable.equals(whole.variables[key]))
-        }
-        differing |= {axis for axis, length in part.sizes.items() if whole.sizes.get(axis, length) != length}
-        differing |= {axis for key in differing & {*part.coords} for axis in part[key].dims if axis in whole.dims}
-        differing |= {key for key in part.coords if key in whole.variables and differing & {*part[key].dims}}
-        differing |= ({*part.dims} & {*whole.variables} - {*whole.dims}) | (
-            {*part.variables} & {*whole.dims} - {*part.dims}
-        )
-        renamed = part.rename({key: f"{key}_{name}" for key in differing})
-        whole = xr.merge([whole, renamed], compat="override", join="exact", combine_attrs="override")
-    return whole
+    parts.sort(key=lambda named: -len(named[1].sizes))
+    whole = _Part({}, set(), {}, parts[0][1].labels if parts else {})
+    for name, part in parts:
+        names = {key: f"{key}_{name}" for key in _clashes(part, whole)}
+        for key, variable in part.variables.items():
+            variable.dims = tuple(names.get(axis, axis) for axis in map(str, variable.dims))
+            whole.variables.setdefault(names.get(key, key), variable)
+        whole.coordinates.update(names.get(key, key) for key in part.coordinates)
+        whole.sizes.update({names.get(axis, axis): length for axis, length in part.sizes.items()})
+    values = {key: variable for key, variable in whole.variables.items() if key not in whole.coordinates}
+    coordinates = {key: variable for key, variable in whole.variables.items() if key in whole.coordinates}
+    return xr.Dataset(values, coordinates, dict(whole.labels))
 
 
-def _dataset(series: Series, lone: bool) -> xr.Dataset:
+class _Part(NamedTuple):
+    """What a dataset is made from. Merging real ones takes time that grows with the square of their number."""
+
+    variables: dict[str, xr.Variable]
+    coordinates: set[str]
+    sizes: dict[str, int]
+    labels: Mapping[str, str]
+
+
+def _clashes(part: _Part, whole: _Part) -> set[str]:
+    """The names of the part's variables and axes that already mean something else."""
+    shared = {key for key in part.variables if key in whole.variables}
+    names = {
+        key for key in shared if not (key in part.coordinates and part.variables[key].equals(whole.variables[key]))
+    }
+    names |= {axis for axis, length in part.sizes.items() if whole.sizes.get(axis, length) != length}
+    # An axis goes with its coordinates, and they with it.
+    names |= {str(axis) for key in names & part.coordinates for axis in part.variables[key].dims if axis in whole.sizes}
+    names |= {key for key in shared & part.coordinates if not names.isdisjoint(part.variables[key].dims)}
+    names |= {axis for axis in part.sizes if axis in whole.variables and axis not in whole.sizes}
+    return names | {key for key in part.variables if key in whole.sizes and key not in part.sizes}
+
+
+def _part(series: Series, lone: bool) -> _Part:
     for cause in series.errors.values():
         raise ReadError(cause)
     frames = [entry.load() for entry in series.entries.values()]
@@ -50,7 +69,7 @@ def _dataset(series: Series, lone: bool) -> xr.Dataset:
     taken = {axis for frame in frames for field in frame.fields.values() for axis in field.axes}
     leading = "time" if timed and "time" not in taken else "frame"
     variables: dict[str, xr.Variable] = {}
-    coordinates: dict[str, xr.Variable] = {}
+    coordinates: set[str] = set()
     sizes: dict[str, int] = {}
     everything = [_with_coordinates(frame.fields) for frame in frames]
     for name in dict.fromkeys(name for fields in everything for name in fields):
@@ -71,18 +90,21 @@ def _dataset(series: Series, lone: bool) -> xr.Dataset:
         for number, length in enumerate(values.shape[not fixed :]):
             while sizes.setdefault(axes[number], length) != length:
                 axes[number] += f"_{length}"
-        variable = xr.Variable(
+        variables[own_name] = xr.Variable(
             [leading] * (not fixed) + axes,
             indexing.LazilyIndexedArray(values),
             {} if model.units is None else {"units": model.units},
         )
-        (coordinates if model.role in (Role.TIME, Role.GRID) else variables)[own_name] = variable
+        if model.role in (Role.TIME, Role.GRID) or variables[own_name].dims == (own_name,):
+            coordinates.add(own_name)
     if stacked and "frame" not in variables:
-        coordinates.setdefault("frame", xr.Variable(leading, list(series.entries)))
-    return xr.Dataset(variables, coordinates, dict(frames[0].labels) if frames else {})
+        variables["frame"] = xr.Variable(leading, list(series.entries))
+        coordinates.add("frame")
+    sizes = {str(axis): length for variable in variables.values() for axis, length in variable.sizes.items()}
+    return _Part(variables, coordinates, sizes, frames[0].labels if frames else {})
 
 
-def _with_coordinates(fields: Any) -> dict[str, Field]:
+def _with_coordinates(fields: Mapping[str, Field]) -> dict[str, Field]:
     """A frame's fields, and the coordinates that only they know of."""
     known, found = {id(field) for field in fields.values()}, dict(fields)
     for field in fields.values():
@@ -92,7 +114,7 @@ def _with_coordinates(fields: Any) -> dict[str, Field]:
     return found
 
 
-def _history_axis(fields: Any, clock: Field) -> str:
+def _history_axis(fields: Mapping[str, Field], clock: Field) -> str:
     """The rows of a history are named after its time."""
     return next(name for name, field in fields.items() if field is clock).rpartition("/")[2]
 
@@ -154,7 +176,8 @@ class _Frames(BackendArray):
         return values[(*key, ...)]
 
     def _filled(self, field: Field) -> np.ndarray:
-        values = field.to_numpy().astype(self.dtype)
+        # An array in memory belongs to the run, so the dataset gets a copy.
+        values = field.to_numpy().astype(self.dtype, copy=isinstance(field.source, InMemory))
         return values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
 
 

@@ -80,6 +80,11 @@ class Field:
         return math.prod(self.shape) if self.layout is None else self.layout.size
 
     @property
+    def holds_dates(self) -> bool:
+        """Whether the values count ticks since 1970, in the `units` of a NumPy date type."""
+        return self.units is not None and self.units.startswith("datetime64")
+
+    @property
     def axis_names(self) -> tuple[str, ...]:
         return self.axes or tuple(f"axis{n}" for n in range(len(self.shape)))
 
@@ -111,6 +116,8 @@ class Field:
     def to_numpy(self) -> np.ndarray:
         """The whole grid, with coarse cells repeated to the finest level. A masked array if any cell has no data."""
         values = self.stored()
+        if not (self.fills or self.mask) and (self.layout is None or self.layout.complete):
+            return values.reshape(self.shape) if self.layout is None else _spread(values, self.layout, 0)
         absent = self.no_data(values, None if self.mask is None else _read_all(self.mask, self.size, np.dtype(bool)))
         if self.layout is None:
             values, absent = values.reshape(self.shape), absent.reshape(self.shape)
@@ -133,7 +140,7 @@ def _spread(stored: np.ndarray, layout: Layout, gap: Any) -> np.ndarray:
     grid = np.full(layout.shape_at(layout.max_level), gap, stored.dtype)
     repeats = 1 << (layout.max_level - layout.levels)[:, None] * layout.refined
     for box, (origin, size, repeat) in enumerate(zip(layout.origins, layout.sizes, repeats, strict=True)):
-        values = stored[layout.offsets[box] : layout.offsets[box + 1]].reshape(size)
+        values = layout.unflatten(stored[layout.offsets[box] : layout.offsets[box + 1]], box)
         for axis in np.flatnonzero(repeat > 1):
             values = values.repeat(repeat[axis], axis)
         grid[tuple(map(slice, origin * repeat, (origin + size) * repeat))] = values

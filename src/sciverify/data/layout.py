@@ -47,14 +47,18 @@ class Layout:
         if (self.origins < 0).any() or (self.sizes < 1).any() or (self.sizes > extents - self.origins).any():
             raise ValueError(f"a block lies outside the grid of {self.shape} cells")
         self.offsets = np.concatenate([[0], np.cumsum(self.sizes.prod(axis=1))])
-        self.size = int(self.offsets[-1])
+        self.size, self.largest = int(self.offsets[-1]), int(np.diff(self.offsets).max())
         if len(self.origins) > 1 and self._overlaps():
             raise ValueError("two blocks hold the same cells")
+
+    def unflatten(self, values: np.ndarray, box: int) -> np.ndarray:
+        """The stored values of a box, in its shape."""
+        return values.reshape(self.sizes[box])
 
     def shape_at(self, level: int) -> tuple[int, ...]:
         return tuple(length << level if fine else length for length, fine in zip(self.shape, self.refined, strict=True))
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         """Whether the boxes fill the grid."""
         if not self.max_level:
@@ -77,7 +81,8 @@ class Layout:
 
     def same_as(self, other: Layout) -> bool:
         return self is other or (
-            self.shape == other.shape
+            type(self) is type(other) is Layout
+            and self.shape == other.shape
             and np.array_equal(self.origins, other.origins)
             and np.array_equal(self.sizes, other.sizes)
             and np.array_equal(self.levels, other.levels)
@@ -116,6 +121,23 @@ class Layout:
             if len(distinct(numbers)) < len(numbers):
                 return True
         return False
+
+
+class AxisOrder(Layout):
+    """The whole grid as one box whose axes are stored in this `order`, slowest first, as a Fortran array's are."""
+
+    in_c_order = False
+
+    def __init__(self, shape: Sequence[int], order: Sequence[int]) -> None:
+        super().__init__(shape, [0] * len(shape), shape)
+        self._stored_shape, self._places = [shape[axis] for axis in order], np.argsort(order)
+
+    def unflatten(self, values: np.ndarray, box: int) -> np.ndarray:
+        return values.reshape(self._stored_shape).transpose(self._places)
+
+    def locate(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        indices = np.stack(np.unravel_index(positions, self._stored_shape), axis=1)
+        return np.zeros(len(positions), np.int64), indices[:, self._places]
 
 
 def shared_layout(

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache, partial
 from itertools import accumulate
+from operator import mul
 from typing import Protocol
 
 import numpy as np
 
-from sciverify.data.access import open_raw
+from sciverify.data.access import open_descriptor
 from sciverify.data.errors import ReadError
 
 Read = Callable[[int, int], np.ndarray]
@@ -59,35 +61,38 @@ class InFile:
 
 
 class _OpenFile:
-    __slots__ = ("buffer", "source", "stream")
+    __slots__ = ("buffer", "descriptor", "source")
 
     def __init__(self, source: InFile) -> None:
-        self.source, self.buffer = source, np.empty(0, source.dtype)
+        self.source = source
+        self.buffer: np.ndarray | None = None
 
     def __enter__(self) -> Read:
         try:
-            self.stream = open_raw(self.source.path)
+            self.descriptor, _ = open_descriptor(self.source.path)
         except OSError as error:
             raise ReadError(f"{self.source.path}: {error.strerror}") from error
         return self.read
 
     def __exit__(self, *_: object) -> None:
-        self.stream.close()
+        os.close(self.descriptor)
+        self.descriptor = -1  # the number may soon be another file's
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        if self.buffer.size < stop - start:
-            self.buffer = np.empty(stop - start, self.source.dtype)
+        source = self.source
+        if self.buffer is None or self.buffer.size < stop - start:
+            self.buffer = np.empty(stop - start, source.dtype)
         values = self.buffer[: stop - start]
+        raw, offset = values.view(np.uint8).data, source.offset + start * values.itemsize
         try:
-            self.stream.seek(self.source.offset + start * values.itemsize)
-            done = count = self.stream.readinto(values.view(np.uint8).data)
-            while count and done < values.nbytes:  # a network file system may return less than it has
-                count = self.stream.readinto(values.view(np.uint8)[done:].data)
+            done = count = os.preadv(self.descriptor, [raw], offset)
+            while count and done < len(raw):  # a network file system may return less than it has
+                count = os.preadv(self.descriptor, [raw[done:]], offset + done)
                 done += count
         except OSError as error:
-            raise ReadError(f"{self.source.path}: {error.strerror}") from error
-        if done != values.nbytes:
-            raise ReadError(f"{self.source.path}: the file is cut short")
+            raise ReadError(f"{source.path}: {error.strerror}") from error
+        if done != len(raw):
+            raise ReadError(f"{source.path}: the file is cut short")
         return values
 
 
@@ -111,9 +116,6 @@ class Joined:
 
 class Computed:
     """Consecutive segments, each made on demand by the function that `open_loader()` yields."""
-
-    serial = False
-    """Set where making a segment is mostly Python's work, over which threads would only fight."""
 
     def __init__(
         self, offsets: Sequence[int], open_loader: Callable[[], AbstractContextManager[Callable[[int], np.ndarray]]]
@@ -195,21 +197,36 @@ def _in_slabs(shape: Sequence[int], open_array: OpenArray, window: int) -> Sourc
     return Computed([0, *accumulate(sizes)], open_loader)
 
 
+class Transposed:
+    """An array whose axes are stored in another `order`, slowest first. It reads as `in_c_order` does."""
+
+    def __init__(self, stored: Source, order: tuple[int, ...], in_c_order: Source) -> None:
+        self.stored, self.order, self.in_c_order = stored, order, in_c_order
+
+    def open(self) -> AbstractContextManager[Read]:
+        return self.in_c_order.open()
+
+
 def from_array(array: np.ndarray) -> Source:
     """A source over an array of any memory layout, without copying it whole."""
     if array.flags.c_contiguous:
         return InMemory(array)
-    return sliceable(array.shape, lambda: nullcontext(array.__getitem__), WINDOW // 4)
+    source = sliceable(array.shape, lambda: nullcontext(array.__getitem__), WINDOW // 4)
+    order = tuple(sorted(range(array.ndim), key=lambda axis: -array.strides[axis]))
+    stored = array.transpose(order)
+    return Transposed(InMemory(stored), order, source) if stored.flags.c_contiguous else source
+
+
+def box_strides(shape: Sequence[int], size: Sequence[int]) -> tuple[list[int], int]:
+    """The strides, in values, of a C-ordered array; and how many of its values a box of this size stretches over."""
+    strides = [*accumulate(shape[:0:-1], mul, initial=1)][::-1][: len(shape)]
+    return strides, 1 + sum(map(mul, size, strides)) - sum(strides)
 
 
 def read_box(read: Read, offset: int, shape: Sequence[int], first: Sequence[int], size: Sequence[int]) -> np.ndarray:
     """Part of the C-ordered array of `shape` that starts at `offset`. The next read may overwrite it."""
-    strides, span, stride = [0] * len(shape), 1, 1
-    for axis in reversed(range(len(shape))):
-        strides[axis] = stride
-        offset += first[axis] * stride
-        span += (size[axis] - 1) * stride
-        stride *= shape[axis]
+    strides, span = box_strides(shape, size)
+    offset += sum(map(mul, first, strides))
     if span > WINDOW and span > 2 * math.prod(size):
         # A thin box of a large array: halve it, so that what lies between its layers is never held.
         axis = next(n for n, length in enumerate(size) if length > 1)

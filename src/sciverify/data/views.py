@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from sciverify.data.sources import WINDOW, Read, Source, read_box, sliceable
+from sciverify.data.sources import WINDOW, Read, Source, Transposed, read_box, sliceable
 
 
 class Mapped:
@@ -75,4 +75,5 @@ def transposed(source: Source, shape: Sequence[int], order: Sequence[int]) -> So
             yield get_box
 
     # Each box costs a pass over the whole array, so the boxes are large.
-    return sliceable([shape[axis] for axis in order], open_array, 4 * WINDOW)
+    in_c_order = sliceable([shape[axis] for axis in order], open_array, 4 * WINDOW)
+    return Transposed(source, tuple(order.index(axis) for axis in range(len(shape))), in_c_order)

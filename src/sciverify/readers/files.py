@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from sciverify.data import limits
@@ -20,7 +21,7 @@ class File:
     """A regular file of a run.
 
     Attributes:
-        name: Its place in the run, with forward slashes.
+        name: Its place in the run, with forward slashes: its `folder`, empty or ending in one, and its `basename`.
         format: The name of the format to whose reader it is being offered.
         claimed: Its format is settled, so the reader must take it whatever it looks like.
         named: An argument or a rule asks for it, which free-form logs and the like need in order to count.
@@ -33,16 +34,13 @@ class File:
     claimed: bool = False
     named: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+    folder: str = field(init=False)
+    basename: str = field(init=False)
     _head: bytes | None = None
 
-    @property
-    def basename(self) -> str:
-        return self.name.rpartition("/")[2]
-
-    @property
-    def folder(self) -> str:
-        """Empty, or ending in a slash."""
-        return self.name[: self.name.rfind("/") + 1]
+    def __post_init__(self) -> None:
+        folder, slash, self.basename = self.name.rpartition("/")
+        self.folder = folder + slash
 
     @property
     def head(self) -> bytes:
@@ -99,7 +97,7 @@ def list_folder(
             if confined_to is None or not place:
                 raise ReadError(f"{folder}: {error.strerror}") from error
             skipped[place.rstrip("/")] = str(error.strerror)
-    return sorted(files, key=lambda file: file.name), skipped
+    return sorted(files, key=attrgetter("name")), skipped
 
 
 class EntryCount:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from typing import Any
 
 from sciverify.data.access import Share, Watch, Watched
 from sciverify.data.errors import ReadError, SciverifyError, TaskError
+from sciverify.data.patterns import has_wildcard, leading_parts
 from sciverify.data.run import Run, Series, explain, span
 from sciverify.readers.files import File, list_folder, refusal
 from sciverify.readers.registry import FORMATS, Format, find_format, working_plugins
@@ -56,7 +58,7 @@ def open_run(
     settled = {} if reference is None else _formats_of_reference(reference, files if lone else [])
     if format is not None:
         chosen = find_format(format)
-        settled = {file.name: format.lower() for file in files if lone or chosen.suggested_by(file)}
+        settled = {file.name: format.lower() for file in (files if lone else chosen.suggested(files))}
     for pattern, options in reads:
         matching = [file for file in files if _names_file(pattern, file) or (lone and reference is not None)]
         if reference is None and not matching:
@@ -66,11 +68,8 @@ def open_run(
             if "format" in options:
                 find_format(options["format"])
                 settled[file.name] = options["format"].lower()
-    # `blast.*/rho` is about a series, and must not bring in `blast.log`.
-    forms = {pattern[:end] for pattern in named for end, mark in enumerate(f"{pattern}/") if mark == "/"}
-    patterns = [form for form in forms if "." in form and not form.endswith(("*", "?", "]"))]
-    for file in files:
-        file.named |= lone or file.name in forms or any(_names_file(pattern, file) for pattern in patterns)
+    for file in files if lone else _named(files, named):
+        file.named = True
     series, left = _assemble(files, settled, reference, detect=format is None, discover=discover)
     if lone and format is None and reference is not None and reference.lone:
         for ours in list(reference.series.values())[:1]:
@@ -106,6 +105,18 @@ def _find_files(
     return [File(os.path.basename(one), one) for one in paths if not refusal(one, confined_to)], {}, True
 
 
+def _named(files: list[File], patterns: Sequence[str]) -> list[File]:
+    """The files that these patterns for fields ask for. `blast.*/rho` is about a series, and not about `blast.log`."""
+    forms = {form for pattern in patterns for form in leading_parts(pattern)}
+    names = {form for form in forms if "." in form and not form.endswith(("*", "?", "]"))}
+    wild = list(filter(has_wildcard, names))
+    return [
+        file
+        for file in (files if forms else ())
+        if file.name in forms or file.basename in names or any(_names_file(pattern, file) for pattern in wild)
+    ]
+
+
 def _names_file(pattern: str, file: File) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in (file.name, file.basename))
 
@@ -138,13 +149,9 @@ def _assemble(
     # In a folder, only simulators' formats pair with one another. Files that can pair with nothing are left unopened.
     wanted = None if reference is None or reference.lone else {_family(one.format) for one in reference.series.values()}
     for name, format in _in_turn(settled.values(), discover and detect):
-        offered = []
         if wanted is not None and _family(name) not in wanted and name not in settled.values():
             continue
-        for file in files:
-            file.format, file.claimed = name, settled.get(file.name) == name
-            if file.claimed or (detect and file.name not in settled and _is_offered(file, name, format)):
-                offered.append(file)
+        offered = _offer(files, name, format, settled, detect)
         if not offered:
             continue
         taken: set[str] = set()
@@ -167,8 +174,15 @@ def _family(format: str) -> str:
     return "athena" if format == "athdf" else format.partition("-")[0]
 
 
-def _is_offered(file: File, name: str, format: Format) -> bool:
-    return (format.any_file or format.suggested_by(file)) and (file.named or name not in _ONLY_IF_NAMED)
+def _offer(files: list[File], name: str, format: Format, settled: Mapping[str, str], detect: bool) -> list[File]:
+    """The files that are settled to be in this format, and those that may be, marked for its reader."""
+    offered = [file for file in files if settled.get(file.name) == name] if name in settled.values() else []
+    if detect:
+        free = [file for file in files if file.name not in settled and (file.named or name not in _ONLY_IF_NAMED)]
+        offered = sorted(offered + (free if format.any_file else format.suggested(free)), key=attrgetter("name"))
+    for file in offered:
+        file.format, file.claimed = name, file.name in settled
+    return offered
 
 
 def _read(name: str, format: Format, files: list[File], reference: Run | None) -> list[Series]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
+from functools import lru_cache
 
 GROUP = "sciverify.readers"
 
@@ -20,7 +21,16 @@ def installed() -> dict[str, str]:
 
 def _may_declare_one(folder: str) -> bool:
     """Importing `importlib.metadata` would add a fifth to the time of a small job, and most have no plug-ins."""
-    for name in os.listdir(folder or ".") if os.access(os.path.join(folder, "."), os.R_OK) else ():
+    try:
+        return _declares_one(os.path.abspath(folder), os.stat(folder or ".").st_mtime_ns)
+    except OSError:
+        return False
+
+
+@lru_cache(maxsize=256)
+def _declares_one(folder: str, _changed: int) -> bool:
+    """Installing or removing a package changes its folder's time, and so has the folder searched again."""
+    for name in os.listdir(folder):
         if name.endswith((".dist-info", ".egg-info")):
             with suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as stream:
                 if GROUP.encode() in stream.read():

@@ -45,9 +45,10 @@ class Format(NamedTuple):
         module, _, attribute = self.module.partition(":")
         return attrgetter(attribute)(import_module(module)) if attribute else import_module(module)
 
-    def suggested_by(self, file: File) -> bool:
-        by_name = re.search(self.names, file.basename, re.IGNORECASE) is not None
-        return by_name or (bool(self.magic) and file.head.startswith(self.magic))
+    def suggested(self, files: Iterable[File]) -> list[File]:
+        """Those of the files whose name or first bytes suggest this format."""
+        search, magic = re.compile(self.names, re.IGNORECASE).search, self.magic
+        return [file for file in files if search(file.basename) or (magic and file.head.startswith(magic))]
 
 
 _EVERYDAY = "sciverify.readers.everyday"

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from sciverify.readers.mitgcm.records import split_records
 _NAME = re.compile(r"(?P<prefix>.+?)(?:\.(?P<suffix>-?\d{9,10}|ckpt[A-Z]))?(?P<tile>\.\d{3,4}\.\d{3,4})?")
 _AXES = ("k", "j", "i")
 _TIME_DIGITS = Printed(13)
+_shared_by_tiles = attrgetter("shape", "dtype", "records", "names", "iteration", "interval", "missing_value")
 
 
 class Tile(NamedTuple):
@@ -108,8 +110,8 @@ def _parse(tile: Tile) -> Meta:
 def _load(folder: str, prefix: str, tiles: list[Tile], labels: set[str], horizontal: Mapping[str, list[Tile]]) -> Frame:
     metas = [_parse(tile) for tile in tiles]
     meta = metas[0]
-    for tile, other in zip(tiles, metas, strict=True):
-        if other._replace(first=meta.first, size=meta.size, map2glob=meta.map2glob) != meta:
+    for tile, other in zip(tiles[1:], metas[1:], strict=True):
+        if _shared_by_tiles(other) != _shared_by_tiles(meta):
             raise ReadError(f"{tile.files[0]}: its grid, time or fields differ from those of {tiles[0].files[0]}")
     if len(tiles) > 1 and not all(tile.label for tile in tiles):
         raise ValueError("this frame is there both as a global file and per tile; remove one form")
@@ -163,19 +165,20 @@ def _layout(metas: list[Meta], leading: tuple[int, ...]) -> Layout | None:
     shape = (*leading, *metas[0].shape)
     if len(metas) == 1 and metas[0].size == metas[0].shape and not any(metas[0].first):
         return None
-    origins, sizes = [], []
-    for meta in metas:
-        first, size = (*[0] * len(leading), *meta.first), (*leading, *meta.size)
-        if meta.map2glob == (0, 1):
-            origins.append(np.array([first]))
-            sizes.append(np.array([size]))
-            continue
-        # A folded tile: its rows lie a + b*Nx apart in the flattened plane, so each row is a box.
-        rows = np.indices(size[:-1]).reshape(len(size) - 1, -1).T
-        flat = first[-2] * shape[-1] + first[-1] + rows[:, -1] * (meta.map2glob[0] + meta.map2glob[1] * shape[-1])
-        origins.append(np.column_stack([rows[:, :-1] + np.array(first[:-2], int), *np.divmod(flat, shape[-1])]))
-        sizes.append(np.tile([*[1] * (len(size) - 1), size[-1]], (len(rows), 1)))
-    return shared_layout(shape, np.concatenate(origins), np.concatenate(sizes))
+    origins, sizes = zip(*(box for meta in metas for box in _boxes(meta, leading)), strict=True)
+    return shared_layout(shape, origins, sizes)
+
+
+def _boxes(meta: Meta, leading: tuple[int, ...]) -> list[tuple[Sequence[int], Sequence[int]]]:
+    """A tile's origin and size. A folded one's rows lie a + b*Nx apart in the flattened plane, so each is a box."""
+    first, size, width = (*[0] * len(leading), *meta.first), (*leading, *meta.size), meta.shape[-1]
+    if meta.map2glob == (0, 1):
+        return [(first, size)]
+    rows = np.indices(size[:-1]).reshape(len(size) - 1, -1).T
+    flat = first[-2] * width + first[-1] + rows[:, -1] * (meta.map2glob[0] + meta.map2glob[1] * width)
+    origins = np.column_stack([rows[:, :-1] + np.array(first[:-2], int), *np.divmod(flat, width)])
+    row = (*[1] * (len(size) - 1), size[-1])
+    return [(origin, row) for origin in origins.tolist()]
 
 
 def _coordinates(
