@@ -107,3 +107,18 @@ def test_huge_loops_are_refused_without_unrolling(compare, reference, line, loop
 def test_a_bad_reference_is_a_fault_of_the_task(compare):
     with pytest.raises(sv.TaskError, match="Stim cannot parse it"):
         compare(MODEL, "error(2) D0")
+
+
+@pytest.mark.parametrize(("candidate", "reference"), [("H[a] 0", "H[b] 0"), ("M[f(1)](0.5) 0", "M[f(2)](0.5) 0")])
+def test_tags_count_in_circuits(compare, candidate, reference):
+    assert "in place of" in compare(candidate, reference).cause
+
+
+def test_arguments_are_read_in_full_and_in_order(tmp_path):
+    path = tmp_path / "c.stim"
+    path.write_text(
+        "DETECTOR\nREPEAT 11 {\nDETECTOR(0.123456789)\nSHIFT_COORDS(1)\n}\nQUBIT_COORDS(0, 7) 0\nM(0.123456789) 0"
+    )
+    fields = sv.read(path)["c.stim"].frame().fields
+    assert fields["coordinate"].to_numpy().tolist() == [*(n + 0.123456789 for n in range(11)), 11, 7]
+    assert fields["probability"].to_numpy().tolist() == [0.123456789]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
@@ -13,41 +12,38 @@ import stim
 from sciverify.data.field import Field
 from sciverify.data.run import Run, Series
 from sciverify.readers.files import File
-from sciverify.readers.stim.programs import Meaning, parse_with, program_series, read_program, shortened
+from sciverify.readers.stim.programs import Language, Meaning, program_series, shortened
 
-_ARGUMENTS = re.compile(r"(\w+)(\[[^\]]*\])?\(([^)]*)\)(.*)")
 _ANNOTATIONS = ("DETECTOR", "QUBIT_COORDS")
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
-    return program_series(files, reference, _interpret, _describe)
+    return program_series(files, reference, Language(stim.Circuit, _interpret, _describe))
 
 
-def _interpret(path: str, max_words: int) -> Meaning:
-    text, words = read_program(path, max_words)
-    circuit = parse_with(stim.Circuit, text).flattened()
+def _interpret(circuit: stim.Circuit) -> Meaning:
     structure = str(circuit).split("\n") if len(circuit) else []
     numbers: dict[str, tuple[list[float], list[int]]] = {"probability": ([], []), "coordinate": ([], [])}
+    # Stim prints only six digits of an argument. Most are detectors', which it gives quickest all at once.
+    coordinates = iter(circuit.get_detector_coordinates().values())
     for index, line in enumerate(structure):
-        match = _ARGUMENTS.match(line)
-        if match is None:
-            continue
-        # Stim prints only six digits of an argument.
-        arguments = circuit[index].gate_args_copy()
-        if match[1] == "OBSERVABLE_INCLUDE":
-            shown = f"{arguments[0]:.0f}"
-        else:
-            values, places = numbers["coordinate" if match[1] in _ANNOTATIONS else "probability"]
+        arguments = next(coordinates) if line.startswith("DETECTOR") else circuit[index].gate_args_copy()
+        if arguments and not line.startswith("OBSERVABLE_INCLUDE"):
+            values, places = numbers["coordinate" if line.startswith(_ANNOTATIONS) else "probability"]
             values += arguments
             places += [index + 1] * len(arguments)
-            shown = ", ".join("_" * len(arguments))
-        structure[index] = f"{match[1]}{match[2] or ''}({shown}){match[4]}"
+            shown = "_, " * (len(arguments) - 1) + "_"
+        elif arguments:
+            shown = f"{arguments[0]:.0f}"
+        else:
+            continue
+        structure[index] = f"{line.rpartition('(')[0]}({shown}){line.rpartition(')')[2]}"
     fields = {
         name: Field.of(np.array(values, np.float64), axes=(name,), coordinates=partial(_places, name, places))
         for name, (values, places) in numbers.items()
     }
     sizes = {name: getattr(circuit, f"num_{name}") for name in ("qubits", "measurements", "detectors", "observables")}
-    return Meaning(sizes, structure, fields, words)
+    return Meaning(sizes, structure, fields)
 
 
 def _places(axis: str, places: list[int]) -> dict[str, Field]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,16 @@ import stim
 from sciverify.data.field import Field
 from sciverify.data.run import Run, Series
 from sciverify.readers.files import File
-from sciverify.readers.stim.programs import MAX_WORDS, Meaning, parse_with, program_series, read_program, shortened
+from sciverify.readers.stim.programs import (
+    MAX_WORDS,
+    Language,
+    Meaning,
+    parse_with,
+    program_series,
+    read_program,
+    shortened,
+)
+from sciverify.readers.text import parse_numbers
 
 _ERROR = re.compile(r"\nerror(?:\[[^\]\n]*\])?\(([^)]*)\)(.*)")
 
@@ -27,31 +38,29 @@ class Model(NamedTuple):
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
-    return program_series(files, reference, _interpret, _describe)
+    return program_series(files, reference, Language(stim.DetectorErrorModel, _interpret, _describe))
 
 
 def parse(path: str) -> Model:
     """A model with its loops unrolled and its errors merged. Raises ValueError."""
-    return _merged(read_program(path, MAX_WORDS)[0])
+    return _merged(parse_with(stim.DetectorErrorModel, read_program(path, MAX_WORDS)[0]).flattened())
 
 
-def _merged(text: str) -> Model:
-    model = parse_with(stim.DetectorErrorModel, text)
+def _merged(model: stim.DetectorErrorModel) -> Model:
     column = _Columns(model.num_detectors).__getitem__
     errors: dict[tuple[int, ...], float] = {}
     # Stim prints probabilities in full, and reading its text is several times faster than walking its objects.
-    for number, targets in _ERROR.findall(f"\n{model.flattened()}".replace(" ^", "")):
-        bits = sorted(map(column, targets.split()))
+    found = _ERROR.findall(f"\n{model}".replace(" ^", ""))
+    chances = parse_numbers([number for number, _ in found]).tolist()
+    for chance, (_, targets) in zip(chances, found, strict=True):
+        bits = tuple(sorted(map(column, targets.split())))
         if len(set(bits)) < len(bits):
-            bits = _without_pairs(bits)
-        key, chance = tuple(bits), float(number)
-        other = errors.get(key, 0.0)
-        errors[key] = chance * (1 - other) + other * (1 - chance)
-    return Model(
-        model.num_detectors,
-        model.num_observables,
-        {bits: errors[bits] for bits in sorted(errors) if bits and errors[bits]},
-    )
+            bits = tuple(bit for bit, count in Counter(bits).items() if count % 2)
+        other = errors.get(bits, 0.0)
+        errors[bits] = chance * (1 - other) + other * (1 - chance)
+    errors.pop((), None)
+    possible = filter(itemgetter(1), errors.items())
+    return Model(model.num_detectors, model.num_observables, dict(sorted(possible, key=itemgetter(0))))
 
 
 class _Columns(dict[str, int]):
@@ -64,19 +73,11 @@ class _Columns(dict[str, int]):
         return self.setdefault(target, int(target[1:]) + self.detectors * (target[0] == "L"))
 
 
-def _without_pairs(bits: list[int]) -> list[int]:
-    odd: set[int] = set()
-    for bit in bits:
-        odd ^= {bit}
-    return sorted(odd)
-
-
-def _interpret(path: str, max_words: int) -> Meaning:
-    text, words = read_program(path, max_words)
-    detectors, observables, errors = model = _merged(text)
+def _interpret(unrolled: stim.DetectorErrorModel) -> Meaning:
+    detectors, observables, errors = model = _merged(unrolled)
     chances = np.fromiter(errors.values(), np.float64, len(errors))
     fields = {"probability": Field.of(chances, axes=("error",), coordinates=partial(_places, model))}
-    return Meaning({"detectors": detectors, "observables": observables}, list(errors), fields, words)
+    return Meaning({"detectors": detectors, "observables": observables}, list(errors), fields)
 
 
 def _places(model: Model) -> dict[str, Field]:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import marshal
-import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from sciverify.data.access import read_bytes
-from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.isolation import before_native_parser
 from sciverify.data.run import Entry, Frame, Run, Series
@@ -34,17 +31,26 @@ class Meaning(NamedTuple):
         sizes: Counts, such as that of the detectors.
         structure: All that must be equal exactly, item by item: strings, or tuples of integers.
         fields: The real numbers that go with those items.
-        words: The length of the text with every loop unrolled.
     """
 
     sizes: dict[str, int]
     structure: list[Any]
     fields: dict[str, Field]
+
+
+class Language(NamedTuple):
+    """Stim's parser; the meaning of what it gives, once unrolled; and how a candidate's structure differs."""
+
+    constructor: Callable[[str], Any]
+    interpret: Callable[[Any], Meaning]
+    describe: Callable[[Meaning, Meaning], str]
+
+
+class _Reference(NamedTuple):
+    unrolled: Any
     words: int
-
-
-Interpret = Callable[[str, int], Meaning]
-Describe = Callable[[Meaning, Meaning], str]
+    meaning: Meaning
+    frame: Frame
 
 
 def read_program(path: str, max_words: int | None) -> tuple[str, int]:
@@ -53,7 +59,9 @@ def read_program(path: str, max_words: int | None) -> tuple[str, int]:
     if "\0" in text:
         raise ValueError("the file has a NUL byte, so it is not text in UTF-8")
     passes, words, before = [1], 0, ""
-    for piece in re.split(r"([{}])", _TAG_OR_COMMENT.sub(_blanked, text)):
+    # Most text has neither comments nor tags in loops, and searching it would take longer than parsing it.
+    bare = _TAG_OR_COMMENT.sub(_blanked, text) if "#" in text or ("{" in text and "[" in text) else text
+    for piece in bare.replace("{", "\0{\0").replace("}", "\0}\0").split("\0"):
         if piece == "{":
             head = before.rstrip()
             count = head[len(head.rstrip("0123456789")) :].lstrip("0")[:20]
@@ -75,38 +83,38 @@ def _blanked(match: re.Match[str]) -> str:
     return "" if match[0][0] == "#" else " " * (len(match[0]) // 16)
 
 
-def program_series(
-    files: list[File], reference: Run | None, interpret: Interpret, describe: Describe
-) -> Iterator[Series]:
-    """A series for each file. `describe` says how a candidate's structure differs from the reference's."""
-    find_partner = partner_finder(reference, "meaning")
+def program_series(files: list[File], reference: Run | None, language: Language) -> Iterator[Series]:
+    """A series for each file."""
+    find_partner = partner_finder(reference, "program")
     for file in files:
-        if unknown := file.options.keys() - {"format"}:
-            raise TaskError(f"{file.name}: the format {file.format} has no option {min(unknown)!r}")
         partner = find_partner(file.name)
         if partner is None:
-            meaning = cache(partial(interpret, file.path, MAX_WORDS))
-            loader, terms = partial(_load_reference, meaning), {"meaning": meaning, "path": file.path}
+            program = cache(partial(_read_reference, file.path, language))
+            loader, terms = partial(_load_reference, program), {"program": program}
         else:
-            loader, terms = partial(_load_candidate, file, partner, interpret, describe), {}
+            loader, terms = partial(_load_candidate, file.path, partner.terms["program"], language), {}
         yield Series(file.name, file.format, {None: Entry((file.name,), loader)}, terms=terms)
 
 
-def _load_reference(meaning: Callable[[], Meaning]) -> Frame:
-    return _frame(meaning(), "none")
+def _read_reference(path: str, language: Language) -> _Reference:
+    text, words = read_program(path, MAX_WORDS)
+    unrolled = parse_with(language.constructor, text).flattened()
+    return _Reference(unrolled, words, meaning := language.interpret(unrolled), _frame(meaning, "none"))
 
 
-def _load_candidate(file: File, partner: Series, interpret: Interpret, describe: Describe) -> Frame:
-    ours = partner.terms["meaning"]()
-    if file.format == partner.format and _same_bytes(file.path, partner.terms["path"]):
-        return _frame(ours, "none")
-    theirs = interpret(file.path, min(_SPARE_WORDS + _SPARE_FACTOR * ours.words, MAX_WORDS))
-    return _frame(theirs, "none" if theirs.structure == ours.structure else describe(theirs, ours))
+def _load_reference(program: Callable[[], _Reference]) -> Frame:
+    return program().frame
 
 
-def _same_bytes(*paths: str) -> bool:
-    """`filecmp` would remember its answer for files that were rewritten within one tick of the clock."""
-    return len(set(map(os.path.getsize, paths))) == 1 and len(set(map(read_bytes, paths))) == 1
+def _load_candidate(path: str, program: Callable[[], _Reference], language: Language) -> Frame:
+    ours = program()
+    text, _ = read_program(path, min(_SPARE_WORDS + _SPARE_FACTOR * ours.words, MAX_WORDS))
+    unrolled = parse_with(language.constructor, text).flattened()
+    if unrolled == ours.unrolled:
+        return ours.frame
+    theirs = language.interpret(unrolled)
+    same = theirs.structure == ours.meaning.structure
+    return _frame(theirs, "none" if same else language.describe(theirs, ours.meaning))
 
 
 def _frame(meaning: Meaning, difference: str) -> Frame:
