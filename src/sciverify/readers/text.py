@@ -22,6 +22,7 @@ DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
 _ROWS_AT_ONCE = 4096
 _CHARACTERS_AT_ONCE = 1 << 20
+_BYTES_IN_CACHE = 1 << 17  # the tokens of more text than this leave the processor's cache
 # Loading Numba takes as long as parsing about this much text without it.
 _TEXT_THAT_REPAYS_NUMBA = 100 << 20
 _TEXT_THAT_REPAYS_KERNEL = 256 << 10  # once Numba itself is loaded
@@ -84,30 +85,37 @@ def parse_plain_rows(text: str, width: int, delimiter: str = " ", fortran: bool 
     """
     if not text.isascii() or "\0" in text or (not fortran and ("d" in text or "D" in text)):
         return None
-    text = text if text.endswith("\n") else f"{text}\n"
-    expect_text(_text_seen + len(text))
+    data = (text if text.endswith("\n") else f"{text}\n").encode()
+    characters = np.frombuffer(data, np.uint8)
+    if (count := np.count_nonzero(characters == ord("\n"))) * width > len(data):
+        return None
+    columns = np.empty((width, count))
+    expect_text(_text_seen + len(data))
     if _use_kernel():
         from sciverify.readers import text_kernel
 
-        data = np.frombuffer(text.encode(), np.uint8)
-        if (count := np.count_nonzero(data == ord("\n"))) * width > len(text):
-            return None
-        columns = np.empty((width, count))
-        if text_kernel.parse_rows(data, ord(delimiter), columns.view(np.uint64), text_kernel.POWERS):
+        if text_kernel.parse_rows(characters, ord(delimiter), columns.view(np.uint64), text_kernel.POWERS):
             return columns
-    # One split for all lines, with a mark in place of each line end to check the widths by.
-    tokens = text.replace("\n", f"{delimiter}\0{delimiter}").split(None if delimiter == " " else delimiter)
-    if delimiter != " ":
-        tokens.pop()
-    marks = tokens[width :: width + 1]
+    stream, done = io.BytesIO(data), 0
+    while lines := stream.read(_BYTES_IN_CACHE) + stream.readline():
+        try:
+            rows = _split_rows(lines, width, delimiter.encode(), fortran)
+        except ValueError:
+            return None
+        columns[:, done : (done := done + len(rows))] = rows.T
+    return columns
+
+
+def _split_rows(lines: bytes, width: int, delimiter: bytes, fortran: bool) -> np.ndarray:
+    """One split for all lines, with a mark in place of each line end to check the widths by. Raises ValueError."""
+    marked = lines.replace(b"\n", delimiter + b"\0" + delimiter)
+    count = (len(marked) - len(lines)) // 2
+    tokens = marked.split() if delimiter == b" " else marked.split(delimiter)[:-1]
+    if len(tokens) != count * (width + 1) or tokens[width :: width + 1] != [b"\0"] * count:
+        raise ValueError("the lines differ in width")
     del tokens[width :: width + 1]
-    if marks.count("\0") != len(marks) or len(tokens) != len(marks) * width or len(marks) != text.count("\n"):
-        return None
-    try:
-        on_fail = _fortran_real if fortran else fastnumbers.RAISE
-        return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=on_fail).reshape(-1, width).T.copy()
-    except ValueError:
-        return None
+    on_fail = (lambda token: _fortran_real(token.decode().strip())) if fortran else fastnumbers.RAISE
+    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=on_fail).reshape(count, width)
 
 
 def _use_kernel() -> bool:

@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, filterfalse, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sciverify.data import limits
@@ -47,7 +48,7 @@ class Dialect(NamedTuple):
             cells = line.split(self.delimiter)
             if '"' in line:
                 cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
-            return [cell.strip() for cell in cells]
+            return list(map(str.strip, cells))
         if '"' in line:
             return [quoted or bare for quoted, bare in _QUOTED_OR_BARE.findall(line)]
         return (_TOUCHING.sub(" ", line) if "-" in line else line).split()
@@ -55,6 +56,9 @@ class Dialect(NamedTuple):
     def pointed(self, text: str) -> str:
         """With a point as the decimal mark. A point that was there, which groups thousands, is no number after this."""
         return text if self.decimal == "." else text.translate(_SWAP_MARKS)
+
+    def all_pointed(self, cells: Iterable[str]) -> list[str]:
+        return list(cells if self.decimal == "." else map(self.pointed, cells))
 
 
 class Shape(NamedTuple):
@@ -78,10 +82,8 @@ class Shape(NamedTuple):
     short: int | None = None
 
     def fits(self, row: Sequence[str]) -> bool:
-        return len(row) == len(self.numeric) and all(
-            not numeric or cell in GAPS or is_number(self.dialect.pointed(cell))
-            for cell, numeric in zip(row, self.numeric, strict=True)
-        )
+        numbers = self.dialect.all_pointed(filterfalse(GAPS.__contains__, compress(row, self.numeric)))
+        return len(row) == len(self.numeric) and all(map(is_number, numbers))
 
     @property
     def merit(self) -> tuple[float, bool, int]:
@@ -89,6 +91,12 @@ class Shape(NamedTuple):
         fitting = sum(map(self.fits, self.rows[:_ROWS_JUDGED])) / len(self.rows[:_ROWS_JUDGED])
         numbers = 0 if fitting > 0.5 else sum(bool(is_number(self.dialect.pointed(cell))) for cell in self.rows[0])
         return (fitting > 0.5) * sum(self.numeric) / len(self.numeric), bool(self.names) and not self.commented, numbers
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+    is_comment: bool
 
 
 def is_comment(line: str) -> bool:
@@ -102,121 +110,153 @@ def is_blank(line: str) -> bool:
 def has_no_rows(path: str) -> bool:
     """Whether the file holds at most a title, a header and units."""
     lines = [
-        line
-        for _, line in _first_lines(path, 0)
-        if not is_comment(line) and not all(map(_UNIT, re.split(r"[,;|\s]+", line)))
+        line.text
+        for line in _first_lines(path, 0)
+        if not line.is_comment and not all(map(_UNIT, re.split(r"[,;|\s]+", line.text)))
     ]
     return len(lines) < 2 or [line for line in lines if _SEPARATED(line)] == lines[-1:]
 
 
 def find_shape(path: str, options: Mapping[str, Any], model: Shape | None = None) -> Shape | None:
     """None if the first lines hold no rows with numbers. The reference's shape, `model`, settles what is in doubt."""
-    lines = _first_lines(path, options.get("skip_lines", 0))
-    text = "".join(line for _, line in lines if not is_comment(line))
+    skipped = options.get("skip_lines", 0)
+    lines = _first_lines(path, skipped)
+    judge = _best_shape_of_reference if model is None else _best_shape
+    shape = judge(lines, options.get("delimiter"), options.get("decimal"), model)
+    return shape._replace(start=skipped) if shape and shape.start == lines[0].number else shape
+
+
+def _best_shape(
+    lines: Sequence[_Line], delimiter: str | None, decimal: str | None, model: Shape | None
+) -> Shape | None:
+    text = "".join(line.text for line in lines if not line.is_comment)
     dialects = [
-        Dialect(delimiter, decimal)
-        for delimiter in ([options["delimiter"]] if "delimiter" in options else DELIMITERS)
-        for decimal in options.get("decimal", ".,")
-        if (delimiter in text or delimiter == options.get("delimiter", " "))
-        and (decimal == "." or "decimal" in options or ("," in text and (delimiter != "," or '"' in text)))
+        Dialect(separator, mark)
+        for separator in delimiter or DELIMITERS
+        for mark in decimal or ".,"
+        if (separator in text or separator == (delimiter or " "))
+        and (mark == "." or decimal or ("," in text and (separator != "," or '"' in text)))
     ]
     if model is not None:
         dialects.sort(key=lambda dialect: dialect != model.dialect)
-    shapes = [shape for dialect in dialects if (shape := _shape(lines, dialect, model))]
-    if not shapes:
+    ranked = []
+    for shape in filter(None, (_shape(lines, dialect, model) for dialect in dialects)):
+        as_wide, merit = model is None or len(shape.numeric) == len(model.numeric), shape.merit
+        ranked.append(((as_wide, merit), shape))
+        # All columns are numbers, and no line is left that another dialect could take for a header.
+        if as_wide and merit[0] == 1 and (merit[1] or (not shape.title and shape.fits(shape.rows[0]))):
+            break
+    if not ranked:
         return None
-    best = max(shapes, key=lambda shape: (model is not None and len(shape.numeric) == len(model.numeric), shape.merit))
-    marked = [cell for row in best.rows for cell in row if "," in cell and _COMMA_NUMBER(cell)]
-    settled = "decimal" in options or best.dialect.delimiter == ";" or (model and model.dialect == best.dialect)
-    if best.dialect.decimal == "," and not settled and marked and all(map(_THOUSANDS, marked)):
-        raise ValueError(f"the comma in {marked[0]} may mark decimals or thousands; set `decimal` in a [[read]] table")
-    return best._replace(start=options.get("skip_lines", 0)) if best.start == lines[0][0] else best
+    _, best = max(ranked, key=itemgetter(0))
+    settled = decimal or best.dialect.delimiter == ";" or (model and model.dialect == best.dialect)
+    if best.dialect.decimal == "," and not settled:
+        marked = [cell for row in best.rows for cell in row if _COMMA_NUMBER(cell)]
+        if marked and all(map(_THOUSANDS, marked)):
+            raise ValueError(
+                f"the comma in {marked[0]} may mark decimals or thousands; set `decimal` in a [[read]] table"
+            )
+    return best
 
 
-def _first_lines(path: str, skipped: int) -> list[tuple[int, str]]:
+# A reference is judged when it is listed, when it is read, and again for its candidate.
+_best_shape_of_reference = lru_cache(maxsize=1)(_best_shape)
+
+
+def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
+    """Those that are not blank, as far as a sample of the rows."""
     lines, rows, characters, total = [], 0, 0, 0
     with open_text(path) as stream:
-        for number, line in islice(enumerate(bounded_lines(stream)), skipped, None):
-            if (total := total + len(line) + 16) > limits.MAX_HEADER_BYTES and not rows:
+        for number, text in islice(enumerate(bounded_lines(stream)), skipped, None):
+            if (total := total + len(text) + 16) > limits.MAX_HEADER_BYTES and not rows:
                 break
-            if not is_blank(line):
-                lines.append((number, line.rstrip("\n")))
-                if not is_comment(line):
-                    rows, characters = rows + 1, characters + len(line)
+            if not is_blank(text):
+                lines.append(line := _Line(number, text.rstrip("\n"), is_comment(text)))
+                if not line.is_comment:
+                    rows, characters = rows + 1, characters + len(text)
             if rows >= SAMPLE or (rows > 3 and characters > _SAMPLE_CHARACTERS) or total > 2 * limits.MAX_HEADER_BYTES:
                 break
-    return lines
+    return tuple(lines)
 
 
-def _shape(lines: list[tuple[int, str]], dialect: Dialect, model: Shape | None) -> Shape | None:
-    content = [(number, line, dialect.cells(line)) for number, line in lines if not is_comment(line)]
-    marks = [_numbers_in(dialect.pointed("\n".join(cells)).translate(DIGITS_AS_ZEROS)) for _, _, cells in content]
-    widths = Counter(len(row) for row in marks if any(row))
+def _shape(lines: Sequence[_Line], dialect: Dialect, model: Shape | None) -> Shape | None:
+    content = [line for line in lines if not line.is_comment]
+    rows = [dialect.cells(line.text) for line in content]
+    marks = _numbers_in(content, dialect)
+    widths = Counter(map(len, filter(any, marks)))
     # Cutting `0,5;1,5` at its commas gives a number too.
-    if not widths or 2 * sum(any(map(_UNCUT, cells)) for _, _, cells in content[-3:]) > len(content[-3:]):
+    if not widths or 2 * sum(any(map(_UNCUT, cells)) for cells in rows[-3:]) > len(rows[-3:]):
         return None
     width = max(widths, key=lambda width: (widths[width], width))
-    typical = [
-        (cells, row) for (_, _, cells), row in zip(content, marks, strict=True) if len(row) == width and any(row)
-    ]
-    # A header can hold numbers and a first row a bad one, so a column's kind is that of most of its cells.
-    numeric = [
-        2 * sum(row[column] or _stands_for_number(cells[column]) for cells, row in typical) >= len(typical)
-        for column in range(width)
-    ]
-    shape = Shape(dialect, 0, [], False, numeric, [], [])
-    named = next(
-        (index for index, row in enumerate(marks) if not any(row) and _header([content[index][2]], width, None) == 0),
-        len(content),
-    )
-    first = next(
-        (
-            index
-            for index, ((_, _, cells), row) in enumerate(zip(content, marks, strict=True))
-            if (any(row) and shape.fits(cells)) or _is_damaged_row(cells, row, width, index, named)
-        ),
-        None,
-    )
+    shape = Shape(dialect, 0, [], False, _numeric_columns(rows, marks, width), [], [])
+    header, first = _header_and_first_row(content, rows, marks, shape, model)
     if first is None:
         return None
-    header = _header([cells for _, _, cells in content[:first]], width, model)
-    if header is not None:
-        while first > header + 1 and shape.fits(content[first - 1][2]):  # rows in which every number is missing
-            first -= 1
-        # Below the header, a line with a number is a row, unless it states that number.
-        first = next(
-            (index for index in range(header + 1, first) if any(marks[index]) and not {*"=:"} & {*content[index][1]}),
-            first,
-        )
-    start = _first_row(lines, shape, -1 if header is None else content[header][0], content[first][0])
-    names = content[header][2] if header is not None else []
+    start = _first_row(lines, shape, -1 if header is None else content[header].number, content[first].number)
     if header is None:
-        names = _commented_header((line for number, line in lines if number < start), dialect, width)
+        names = _commented_header((line for line in lines if line.number < start), dialect, width)
     else:
-        start = max(number for number, _ in lines if number < start) + 1  # empty rows may come first
-    title = [line for index, (_, line, _) in enumerate(content[:first]) if index != header]
-    rows, short = [cells for _, _, cells in content[first:]], None
+        names = rows[header]
+        start = max(line.number for line in lines if line.number < start) + 1  # empty rows may come first
+    title = [line.text for index, line in enumerate(content[:first]) if index != header]
+    rows, short = rows[first:], None
     # As in a table of errors, whose first row has no order of convergence.
     if names and 1 < len(rows[0]) < width and shape.fits(padded := rows[0] + [""] * (width - len(rows[0]))):
-        rows[0], short = padded, content[first][0] + 1
-    return Shape(dialect, start, names, header is None, numeric, title, rows, short)
+        rows[0], short = padded, content[first].number + 1
+    return Shape(dialect, start, names, header is None, shape.numeric, title, rows, short)
 
 
-def _first_row(lines: list[tuple[int, str]], shape: Shape, header: int, start: int) -> int:
+def _numbers_in(lines: Sequence[_Line], dialect: Dialect) -> list[list[bool]]:
+    """Which cells are numbers. With their digits as zeros, most lines ask the same question."""
+    kinds = "".join(f"{line.text}\n" for line in lines).translate(DIGITS_AS_ZEROS).split("\n")[:-1]
+    marks = {kind: [bool(is_number(dialect.pointed(cell))) for cell in dialect.cells(kind)] for kind in {*kinds}}
+    return [marks[kind] for kind in kinds]
+
+
+def _numeric_columns(rows: list[list[str]], marks: list[list[bool]], width: int) -> list[bool]:
+    """A header can hold numbers and a first row a bad one, so a column's kind is that of most of its cells."""
+    typical = [index for index, row in enumerate(marks) if len(row) == width and any(row)]
+    return [
+        all(column)
+        or 2 * sum(marks[index][place] or _stands_for_number(rows[index][place]) for index in typical) >= len(typical)
+        for place, column in enumerate(zip(*(marks[index] for index in typical), strict=True))
+    ]
+
+
+def _header_and_first_row(
+    content: list[_Line], rows: list[list[str]], marks: list[list[bool]], shape: Shape, model: Shape | None
+) -> tuple[int | None, int | None]:
+    """Their places among the lines that are not comments."""
+    width, places = len(shape.numeric), range(len(rows))
+    named = next((at for at in places if not any(marks[at]) and _could_be_header(rows[at], width)), len(rows))
+    starts = (
+        at
+        for at in places
+        if (any(marks[at]) and shape.fits(rows[at])) or _is_damaged_row(rows[at], marks[at], width, at, named)
+    )
+    if (first := next(starts, None)) is None:
+        return None, None
+    # The last line of names, which a line of units may follow; or the last that has the reference's names.
+    headers = [at for at in range(first) if _could_be_header(rows[at], width)]
+    if not headers:
+        return None, first
+    header = max(headers, key=lambda at: (model is not None and {*rows[at]} == {*model.names}, at))
+    while first > header + 1 and shape.fits(rows[first - 1]):  # rows in which every number is missing
+        first -= 1
+    # Below the header, a line with a number is a row, unless it states that number.
+    below = (at for at in range(header + 1, first) if any(marks[at]) and not {*"=:"} & {*content[at].text})
+    return header, next(below, first)
+
+
+def _first_row(lines: Sequence[_Line], shape: Shape, header: int, start: int) -> int:
     """The line of the first row: `start`, unless rows whose labels begin like comments come just before it."""
-    for number, line in reversed([] if shape.numeric[0] else [one for one in lines if header < one[0] < start]):
-        if not is_comment(line):
+    for line in reversed([] if shape.numeric[0] else [one for one in lines if header < one.number < start]):
+        if not line.is_comment:
             break
-        cells = shape.dialect.cells(line)
+        cells = shape.dialect.cells(line.text)
         if shape.fits(cells) and cells[0] not in COMMENTS and any(is_number(shape.dialect.pointed(c)) for c in cells):
-            start = number
+            start = line.number
     return start
-
-
-@lru_cache(maxsize=SAMPLE)
-def _numbers_in(cells: str) -> list[bool]:
-    """Which cells, one on each line, are numbers. With their digits as zeros, most rows ask the same question."""
-    return [bool(is_number(cell)) for cell in cells.split("\n")]
 
 
 def _stands_for_number(cell: str) -> bool:
@@ -240,22 +280,17 @@ def _is_damaged_row(cells: list[str], marks: list[bool], width: int, index: int,
     return bool(marks) and marks[0] and 2 * sum(marks) >= len(marks)
 
 
-def _header(above: list[list[str]], width: int, model: Shape | None) -> int | None:
-    """The last line of names with a cell for each column. A line of units may follow it."""
-    fitting = [
-        index
-        for index, cells in enumerate(above)
-        if len(cells) == width
+def _could_be_header(cells: list[str], width: int) -> bool:
+    return (
+        len(cells) == width
         and "=" not in cells
         and 2 * sum(cell not in GAPS for cell in cells) >= width
         and not all(map(_UNIT, cells))
-    ]
-    known = [index for index in fitting if model is not None and {*above[index]} == {*model.names}]
-    return (known or fitting)[-1] if fitting else None
+    )
 
 
-def _commented_header(lines: Iterable[str], dialect: Dialect, width: int) -> list[str]:
-    comments = [line.lstrip("".join(COMMENTS) + " \t") for line in lines if is_comment(line)]
+def _commented_header(lines: Iterable[_Line], dialect: Dialect, width: int) -> list[str]:
+    comments = [line.text.lstrip("".join(COMMENTS) + " \t") for line in lines if line.is_comment]
     for line in reversed([line for line in comments if re.search(r"\w", line)][-2:]):
         for names in (dialect.cells(line), line.split()):
             if len(names) == width and not all(map(_UNIT, names)) and not any(map(is_number, names)):

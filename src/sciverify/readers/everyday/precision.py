@@ -15,63 +15,69 @@ import numpy as np
 from sciverify.data.field import Printed
 
 SAMPLE = 60
-_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)(?:[eEdDqQ]([+-]?\d+)|([+-]\d{3}))?")
+_REALS = re.compile(r"^[+-]?(?=\.?\d)(\d*+)\.?(\d*+)(?:[eEdDqQ]([+-]?\d+)|([+-]\d{3}))?$", re.MULTILINE).findall
 _ROUND_TRIP_DIGITS = 16
 _LEAST_DECIMALS, _LEAST_LAST_DIGITS = 4, 3
 
 
-class _Token(NamedTuple):
-    digits: str
-    decimals: int
-    exponent: int | None
+Form = tuple[int, bool]
+"""A number's count of decimals, and whether it has an exponent."""
+
+
+class _Sample(NamedTuple):
+    """For each finite number of a column: its significant digits, its count of decimals, and its exponent as text."""
+
+    digits: list[str]
+    decimals: list[int]
+    exponents: list[str]
+
+    @classmethod
+    def of(cls, tokens: Sequence[str]) -> _Sample:
+        parts = _REALS("\n".join(tokens))
+        return cls(
+            [(whole + fraction).lstrip("0") for whole, fraction, _, _ in parts],
+            [len(fraction) for _, fraction, _, _ in parts],
+            [lettered or bare for _, _, lettered, bare in parts],
+        )
 
     @property
-    def form(self) -> tuple[int, bool]:
-        return self.decimals, self.exponent is not None
+    def form(self) -> Form | None:
+        """The form that all have, if there is one."""
+        forms = set(zip(self.decimals, map(bool, self.exponents), strict=True))
+        return forms.pop() if len(forms) == 1 else None
 
     @property
     def formatted(self) -> bool:
-        """Whether the shortest form would be different: no padding zero, and no exponent near 0."""
-        if self.exponent is not None and -5 < self.exponent < 5:
-            return True
-        return self.decimals > 1 and self.digits[-1:] in ("", "0")
+        """Whether some number's shortest form would be different: it has no padding zero, and no exponent near 0."""
+        return any(
+            (exponent and -5 < int(exponent[:9]) < 5) or (decimals > 1 and digits[-1:] in ("", "0"))
+            for digits, decimals, exponent in zip(*self, strict=True)
+        )
 
 
 def is_whole(tokens: Sequence[str]) -> bool:
     return all(token.lstrip("+-").isdecimal() for token in tokens)
 
 
-def form_of(token: str) -> tuple[int, bool] | None:
-    """A number's count of decimals, and whether it has an exponent."""
-    return next((parsed.form for parsed in _parsed([token])), None)
+def form_of(token: str) -> Form | None:
+    return _Sample.of([token]).form
 
 
 def earned_precisions(columns: Sequence[Sequence[str]]) -> list[Printed | None]:
     """From a sample of each column. `keeps_to` must confirm the result for all its values."""
-    parsed = [_parsed(tokens) for tokens in columns]
-    uniform = [tokens[0].form if len({token.form for token in tokens}) == 1 else None for tokens in parsed]
-    proven = {
-        form for form, tokens in zip(uniform, parsed, strict=True) if form and any(one.formatted for one in tokens)
-    }
-    return [_precision(tokens, form, form in proven) for tokens, form in zip(parsed, uniform, strict=True)]
+    samples = [(sample, sample.form) for sample in map(_Sample.of, columns)]
+    proven = {form for sample, form in samples if form and sample.formatted}
+    return [_precision(sample, form, form in proven) for sample, form in samples]
 
 
-def _parsed(tokens: Sequence[str]) -> list[_Token]:
-    return [
-        _Token((match[1] + match[2]).lstrip("0"), len(match[2]), int(power[:9]) if power else None)
-        for match in map(_REAL.fullmatch, tokens)
-        if match and (match[1] or match[2])
-        for power in [match[3] or match[4]]
-    ]
-
-
-def _precision(tokens: list[_Token], form: tuple[int, bool] | None, proven: bool) -> Printed | None:
-    digits = max((len(token.digits) for token in tokens), default=0)
+def _precision(sample: _Sample, form: Form | None, proven: bool) -> Printed | None:
+    digits = max(map(len, sample.digits), default=0)
     fixed = form is not None and not form[1]
     if not proven:
-        fullest = [token for token in tokens if fixed or len(token.digits) == digits]
-        varied = len({token.digits[-1:] for token in fullest if token.decimals >= _LEAST_DECIMALS})
-        if varied < _LEAST_LAST_DIGITS or 2 * len(fullest) < sum(bool(token.digits) for token in tokens):
+        numbers = zip(sample.digits, sample.decimals, strict=True)
+        fullest = [(own, decimals) for own, decimals in numbers if fixed or len(own) == digits]
+        varied = len({own[-1:] for own, decimals in fullest if decimals >= _LEAST_DECIMALS})
+        if varied < _LEAST_LAST_DIGITS or 2 * len(fullest) < sum(map(bool, sample.digits)):
             return None
     if form is not None and fixed:
         return Printed(_ROUND_TRIP_DIGITS, form[0]) if form[0] else None
@@ -84,9 +90,9 @@ def keeps_to(values: np.ndarray, printed: Printed) -> bool:
     if printed.decimals is not None:
         units = values * np.float64(10) ** printed.decimals
     else:
-        decades = np.log10(np.abs(values).clip(1e-290, 1e308))
+        decades = np.log10(np.minimum(np.maximum(np.abs(values), 1e-290), 1e308))
         units = values * _POWERS.take(printed.digits - 1 + 320 - np.floor(decades).astype(np.intp), mode="clip")
-    return not (np.abs(units - np.rint(units)) > 1e-15 * np.abs(units).clip(min=1e5)).any()
+    return not (np.abs(units - np.rint(units)) > 1e-15 * np.maximum(np.abs(units), 1e5)).any()
 
 
 _POWERS = np.array([float(f"1e{power}") for power in range(-320, 309)])

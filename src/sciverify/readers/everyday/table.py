@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -200,7 +201,7 @@ def _names(shape: Shape, file: File, ours: Shape | None) -> list[str]:
 def _columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None, list[int]]:
     places = [place for place, numeric in enumerate(shape.numeric) if numeric]
     sample = [row for row in shape.rows if len(row) == len(shape.numeric)]
-    tokens = [[shape.dialect.pointed(row[place]) for row in sample] for place in places]
+    tokens = [shape.dialect.all_pointed(map(itemgetter(place), sample)) for place in places]
     printed = earned_precisions(tokens) if is_reference else [None] * len(places)
     spill = Spill()
     numbers = {
@@ -280,7 +281,7 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
         if not GAPS.isdisjoint(tokens):
             gaps.add(index)
             tokens = ["nan" if token in GAPS else token for token in tokens]
-        tokens = list(map(shape.dialect.pointed, tokens))
+        tokens = shape.dialect.all_pointed(tokens)
         try:
             values[index, : len(rows)] = parse_numbers(tokens)
         except ValueError:
