@@ -1,8 +1,11 @@
 import io
 import struct
+import threading
+import zipfile
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import sciverify as sv
 
@@ -132,3 +135,51 @@ def test_a_bad_read_table_is_a_fault_of_the_task(put, options, message):
     path = put("u.bin", GRID.tobytes())
     with pytest.raises(sv.TaskError, match=message):
         sv.compare(path, path, rubric=raw(**options))
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format")
+@pytest.mark.parametrize(
+    "names", [["\N{GREEK SMALL LETTER RHO}", "\xe9"], [f"member{n}" for n in range(1000)]], ids=len
+)
+def test_records_with_any_names(put, values, names):
+    np.save(path := put("a.npy"), np.ones(1, [(name, "f8") for name in names]))
+    assert values(path) == {name: [1.0] for name in names}
+
+
+def test_nothing_in_an_archive_is_passed_over(put):
+    def write(name, value):
+        np.save(inner := put("inner.npy"), [value])
+        with zipfile.ZipFile(path := put(name), "w") as archive:
+            archive.write(inner, "u")
+            archive.writestr("notes.txt", "1.5")
+        return path
+
+    result = sv.compare(write("c.npz", 2.0), write("r.npz", 1.0))
+    assert [finding.field for finding in result.failures] == ["u"]
+    assert "r.npz/notes.txt" in result.not_compared
+
+
+def test_a_member_of_a_record_hides_no_array(put):
+    np.savez(path := put("a.npz"), **{"p/m": [1.0], "p": np.ones(1, [("m", "f8")])})
+    with pytest.raises(sv.ReadError, match="both named 'p/m'"):
+        sv.read(path)
+
+
+def test_a_sparse_matrix_is_not_its_transpose(put):
+    matrix = sparse.csr_array([[1.0, 2.0], [0.0, 3.0]])
+    sparse.save_npz(reference := put("r.npz"), matrix)
+    sparse.save_npz(candidate := put("c.npz"), matrix.T)
+    assert sv.compare(reference, reference).passed
+    assert "'csc'" in sv.compare(candidate, reference).cause
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_long_compressed_member_is_read_to_its_end(put, monkeypatch, threads):
+    monkeypatch.setenv("SCIVERIFY_THREADS", threads)
+    array = np.arange(700_000.0) // 100
+    np.savez_compressed(path := put("a.npz"), u=array)
+    running = threading.active_count()
+    assert sv.compare(path, {"u": array}).passed
+    array[-1] += 1
+    assert not sv.compare(path, {"u": array}).passed
+    assert threading.active_count() == running

@@ -48,3 +48,26 @@ def test_an_overshoot_of_the_valid_range_is_data(nc):
 def test_the_type_of_a_range_says_whether_it_is_packed(nc, values, valid_range):
     path = nc("a.nc", u=("x", np.int16([100, 900, 30000]), {"scale_factor": 0.01, "valid_range": valid_range}))
     assert values(path) == {"u": [1, 9, None]}
+
+
+@pytest.mark.parametrize("declared", ["by HDF5", "by an attribute"])
+def test_the_fill_value_of_a_record_is_no_scale(h5, declared):
+    dtype = np.dtype([("id", "i4"), ("mass", "f8"), ("at", [("v", "f8", 2)])])
+    fill = np.array((0, 1e30, ((1e30, 1e30),)), dtype)
+
+    def write(name, mass, v):
+        with h5py.File(path := h5(name), "a") as file:
+            dataset = file.create_dataset("p", (2,), dtype, fillvalue=fill if declared == "by HDF5" else None)
+            dataset[:] = np.array([(0, mass, ((v, 1),)), fill], dtype)
+            if declared == "by an attribute":
+                dataset.attrs["_FillValue"] = fill
+        return path
+
+    reference = write("r.h5", 1.0, 1.0)
+    assert sv.compare(write("c.h5", 1.0, 1.0), reference).passed
+    assert {one.field for one in sv.compare(write("c.h5", 2.0, 2.0), reference).failures} == {"p/mass", "p/at/v"}
+
+
+def test_a_candidate_cannot_declare_thousands_of_fill_values(nc):
+    candidate = nc("c.nc", u=("x", [1.0], {"missing_value": np.arange(2.0, 5000)}))
+    assert "at most 64" in sv.compare(candidate, nc("r.nc", u=("x", [1.0]))).cause

@@ -24,3 +24,30 @@ def test_compressed_chunks_with_a_later_axis_unlimited(tmp_path):
     with h5py.File(path := tmp_path / "run.h5", "w", libver="latest") as file:
         file.create_dataset("u", data=values, chunks=(16, 1000), maxshape=(40, None), compression=1, fletcher32=True)
     assert sv.compare(path, {"u": values}).passed
+
+
+@pytest.mark.parametrize("length", [4, 100_000])
+def test_a_missing_filter_is_named_where_it_matters(h5, length):
+    with h5py.File(path := h5("run.h5", v=[1.0]), "a") as file:
+        dataset = file.create_dataset(
+            "u", (length,), "f8", chunks=(length,), compression=300, allow_unknown_filter=True
+        )
+        dataset.id.write_direct_chunk((0,), b"packed")
+    with pytest.raises(sv.TaskError, match=r"filter 300.*pip install hdf5plugin"):
+        sv.compare(path, path)
+    assert "filter 300" in sv.compare(path, {"u": np.ones(length)}).cause
+    assert sv.compare(path, path, exclude="u").passed
+
+
+def test_values_follow_a_user_block(tmp_path):
+    with h5py.File(path := tmp_path / "run.h5", "w", userblock_size=512) as file:
+        file["u"] = [1.0, 2.0]
+        file.create_dataset("unwritten", (2,), "f8")
+    assert sv.compare(path, {"u": [1.0, 2.0], "unwritten": [0.0, 0.0]}).passed
+
+
+def test_records_with_strings_of_any_length(h5):
+    dtype = [("name", h5py.string_dtype()), ("mass", "f8")]
+    candidate, reference = (h5(f"{name}.h5", s=np.array([(name, 2.0)], dtype)) for name in ("D", "H2"))
+    assert "H2.h5/s/name" in sv.compare(candidate, reference).not_compared
+    assert "'H2'" in sv.compare(candidate, reference, include="s/name").cause

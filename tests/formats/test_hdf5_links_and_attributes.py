@@ -53,3 +53,36 @@ def test_a_link_that_leads_nowhere_is_named(h5, target, cause):
     assert cause in sv.compare(broken, whole).cause
     with pytest.raises(sv.TaskError, match=cause):
         sv.compare(whole, broken)
+
+
+def test_names_that_are_not_utf8_stay_distinct(h5):
+    def write(name, first):
+        with h5py.File(path := h5(name), "a") as file:
+            file[b"u\xe4"], file[b"u\xf6"] = [first], [2.0]
+        return path
+
+    assert not sv.compare(write("c.h5", 9.0), write("r.h5", 1.0)).passed
+
+
+@pytest.mark.parametrize("hiding", ["@energy", "_nc4_non_coord_u"])
+def test_one_value_never_hides_another(attributed, hiding):
+    with h5py.File(path := attributed("r.h5", "energy", 1.0), "a") as file:
+        file[hiding] = 2.0
+    with pytest.raises(sv.TaskError, match="both named"):
+        sv.compare(path, path)
+
+
+def test_the_attributes_of_a_named_type_are_compared(h5):
+    def write(name, mass):
+        with h5py.File(path := h5(name, u=[1.0], particle=np.dtype("f8")), "a") as file:
+            file["particle"].attrs["mass"] = mass
+        return path
+
+    assert "particle@mass" in sv.compare(write("c.h5", 9.0), write("r.h5", 1.0)).cause
+
+
+def test_an_attribute_that_h5py_cannot_read_is_listed(h5):
+    with h5py.File(path := h5("a.h5", u=[1.0]), "a") as file:
+        h5py.h5a.create(file.id, b"when", h5py.h5t.UNIX_D32LE, h5py.h5s.create(h5py.h5s.SCALAR))
+        file.attrs["names"] = ["a", "b"]
+    assert list(sv.compare(path, path).not_compared) == ["a.h5/@when"]

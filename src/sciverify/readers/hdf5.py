@@ -12,7 +12,7 @@ import numpy as np
 
 from sciverify.data.access import Watched, claim, name_of, open_raw
 from sciverify.data.errors import ReadError
-from sciverify.data.isolation import before_native_parser, memory_limit
+from sciverify.data.isolation import before_native_parser, brief_calls, memory_limit
 from sciverify.data.run import explain
 from sciverify.data.sources import WINDOW, InFile, Source, sliceable
 from sciverify.readers.hdf5_chunks import box_reader
@@ -48,11 +48,11 @@ def open_headers(path: str) -> Iterator[h5py.File]:
     """For reading all but the values. The library allocates whatever length a string or a list there states."""
     share = path.share if isinstance(path, Watched) else None
     room = memory_limit(_HEADER_BYTES + _HEADER_BYTES_PER_BYTE * share.model_bytes) if share else nullcontext()
-    with room, open_file(path) as file:
+    with room, brief_calls(), open_file(path) as file:
         yield file
 
 
-def attribute(path: str, item: h5py.HLObject, name: str) -> Any:
+def attribute(path: str, item: h5py.HLObject, name: str | bytes) -> Any:
     """Raises KeyError if there is none of this name."""
     value = item.attrs[name]
     if (size := np.asarray(value).nbytes) > _HARMLESS_ATTRIBUTE_BYTES:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+from importlib import import_module
 from itertools import product
 
 import h5py
@@ -24,6 +26,8 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
     storage, dtype, chunks = dataset.id.get_create_plist(), dataset.dtype, dataset.chunks
     described = [storage.get_filter(number) for number in range(storage.get_nfilters())]
     filters = [code for code, *_ in described]
+    for code, _, _, name in described:
+        _need_filter(code, name)
     if _DEFLATE in filters and {*filters[filters.index(_DEFLATE) + 1 :]} - {_CHECKSUM}:
         raise OSError("its chunks are packed again after deflate, so their unpacked size cannot be bounded")
     if (
@@ -68,6 +72,18 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
         return values
 
     return get_box
+
+
+def _need_filter(code: int, name: bytes) -> None:
+    if not h5py.h5z.filter_avail(code):
+        with suppress(ImportError):
+            import_module("hdf5plugin")  # which registers Blosc, LZ4, Zstandard and more
+    if not h5py.h5z.filter_avail(code):
+        called = f" ({name.decode(errors='replace')[:40]!r})" if name else ""
+        raise OSError(
+            f"it is compressed with the HDF5 filter {code}{called}, which is not installed; "
+            "try `pip install hdf5plugin`, or put the filter's plug-in in HDF5_PLUGIN_PATH"
+        )
 
 
 def _refuse_bombs(dataset: h5py.Dataset) -> None:

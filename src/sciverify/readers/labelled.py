@@ -11,7 +11,7 @@ import xarray as xr
 from sciverify.data.field import Field
 from sciverify.data.sources import WINDOW, sliceable
 from sciverify.data.special import Words
-from sciverify.readers.everyday.netcdf import described, within_range
+from sciverify.readers.everyday.netcdf import FILL_ATTRIBUTES, described, within_range
 from sciverify.readers.everyday.records import as_words
 from sciverify.readers.everyday.roles import frame_of
 from sciverify.readers.objects import field_of_dates, without_units
@@ -56,5 +56,5 @@ def _field(variable: xr.Variable) -> Field:
     if not {"scale_factor", "add_offset", "_Unsigned"} & {*variable.encoding, *attributes}:  # or the range is as stored
         field = within_range(field, attributes)
     # xarray has turned the cells that these marked into NaN.
-    masked = kind == "f" and any(variable.encoding.get(key) is not None for key in ("_FillValue", "missing_value"))
+    masked = kind == "f" and any(variable.encoding.get(key) is not None for key in FILL_ATTRIBUTES)
     return replace(field, fills=(*field.fills, np.nan)) if masked else field

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, filterfalse, islice
 from operator import itemgetter
@@ -160,7 +160,7 @@ def _best_shape(
 
 
 # A reference is judged when it is listed, when it is read, and again for its candidate.
-_best_shape_of_reference = lru_cache(maxsize=1)(_best_shape)
+_best_shape_of_reference: Callable[..., Shape | None] = lru_cache(maxsize=1)(_best_shape)
 
 
 def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:

@@ -13,12 +13,14 @@ from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import from_array
 from sciverify.data.special import Refused
 from sciverify.data.views import Mapped
-from sciverify.readers.everyday.records import members
+from sciverify.readers.everyday.records import add_fields, members
 from sciverify.readers.everyday.roles import frame_of, is_time
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.netcdf_classic import parse_header
 
+FILL_ATTRIBUTES = ("_FillValue", "missing_value")
+_MAX_FILLS = 64
 # What the library puts in cells that were never written. Bytes have no such value by default.
 _DEFAULT_FILLS = {
     "i2": -32767,
@@ -63,7 +65,7 @@ def netcdf_frame(variables: Mapping[str, Stored], unlimited: Collection[str], at
     fields: dict[str, Field] = {}
     coordinates, records = set(), set()
     for name, (field, own) in variables.items():
-        fields |= members(name, _decoded(field, own))
+        add_fields(fields, members(name, _decoded(field, own)))
         folder, _, base = name.rpartition("/")
         coordinates |= {f"{folder}/{one}".lstrip("/") for one in str(own.get("coordinates", "")).split()}
         if field.axes == (base,) and (str(own.get("axis")) == "T" or " since " in str(own.get("units"))):
@@ -71,15 +73,14 @@ def netcdf_frame(variables: Mapping[str, Stored], unlimited: Collection[str], at
     if len(unlimited) == 1 and not records and not any(is_time(axis) for one in fields.values() for axis in one.axes):
         records.update(unlimited)
     for name, value in attributes.items():
-        for key, field in attribute_fields(name, value, Role.INFO).items():
-            fields.setdefault(key, field)
+        add_fields(fields, attribute_fields(name, value, Role.INFO))
     return frame_of(fields, records, coordinates)
 
 
 def attribute_fields(name: str, value: Any, role: Role) -> dict[str, Field]:
     """An attribute's numbers, member by member. Those of a type that is not read are only listed."""
     array = np.asarray(value)
-    if array.dtype.kind in "SU":
+    if array.dtype.kind in "SU" or (array.dtype.kind == "O" and all(isinstance(one, str) for one in array.flat)):
         return {}
     fields = members(name, Field(array.shape, array.dtype, from_array(array), role=role))
     return {
@@ -89,11 +90,15 @@ def attribute_fields(name: str, value: Any, role: Role) -> dict[str, Field]:
 
 def described(field: Field, attributes: Mapping[str, Any]) -> Field:
     """The field with the units and fill values that its attributes declare."""
+    if field.dtype.names and (record := np.ravel(attributes.get("_FillValue", ()))).dtype.names == field.dtype.names:
+        return replace(field, fills=(*field.fills, *record[:1]))
     if field.dtype.kind not in "iufc":
         return field
     fills = list(field.fills)
-    for key in ("_FillValue", "missing_value"):
+    for key in FILL_ATTRIBUTES:
         declared = np.ravel(attributes.get(key, ()))
+        if declared.size > _MAX_FILLS:  # each costs a pass over the values
+            raise ValueError(f"{key} has {declared.size} values; at most {_MAX_FILLS} are supported")
         if declared.dtype.kind in "iuf":
             with np.errstate(all="ignore"):
                 stored = declared.astype(field.dtype)
@@ -139,7 +144,7 @@ def _valid_range(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
     if field.dtype.kind not in "iuf":
-        return field
+        return described(field, attributes)
     if "_FillValue" not in attributes and field.dtype.str[1:] in _DEFAULT_FILLS:
         attributes = {**attributes, "_FillValue": field.dtype.type(_DEFAULT_FILLS[field.dtype.str[1:]])}
     field = described(field, attributes)

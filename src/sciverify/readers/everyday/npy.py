@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 from collections.abc import Iterator
@@ -9,8 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from sciverify.data import limits
-from sciverify.data.access import claim_whole, open_binary
+from sciverify.data.access import claim, claim_whole, open_binary
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import InFile
@@ -18,6 +18,9 @@ from sciverify.readers.everyday.raw import stored_field
 from sciverify.readers.everyday.records import members
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
+
+# NumPy's own limit, 10,000, is met by records of a few hundred members. Python's parser takes the header whole.
+_MAX_HEADER_BYTES = 1 << 17
 
 
 class PickledError(ValueError):
@@ -43,17 +46,17 @@ def parse(path: str) -> Field:
     return field
 
 
-def parse_header(stream: IO[bytes], size: int) -> Header:
+def parse_header(path: str, stream: IO[bytes], size: int) -> Header:
     """Raises ValueError unless the header accounts for exactly `size` bytes."""
     if (version := np.lib.format.read_magic(stream)) not in ((1, 0), (2, 0), (3, 0)):
         raise ValueError(f"version {version[0]}.{version[1]} of the .npy format is unknown")
-    # Version 3 differs from 2 only in allowing UTF-8 in the names of a record's members.
-    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-    start, length_bytes = stream.tell(), 2 if version == (1, 0) else 4
-    if int.from_bytes(stream.read(length_bytes), "little") > limits.MAX_HEADER_BYTES:
-        raise ValueError(f"the header claims more than {limits.MAX_HEADER_BYTES} bytes")
-    stream.seek(start)
-    header = Header(*read_header(stream), stream.tell())
+    if (length := int.from_bytes(stream.read(2 if version == (1, 0) else 4), "little")) > _MAX_HEADER_BYTES:
+        raise ValueError(f"the header claims more than {_MAX_HEADER_BYTES} bytes")
+    claim(path, 4 * length, "long headers", getattr(stream, "name", None))
+    # NumPy has no public reader of version 3, which differs from 2 only in being UTF-8.
+    text = stream.read(length).decode("utf-8" if version == (3, 0) else "latin1").encode("latin1", "backslashreplace")
+    as_version_2 = io.BytesIO(len(text).to_bytes(4, "little") + text)
+    header = Header(*np.lib.format.read_array_header_2_0(as_version_2, max_header_size=len(text)), stream.tell())
     if header.dtype.hasobject:
         raise PickledError("it holds pickled Python objects, which are never loaded")
     expected = header.offset + math.prod(header.shape) * header.dtype.itemsize
@@ -65,7 +68,7 @@ def parse_header(stream: IO[bytes], size: int) -> Header:
 
 def _stored(path: str) -> Field:
     with open_binary(path) as stream:
-        header = parse_header(stream, os.fstat(stream.fileno()).st_size)
+        header = parse_header(path, stream, os.fstat(stream.fileno()).st_size)
         if header.dtype.kind not in "biufc":  # one string or record can be of any length
             claim_whole(path, stream)
     return stored_field(InFile(path, header.offset, header.dtype), header.shape, header.dtype, header.fortran_order)

@@ -8,7 +8,8 @@ import struct
 import threading
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -16,20 +17,23 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.data.access import claim, open_binary, open_raw
 from sciverify.data.errors import ReadError
-from sciverify.data.field import Field
+from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
+from sciverify.data.settings import whole_number
 from sciverify.data.sources import Computed, Deferred, InFile, Source
 from sciverify.data.special import Refused
 from sciverify.readers.everyday.columns import Spill
 from sciverify.readers.everyday.npy import Header, PickledError, parse_header
 from sciverify.readers.everyday.raw import stored_field
-from sciverify.readers.everyday.records import members
+from sciverify.readers.everyday.records import add_fields, members
 from sciverify.readers.everyday.roles import find_history
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _PIECE_BYTES = 1 << 20
+_PIECES_THAT_REPAY_A_THREAD = 4
+_SPARSE_MATRIX = frozenset(("format", "shape", "data"))
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -46,8 +50,8 @@ def parse(path: str, model: str | None = None) -> dict[str, Field]:
                 raise ValueError(f"it uses a name twice, or holds more than {limits.MAX_FIELDS} arrays")
             claim(path, 1024 * len(archive.filelist), f"{len(archive.filelist)} arrays")
             for member in archive.filelist:
-                if member.filename.endswith(".npy"):
-                    fields |= _fields(path, archive, member, spill, room)
+                if not member.is_dir():
+                    add_fields(fields, _fields(path, archive, member, spill, room))
     except (zipfile.BadZipFile, EOFError) as error:
         raise ValueError(f"the archive is cut short or damaged: {error}") from error
     return fields
@@ -68,6 +72,8 @@ class _Archive(io.BufferedReader):
 
 def _load(file: File, model: File | None) -> Frame:
     fields = parse(file.path, model.path if model else None)
+    if fields.keys() >= _SPARSE_MATRIX:  # the same arrays are a matrix as CSR, and its transpose as CSC
+        fields["format"].role = Role.VALUE
     find_history(fields, increasing=model is None)
     return Frame(fields)
 
@@ -84,8 +90,11 @@ def _fields(
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is compressed in a way that NumPy does not write")
     with archive.open(member) as stream:
+        # As in NumPy, an array is known by its first bytes too.
+        if name == member.filename and not stream.peek(6).startswith(np.lib.format.MAGIC_PREFIX):  # type: ignore[attr-defined]
+            return {name: replace(Refused(f"{path}: {name} is not an array").field(), role=Role.INFO)}
         try:
-            header = parse_header(stream, member.file_size)
+            header = parse_header(path, stream, member.file_size)
         except PickledError as error:
             return {name: Refused(f"{path}: {name}: {error}").field()}
         except ValueError as error:
@@ -94,7 +103,6 @@ def _fields(
     whole = header.fortran_order or header.dtype.kind not in "biufc"
     if whole and member.file_size > limits.SPARE_BYTES and member.file_size > room():
         return {name: Refused(f"{name} unpacks to {member.file_size} bytes, far more than the reference's").field()}
-    claim(path, 4 * header.offset, "long headers", name)
     with open_raw(path) as file:
         file.seek(member.header_offset)
         start = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))) + file.tell()
@@ -121,7 +129,24 @@ class _Inflating:
         self.offsets = [*range(0, size, max(_PIECE_BYTES // max(header.dtype.itemsize, 1), 1)), size]
 
     def source(self) -> Source:
-        return Computed(self.offsets, lambda: nullcontext(self._piece))
+        return Computed(self.offsets, self._open_loader)
+
+    @contextmanager
+    def _open_loader(self) -> Iterator[Callable[[int], np.ndarray]]:
+        """A helper inflates the next piece, so that the two sides of a comparison do not wait for each other."""
+        count = len(self.offsets) - 1
+        if count < _PIECES_THAT_REPAY_A_THREAD or whole_number("SCIVERIFY_THREADS", 2) < 2:
+            yield self._piece
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        def load(index: int) -> np.ndarray:
+            piece = self._piece(index)
+            helper.submit(self._piece, min(index + 1, count - 1))
+            return piece
+
+        with ThreadPoolExecutor(1) as helper:
+            yield load
 
     def _piece(self, index: int) -> np.ndarray:
         while len(self.pieces) <= index:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +14,17 @@ from sciverify.data.field import Field, Role
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import Mapped
 
+Item = TypeVar("Item")
+
 _BYTES_AT_ONCE = 16 << 20
 _MAX_TEXT_BYTES = 256 << 20
+
+
+def add_fields(fields: dict[str, Item], more: Mapping[str, Item]) -> None:
+    """As `update`, but a name that is used twice raises ValueError, since one value would hide the other."""
+    if twice := fields.keys() & more.keys():
+        raise ValueError(f"two values are both named {min(twice)!r}")
+    fields.update(more)
 
 
 def members(name: str, field: Field) -> dict[str, Field]:
@@ -23,7 +34,8 @@ def members(name: str, field: Field) -> dict[str, Field]:
     if field.dtype.kind in "mM":
         ticks = Mapped(field.source, lambda times: times.astype(np.int64))
         return {name: replace(field, dtype=np.dtype(np.int64), source=ticks, units=field.dtype.name)}
-    if field.dtype.kind in "SU":
+    metadata: Mapping[str, object] = field.dtype.metadata or {}  # where h5py marks strings of any length
+    if field.dtype.kind in "SU" or any(metadata.get("vlen") is kind for kind in (str, bytes)):
         words = Words.lazy(field.shape, lambda: _stored_words(field), axes=field.axes, role=Role.INFO)
         return {name: words}
     if field.dtype.names is None or field.dtype.itemsize > _BYTES_AT_ONCE:
@@ -36,8 +48,17 @@ def members(name: str, field: Field) -> dict[str, Field]:
         )
         axes = () if dtype.shape else field.axes
         part = replace(field, shape=field.shape + dtype.shape, dtype=dtype.base, source=source, axes=axes)
-        found |= members(f"{name}/{member}" if name else member, part)
+        part.fills = () if dtype.hasobject else tuple(_fills_of(member, field))
+        add_fields(found, members(f"{name}/{member}" if name else member, part))
     return found
+
+
+def _fills_of(member: str, field: Field) -> Iterator[np.generic]:
+    """Its part of the records that mean "no data". A 0 there is only what nobody set."""
+    for record in field.fills:
+        for fill in np.ravel(record[member])[:1]:
+            if fill.dtype.names or (fill.dtype.kind in "iufc" and fill != 0):
+                yield fill
 
 
 def check_text_size(size: int) -> None:
