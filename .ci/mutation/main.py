@@ -27,6 +27,7 @@ from trials import Baseline, Trials
 CONFIG = tomllib.loads(Path(__file__).with_name("config.toml").read_text())
 PROJECT = Path(__file__).resolve().parents[2]
 TARGET = 0.9
+_BEST_TESTS = 4
 _LEAN = ("-qq", "--tb=no", "--no-summary", "--assert=plain", "--capture=sys")
 _LEAN += ("-pno:cacheprovider", "-pno:logging", "-pno:faulthandler")
 DETECTED = ("caught", "hung", "crashed")
@@ -98,6 +99,10 @@ class Campaign:
             for file, source in sources.items():
                 for line, reaching in baseline.reaching(file, source):
                     self.covering[file, 0 if file in CONFIG["unseen"] else line].update(reaching)
+        self.footprints: dict[tuple[str, str], int] = defaultdict(int)  # a bit for each line of a file
+        for (file, line), reaching in self.covering.items():
+            for test in reaching:
+                self.footprints[file, test] |= 1 << line
         self.trials.prepare(baselines)
 
     def _choose(self) -> dict[str, tuple[int, list[Mutant]]]:
@@ -126,7 +131,10 @@ class Campaign:
         return "survived" if self.tried[mutant.key] else "unreached", None, ()
 
     def _tests_for(self, mutant: Mutant) -> dict[str, float]:
-        """First the tests that caught this function's other mutants, then the exacting ones, each quickest first."""
+        """First the tests that caught this function's other mutants, then the exacting ones, each quickest first.
+
+        After the first few, a test waits if it reaches no line of the file that those before it have not.
+        """
         file, killers = mutant.function.file, self.killers[mutant.function.key]
         reaching = set().union(*(self.covering[file, line] for line in (0, *mutant.lines))) & self.seconds.keys()
         if tried := self.tried[mutant.key]:
@@ -138,8 +146,13 @@ class Campaign:
             exacting = is_exacting(name, self.groups[file])
             promise = 20 * killers[test] + (1 + 7 * exacting) / cases[name] ** 0.7
             rank[test] = self.seconds[test] / promise
-        chosen, spent = {}, 0.0
+        first, later, reached = [], [], 0
         for test in sorted(rank, key=rank.get):
+            footprint = self.footprints[file, test]
+            (first if len(first) < _BEST_TESTS or footprint & ~reached else later).append(test)
+            reached |= footprint
+        chosen, spent = {}, 0.0
+        for test in first + later:
             if spent > self.options.seconds:
                 break
             chosen[test] = self.seconds[test]
