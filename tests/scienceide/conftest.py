@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -37,9 +38,39 @@ class Task:
         return self.verifier(**options).grade(self.theirs.parent)
 
     def result(self):
-        case = self.grade().cases["a-b"]
+        case = self.case()
         assert case.passed == (not case.cause)
         return case.rung, case.score
+
+    def failures(self):
+        """Each failure's outcome, file and field, gravest first."""
+        return [(one.outcome, one.series, one.field) for one in self.case().comparison.failures]
+
+    def case(self):
+        case = self.grade().cases["a-b"]
+        assert all(isinstance(one.message, str) and one.passed == (not one.message) for one in case.comparison.findings)
+        return case
+
+    def amend(self, *place, **keys):
+        """Set keys in the rubric's table at this place."""
+        table = rubric = json.loads((self.check / "rubric.json").read_text())
+        for key in place:
+            table = table[key]
+        table.update(keys)
+        (self.check / "rubric.json").write_text(json.dumps(rubric))
+        return self
+
+    def extend(self, text):
+        """Grade under a profile that adds this TOML to the present one."""
+        (self.root / "own.toml").write_text(f'version = 1\nextends = "{self.profile}"\n{text}')
+        self.profile = str(self.root / "own.toml")
+
+    def values_reported(self):
+        """How many values a progress display is told of."""
+        counts = []
+        progress = SimpleNamespace(frame=lambda *_: None, values=counts.append)
+        self.verifier().grade(self.theirs.parent, progress=progress)
+        return sum(counts)
 
     def edit(self, name, old, new):
         data = (self.theirs / name).read_bytes()

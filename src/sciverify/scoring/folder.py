@@ -15,6 +15,7 @@ from sciverify.readers.files import EntryCount, files_below, refusal
 from sciverify.scoring.cache import weigh
 
 Value = TypeVar("Value")
+_NO_LINKS = "a link, which this profile does not follow"
 
 
 class Folder:
@@ -109,11 +110,8 @@ class Folder:
                 path = os.path.join(path, part)
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode) or part == "..":
-                    if (
-                        reason := refusal(path, self.watch.root if self.watch else None)
-                        if self.links
-                        else "a link, which this profile does not follow"
-                    ):
+                    reason = refusal(path, self.watch.root if self.watch else None) if self.links else _NO_LINKS
+                    if reason:
                         raise Mismatch(Outcome.UNREADABLE, f"{name}: {reason}")
                     status = os.stat(path)
         except FileNotFoundError as error:

@@ -64,6 +64,9 @@ class ArrayFile(NamedTuple):
             raise ValueError("it has no rows")
         return Field.of(np.loadtxt(lines, comments=None, usecols=self.columns, ndmin=2))
 
+    def parse_reference(self, path: str) -> Field:
+        return vetted(self.parse(path))
+
 
 class View(NamedTuple):
     """What is compared of one array: all its `values`, a statistic, its `drift`, or the element at an index."""
@@ -104,7 +107,7 @@ class Arrays(NamedTuple):
 
     def read_reference(self, output: Folder, task: Folder) -> tuple[dict[ArrayFile, Field], list[Fields]]:
         files = dict.fromkeys(view.file for view in self.views)
-        arrays = {file: output.read(file.path, lambda path, file=file: vetted(file.parse(path))) for file in files}  # type: ignore[misc]
+        arrays = {file: output.read(file.path, file.parse_reference) for file in files}
         if not any(array.size for array in arrays.values()):
             raise TaskError("the reference holds no values to compare")
         return arrays, [_expected(view, arrays[view.file]) for view in self.views]
@@ -119,14 +122,13 @@ class Arrays(NamedTuple):
                 if theirs.dtype.kind == "c" and ours.dtype.kind != "c":
                     raise Mismatch(Outcome.WRONG_SHAPE, "its values are complex; the reference's are real")
                 for view, fields in zip(self.views, expected, strict=True):
-                    if view.file == file and ours.size:
-                        found = tally.compare(
-                            file.path, view.fields(theirs), fields, Rubric(view.tolerance, grid=EXACT)
-                        )
-                        found = [one for one in found if one.field != "keys" or view.of != "values"]
-                        if all(one.outcome is not Outcome.NON_FINITE for one in found):
-                            measured += found
-                            distances.append(_distance(view, found, fields))
+                    if view.file != file or not ours.size:
+                        continue
+                    found = tally.compare(file.path, view.fields(theirs), fields, Rubric(view.tolerance, grid=EXACT))
+                    found = [one for one in found if one.field == view.name]
+                    if all(one.outcome is not Outcome.NON_FINITE for one in found):
+                        measured += found
+                        distances.append(_distance(view, found, fields))
         fraction = bound_fraction(measured)
         details = {"value": fraction, "bound_fraction": fraction, "distance": max(distances)}
         return Judgement(tally.comparison(), details=details)

@@ -201,7 +201,7 @@ class Athena(NamedTuple):
             return Rubric(self.history_tolerance, time=self.history_tolerance)
         bounds = {f"group {number}": bound for number, (_, bound) in enumerate(self.column_groups)}
         rules = tuple(rule_for(name, bound) for name, bound in bounds.items() if name in file.fields)
-        return Rubric(self.tolerance, rules, self.tolerance, self.tolerance)
+        return replace(self.rubric, rules=rules)
 
     def _same(self, theirs: Parsed, ours: Parsed) -> bool:
         if theirs.name != ours.name:

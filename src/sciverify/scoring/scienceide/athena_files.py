@@ -148,11 +148,12 @@ def parse_vtk(data: bytes, variables: str, declarations: Sequence[str]) -> dict[
     cells = tuple(max(int(size) - 1, 1) for size in reversed(sizes))
     if expect(r"CELL_DATA (\d+)\n", "CELL_DATA") != (b"%d" % math.prod(cells),):
         raise ValueError("CELL_DATA does not fit DIMENSIONS")
-    check_distinct([*fields, *(line.split()[-1] for line in declarations)])
-    for line in declarations:
+    names = [line.split()[-1] for line in declarations]
+    check_distinct([*fields, *names])
+    for name, line in zip(names, declarations, strict=True):
         if line.startswith("VECTORS"):
-            fields[line.split()[-1]] = array(f"{line} float\n", (*cells, 3), ("k", "j", "i", "component"))
+            fields[name] = array(f"{line} float\n", (*cells, 3), ("k", "j", "i", "component"))
         else:
-            fields[line.split()[-1]] = array(f"{line} float\nLOOKUP_TABLE default\n", cells, ("k", "j", "i"))
+            fields[name] = array(f"{line} float\nLOOKUP_TABLE default\n", cells, ("k", "j", "i"))
     expect(r"\Z", "the end of the file")
     return fields

@@ -134,17 +134,16 @@ class States(_Contract):
             if not is_number(value := result.get("diagnostics", {}).get(key)):
                 absent.append(key)
             else:
-                fits = limits.get("min", value) <= value <= limits.get("max", value) and value == limits.get(
-                    "eq", value
-                )
-                held[key] = held.get(key, True) and fits
+                least, most, exact = (limits.get(limit, value) for limit in ("min", "max", "eq"))
+                held[key] = held.get(key, True) and least <= value <= most and value == exact
         if absent:
             raise Mismatch(Outcome.MISSING, f"{RESULT}: {case['id']} does not report {min(absent)}")
         for key, holds in held.items():
-            outcome, cause = (
-                (Outcome.PASSED, "") if holds else (Outcome.WRONG_LABEL, "it is not what the input asks for")
-            )
-            yield Finding(outcome, RESULT, f"{case['id']}/{key}", 1, message=cause)
+            name = f"{case['id']}/{key}"
+            if holds:
+                yield Finding(Outcome.PASSED, RESULT, name, 1)
+            else:
+                yield Finding(Outcome.WRONG_LABEL, RESULT, name, 1, message="it is not what the input asks for")
 
 
 class BinaryStates(_Contract):
@@ -162,11 +161,8 @@ class BinaryStates(_Contract):
                 raise ValueError(f"{key} is not {value!r}")
         _check_times(case, result)
         without_links = Folder(output.path, output.watch, links=False, model=output.model)
-        return {
-            case["id"]: without_links.read(
-                STATES, lambda path: raw.parse(path, "<c16", (len(case["times"]), dimension))
-            )
-        }
+        shape = len(case["times"]), dimension
+        return {case["id"]: without_links.read(STATES, lambda path: raw.parse(path, "<c16", shape))}
 
 
 @contextmanager
@@ -205,11 +201,8 @@ def results_of(output: Folder, problem: Table) -> Mapping[str, Table]:
     result = output.load(RESULT, read_toml)
     cases = {case["id"]: case for case in result["cases"]}
     names = [case["id"] for case in problem["cases"]]
-    if (
-        result["check"] != problem["check"]
-        or cases.keys() != set(names)
-        or not len(result["cases"]) == len(cases) == len(names)
-    ):
+    each_once = len(result["cases"]) == len(cases) == len(names)
+    if result["check"] != problem["check"] or cases.keys() != set(names) or not each_once:
         raise ValueError("its check or its cases are not those of the input")
     return cases
 

@@ -100,17 +100,16 @@ def _forms_of(document: Any, path: str) -> set[str]:
             return {"edkit-binary"}
         if "toml-complex-state" in formats:
             return {"edkit-states"}
-        if any(
-            entry.get("format", "").startswith("gkyl") or entry["path"].endswith(".gkyl")
-            for entry in comparison["files"]
-        ):
+        if any(map(_is_gkeyll, comparison["files"])):
             return {"gkeyll"}
-        return (
-            {"arrays"}
-            | ({"gkeyll"} if formats == {None} else set())
-            | ({"tables"} if formats <= {"text", None} else set())
-        )
+        if formats == {None}:
+            return {"arrays", "tables", "gkeyll"}
+        return {"arrays", "tables"} if formats <= {"text", None} else {"arrays"}
     except (LookupError, TypeError, AttributeError) as error:
         raise TaskError(
             f"{path} is in none of the forms of ScienceIDE's rubrics ({error!r}); our own are named rubric.toml"
         ) from error
+
+
+def _is_gkeyll(entry: Mapping[str, Any]) -> bool:
+    return entry.get("format", "").startswith("gkyl") or entry["path"].endswith(".gkyl")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -125,11 +126,10 @@ class Gkeyll:
             tally.fail(file.path, Outcome.WRONG_TIME, "a time of the reference has no sample in the candidate", "time")
             if not file.is_field:
                 return []
-        elif not file.is_field and len(theirs.times) > len(ours.times):
+        elif len(theirs.times) > len(ours.times):
             theirs = theirs._replace(values=theirs.values.take(partners, axis=1))
         rules = tuple(rule_for(f"component {index}", bound, not bound) for index, bound in file.overrides.items())
-        rubric = Rubric(self.tolerance, rules, grid=self.tolerance)
-        return tally.compare(file.path, theirs.fields(), ours.fields(), rubric)
+        return tally.compare(file.path, theirs.fields(), ours.fields(), replace(self.rubric, rules=rules))
 
 
 @np.errstate(all="ignore")
