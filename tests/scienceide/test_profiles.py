@@ -15,6 +15,7 @@ import pytest
 
 import sciverify as sv
 from sciverify.cli import main
+from sciverify.data import limits
 from sciverify.readers.athena import tab
 from sciverify.scoring import cache
 from sciverify.scoring.checks import within
@@ -287,3 +288,82 @@ def test_the_cache_is_bounded_and_drops_the_least_recent(monkeypatch):
         store.get(key, (), lambda key=key: loads.append(key) or bytes(2 << 20 if key == "X" else 400_000))
         assert store.bytes <= 1 << 20
     assert "".join(loads) == "abcXb"
+
+
+def own_profile(folder, text):
+    (folder / "own.toml").write_text(f"version = 1\n{text}")
+    return folder / "own.toml"
+
+
+def test_a_rubric_of_our_own_earns_no_bonus(tmp_path):
+    rungs = '[[rung]]\nname = "a"\n[[rung]]\nname = "b"\noutcomes = ["passed"]\nscore = 0.5\nbonus = 0.5\n'
+    reference = write_wave(tmp_path / "reference", [1])
+    for gate in ("", '[gate]\nmarker = "run.ok"'):
+        assert sv.grade(reference, reference, profile=own_profile(tmp_path, rungs + gate)).reward == 0.5
+
+
+def test_an_export_is_graded_on_what_it_wraps(tmp_path):
+    profile = own_profile(tmp_path, '[gate]\nstatus_file = "status.json"\nmanifest = "m.json"')
+    reference, export = (write_wave(tmp_path / name, [1]) for name in ("reference", "export"))
+    item = {"source": "/logs/artifacts", "destination": "artifacts/logs/artifacts", "type": "directory", "status": "ok"}
+    (export / "m.json").write_text(json.dumps([item]))
+    for value, reward in ((1, 1), (2, 0)):
+        write_wave(export / "logs/artifacts", [value])
+        assert sv.grade(export, reference, profile=profile).reward == reward
+
+
+def test_no_check_is_asked_about_a_run_that_wrote_nothing(tmp_path):
+    (tmp_path / "run/wave").mkdir(parents=True)
+    asked, reference = [], write_wave(tmp_path / "reference", [1])
+    assert sv.grade(tmp_path / "run", reference, checks=[asked.append]).cases["wave"].outcome == "no_output"
+    assert [run.output.path for run in asked] == [str(reference / "wave")]
+
+
+def test_a_check_is_loaded_again_when_its_file_changes(tmp_path):
+    reference, path = write_wave(tmp_path / "reference", [1]), tmp_path / "a:b.py"
+    path.write_text("def check(run): pass")
+    assert sv.grade(reference, reference, checks=[f"{path}:check"]).passed
+    path.write_text("def check(run): 1 / 0")
+    os.utime(path, (1, 1))
+    with pytest.raises(sv.TaskError, match="fails the check"):
+        sv.grade(reference, reference, checks=[f"{path}:check"])
+
+
+@pytest.mark.parametrize("profile", ["mitgcm", "athena-sr"])
+def test_the_references_links_follow_the_profile_too(task, profile):
+    write_tab(task.ours, {"rho": np.ones(4)})
+    write_mds(task.ours / "T.0000000020", np.ones(2))
+    task.set(profile, {"comparison": {"atol": 1, "files": "all"}} if profile == "mitgcm" else SR_RUBRIC).theirs  # noqa: B018
+    for path in list(task.ours.iterdir()):
+        path.rename(task.root / path.name)
+        if profile == "mitgcm" or path.name == TAB:
+            path.symlink_to(task.root / path.name)
+    if profile == "mitgcm":
+        assert task.grade().passed
+    else:
+        with pytest.raises(sv.TaskError, match="link"):
+            task.grade()
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_candidate_may_have_as_many_entries_as_the_reference_justifies(ocean, monkeypatch, own):
+    """Sixteen for each of the reference's four files, when none are to spare."""
+    monkeypatch.setattr(limits, "SPARE_FILES", 0)
+    options = {"profile": own_profile(ocean.root, 'links = "none"')} if own else {}
+    if own:
+        (ocean.check / "rubric.json").unlink()
+    folders = [ocean.theirs / "a", ocean.theirs / "b"] if own else [ocean.theirs] * 2
+    for folder, count, outcome in zip(
+        folders, (50, 20), ("out_of_bound", "no_output" if own else "unreadable"), strict=True
+    ):
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            (folder / f"{count}-{number}").touch()
+        case = ocean.grade(**options).cases["a-b"]
+        assert case.outcome == outcome
+    assert "64" in case.cause
+
+
+def test_a_fault_of_the_whole_case_is_its_only_finding(ocean):
+    (ocean.theirs / "T.0000000020.data").unlink()
+    assert (ocean.failures(), ocean.case().comparison.series) == ([("no_output", "", "")], ())
