@@ -119,6 +119,32 @@ def test_floor_refuses_a_build_that_passes(run, example, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        ("compare a.npy b.npy --html x --junit x", "--junit and --html both name x"),
+        ("compare a.npy b.npy --html .", "--html . is a folder"),
+        ("calibrate a.npy --accept b.npy --out r.toml --html a.npy", "both an input and an output"),
+        ("calibrate a.npy --accept b.npy --out r.toml --html r.toml", "both an input and an output"),
+        ("calibrate a.npy --accept b.npy --out b.npy --force", "is one of the runs"),
+        ("grade --candidate . --reference . --out x --html x", "--out and --html both name x"),
+    ],
+)
+def test_a_slip_costs_no_input_and_no_output(run, tmp_path, monkeypatch, call, words):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        np.save(name, [1.0])
+    status, _, error = run(*call.split())
+    assert (status, words in error) == (2, True)
+    assert {path.name: np.load(path).tolist() for path in tmp_path.iterdir()} == {"a.npy": [1], "b.npy": [1]}
+
+
+def test_a_device_takes_several_outputs(run, example):
+    assert (
+        run("compare", example / "repaired", example / "reference", "--junit", os.devnull, "--html", os.devnull)[0] == 0
+    )
+
+
 def test_show(run, example, tmp_path):
     assert re.search(r"Temp +value +float64 +4 x 12 x 20", run("show", example / "reference")[1])
     series = {one["name"]: one for one in strict_json(run("show", example / "reference", "--json")[1])["series"]}

@@ -86,7 +86,7 @@ def test_a_run_is_never_overwritten(tmp_path, capsys, option):
     path = str(tmp_path / "run.npy")
     np.save(path, [1.0])
     assert main(["compare", path, path, option, path]) == 2
-    assert "write it elsewhere" in capsys.readouterr().err
+    assert "; write " in capsys.readouterr().err
     assert np.load(path).tolist() == [1.0]
 
 

@@ -4,7 +4,8 @@ A line has gold_answer and either raw_llm_response or llm_response. It may have 
 and gold_judgment (true or false). With labels, the summary gives accuracy and false accepts by domain.
 Exit status: 0 whatever the verdicts, 2 for a bad file or call.
 
-Example: sciverify answers pairs.jsonl --out results.jsonl
+Example:
+  sciverify answers pairs.jsonl --out results.jsonl
 """
 
 import argparse
@@ -19,7 +20,9 @@ from sciverify.answers import EndpointJudge, Result, check
 from sciverify.answers.extra import require_extra
 from sciverify.answers.judges import JUDGE_FAILED
 from sciverify.answers.pairs import RESPONSE_FIELDS, Pair, Tally, read_pairs
+from sciverify.cli.outputs import clear_outputs
 from sciverify.data.errors import TaskError
+from sciverify.data.storage import write_atomically
 from sciverify.reports.terminal import printable
 
 
@@ -56,8 +59,7 @@ def run(args: argparse.Namespace) -> int:
     require_extra()
     if bool(args.judge_url) != bool(args.judge_model) or args.judge_requests < 1:
         raise TaskError("--judge-url and --judge-model go together, and --judge-requests must be at least 1")
-    if args.out and args.out.resolve() == args.pairs.resolve():
-        raise TaskError("--out would overwrite the pairs; name another file")
+    clear_outputs(args, ("out",), (args.pairs,))
     judge = args.judge_url and EndpointJudge(args.judge_url, args.judge_model, args.judge_key_env, args.judge_timeout)
     pairs = read_pairs(args.pairs, [args.field] if args.field else RESPONSE_FIELDS)
 
@@ -73,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         results = list(zip(pairs, (pool.map if judge else map)(judged, pairs), strict=True))
     if args.out:
         lines = (json.dumps({"uid": pair.uid, **asdict(result)}) + "\n" for pair, result in results)
-        args.out.write_text("".join(lines), encoding="utf-8")
+        write_atomically(args.out, "".join(lines))
     domains: defaultdict[str, Tally] = defaultdict(Tally)
     total = Tally()
     for pair, result in results:

@@ -10,24 +10,20 @@ from __future__ import annotations
 import argparse
 
 from sciverify.api.tuning import audit
+from sciverify.cli import arguments
 from sciverify.reports.json_report import to_json
 from sciverify.reports.terminal import ProgressLine
 from sciverify.reports.tuning import audit_report, audit_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--reference", required=True, metavar="DIR", help="the right output, with a sub-folder for each case"
-    )
-    parser.add_argument("--rubrics", "--checks-dir", metavar="DIR", help="holds <case>/rubric.toml or rubric.json")
-    parser.add_argument("--profile", metavar="NAME", help="how findings become scores")
-    parser.add_argument("--case", action="append", metavar="NAME", help="audit this case; by default all")
+    arguments.add_task(parser)
     parser.add_argument("--fixed", metavar="DIR", help="the official fix's output, which must score 1")
     parser.add_argument("--unfixed", metavar="DIR", help="the unfixed build's output, which must leave room")
     parser.add_argument("--floor-file", metavar="FILE", help="the floor that training will use")
     parser.add_argument("--agent-dir", metavar="DIR", help="search this folder for copies of graded output")
     parser.add_argument("--all", action="store_true", help="list every quantity and every file that is not graded")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:

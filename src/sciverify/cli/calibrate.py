@@ -11,8 +11,10 @@ import argparse
 import os
 from typing import Any
 
+from sciverify.cli import arguments
+from sciverify.cli.outputs import clear_outputs
 from sciverify.data.errors import TaskError
-from sciverify.data.storage import remove_stale, write_atomically
+from sciverify.data.storage import write_atomically
 from sciverify.reports.json_report import to_json
 from sciverify.reports.terminal import ProgressLine, printable
 from sciverify.reports.tuning import calibration_report, calibration_text
@@ -20,7 +22,7 @@ from sciverify.tuning.calibration import calibrate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reference", help="a folder, a file or a stem, as for compare")
+    parser.add_argument("reference", help=arguments.RUN)
     runs: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "RUN"}
     parser.add_argument("--accept", required=True, help="a run that is known to be right", **runs)
     parser.add_argument("--reject", default=[], help="a run that is known to be wrong", **runs)
@@ -28,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--update", action="store_true", help="update that rubric; your comments and rules stay")
     existing.add_argument("--force", action="store_true", help="replace it")
-    parser.add_argument("--format", metavar="NAME", help="read the files in this format")
+    arguments.add_format(parser)
     parser.add_argument("--all", action="store_true", help="list every quantity")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    arguments.add_json(parser)
     parser.add_argument("--html", metavar="FILE", help="also write a page that shows every run under the new rubric")
 
 
@@ -38,11 +40,12 @@ def run(args: argparse.Namespace) -> int:
     if os.path.isdir(args.out):
         raise TaskError(f"--out {args.out} is a folder; name a file, such as {os.path.join(args.out, 'rubric.toml')}")
     exists = os.path.isfile(args.out)
+    runs = [args.reference, *args.accept, *args.reject]
+    if os.path.realpath(args.out) in map(os.path.realpath, runs):
+        raise TaskError(f"--out {args.out} is one of the runs; name the rubric to write, such as rubric.toml")
     if exists and not (args.update or args.force):
         raise TaskError(f"{args.out} exists; add --update to keep your comments and rules, or --force to replace it")
-    if args.html and os.path.realpath(args.html) == os.path.realpath(args.out):
-        raise TaskError("--html and --out name the same file")
-    remove_stale(args.html)
+    clear_outputs(args, ("html",), (args.out, *runs))
     with ProgressLine() as progress:
         calibration = calibrate(
             args.reference,

@@ -4,7 +4,8 @@ CLAIMS.json is a list of {claim_text, claimed, operation, cells: [{table, row, c
 uncertainty, difference, ratio, sum, relative_increase, relative_decrease and stated.
 Exit status: 0 if every claim holds, 1 if one does not or is undecided, 2 for a bad file or call.
 
-Example: sciverify claims paper.tex claims.json
+Example:
+  sciverify claims paper.tex claims.json
 """
 
 import argparse

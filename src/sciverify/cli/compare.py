@@ -11,39 +11,36 @@ import argparse
 import os
 
 from sciverify.api.comparing import compare, examine
-from sciverify.cli.read_options import add_read_argument
+from sciverify.cli import arguments
+from sciverify.cli.outputs import clear_outputs
 from sciverify.data.errors import TaskError
-from sciverify.data.storage import remove_stale, write_atomically
+from sciverify.data.storage import write_atomically
 from sciverify.reports.terminal import ProgressLine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("candidate", help="a folder, a file, or a stem such as T.0000000120")
-    parser.add_argument("reference", help="the same, of the run that is known to be right")
-    parser.add_argument("--rubric", metavar="FILE", help="tolerances by field, as TOML")
-    parser.add_argument(
-        "--rtol", type=float, metavar="X", help="relative tolerance, as in NumPy; replaces the default rule"
-    )
-    parser.add_argument(
-        "--atol", type=float, metavar="X", help="absolute tolerance, as in NumPy; replaces the default rule"
-    )
-    parser.add_argument(
-        "--include", action="append", default=[], metavar="GLOB", help="compare only these fields or files"
-    )
-    parser.add_argument(
-        "--exclude", action="append", default=[], metavar="GLOB", help="leave out these fields or files"
-    )
-    parser.add_argument("--format", metavar="NAME", help="read the files in this format")
-    add_read_argument(parser)
-    parser.add_argument("--all", action="store_true", help="list every field, with how close it came to its bound")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.add_argument("--junit", metavar="FILE", help="also write the result as JUnit XML")
-    parser.add_argument("--html", metavar="FILE", help="also write a page with plots, which works offline")
-    parser.add_argument("--diff", metavar="FILE", help="also write candidate minus reference as NetCDF")
+    add = parser.add_argument
+    add("candidate", help=arguments.RUN)
+    add("reference", help="the same, of the run that is known to be right")
+    add("--rubric", metavar="FILE", help="tolerances by field, as TOML")
+    add("--rtol", type=float, metavar="X", help="relative tolerance, as in NumPy; replaces the default rule")
+    add("--atol", type=float, metavar="X", help="absolute tolerance, as in NumPy; replaces the default rule")
+    add("--include", action="append", default=[], metavar="GLOB", help="compare only these fields or files")
+    add("--exclude", action="append", default=[], metavar="GLOB", help="leave out these fields or files")
+    arguments.add_format(parser)
+    arguments.add_read(parser)
+    add("--all", action="store_true", help="list every field, with how close it came to its bound")
+    arguments.add_json(parser)
+    add("--junit", metavar="FILE", help="also write the result as JUnit XML")
+    add("--html", metavar="FILE", help="also write a page with plots, which works offline")
+    add("--diff", metavar="FILE", help="also write candidate minus reference as NetCDF")
 
 
 def run(args: argparse.Namespace) -> int:
-    _clear_outputs(args)
+    for folder in (args.candidate, args.reference) if args.diff else ():
+        if os.path.realpath(args.diff).startswith(os.path.join(os.path.realpath(folder), "")):
+            raise TaskError(f"--diff {args.diff} would be compared as output of {folder}; write it elsewhere")
+    clear_outputs(args, ("junit", "html", "diff"), (args.candidate, args.reference, args.rubric))
     options = {name: getattr(args, name) for name in ("rubric", "rtol", "atol", "include", "exclude", "format")}
     options["read"] = dict(args.read)
     with ProgressLine() as progress:
@@ -74,14 +71,3 @@ def run(args: argparse.Namespace) -> int:
 
         print(comparison_text(comparison, args.all))
     return 0 if comparison.passed else 1
-
-
-def _clear_outputs(args: argparse.Namespace) -> None:
-    """A slip must not delete an input. The differences would also be read as output if they lay in a run's folder."""
-    for option in ("junit", "html", "diff"):
-        if path := getattr(args, option):
-            target = os.path.realpath(path)
-            for given in map(os.path.realpath, filter(None, (args.candidate, args.reference, args.rubric))):
-                if target == given or (option == "diff" and target.startswith(os.path.join(given, ""))):
-                    raise TaskError(f"--{option} {path} is among the files that are compared; write it elsewhere")
-            remove_stale(path)

@@ -10,12 +10,13 @@ from __future__ import annotations
 import argparse
 
 from sciverify.api.verifier import check_unfixed_folder
-from sciverify.cli.grade import add_task_arguments, clear_outputs, graded
+from sciverify.cli.grade import add_grading_arguments, graded
+from sciverify.cli.outputs import clear_outputs
 from sciverify.reports.json_report import to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_task_arguments(parser, "the unfixed build's output")
+    add_grading_arguments(parser, "the unfixed build's output")
     parser.add_argument("--out", metavar="FILE", help="the floor file to write")
     parser.add_argument(
         "--straw-status", metavar="TEXT", help="how the unfixed build's run went; its output is graded all the same"
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    clear_outputs((args.out, args.report), (args.profile,))
+    clear_outputs(args, ("out", "report"), (args.profile,))
     if args.straw_status in (None, "ok"):
         check_unfixed_folder(args.candidate)
     verifier, grade = graded(args, None, raw=True)

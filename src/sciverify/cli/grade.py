@@ -11,9 +11,10 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Sequence
 
 from sciverify.api.verifier import Verifier
+from sciverify.cli import arguments
+from sciverify.cli.outputs import clear_outputs
 from sciverify.data.errors import TaskError
 from sciverify.data.storage import remove_stale, write_atomically
 from sciverify.reports.json_report import to_json
@@ -21,35 +22,25 @@ from sciverify.reports.terminal import ProgressLine, printable
 from sciverify.scoring.grading import Grade
 
 
-def add_task_arguments(parser: argparse.ArgumentParser, candidate: str) -> None:
-    parser.add_argument(
-        "--candidate", required=True, metavar="DIR", help=f"{candidate}, with a sub-folder for each case"
-    )
-    parser.add_argument("--reference", required=True, metavar="DIR", help="the right output, laid out in the same way")
-    parser.add_argument("--rubrics", "--checks-dir", metavar="DIR", help="holds <case>/rubric.toml or rubric.json")
-    parser.add_argument(
-        "--profile", metavar="NAME", help="how findings become scores: a name or a .toml file; by default inferred"
-    )
-    parser.add_argument("--case", action="append", metavar="NAME", help="grade this case; by default all")
-    parser.add_argument(
-        "--weight",
-        action="append",
-        type=weight,
-        default=[],
-        metavar="CASE=X",
-        help="how much a case counts; by default 1",
-    )
-    parser.add_argument("--digit-credit", action="store_true", help="give inaccurate cases credit for matching digits")
-    parser.add_argument("--report", metavar="FILE", help="write the findings of each case as JSON")
+def add_grading_arguments(parser: argparse.ArgumentParser, candidate: str) -> None:
+    add = parser.add_argument
+    add("--candidate", required=True, metavar="DIR", help=f"{candidate}, laid out as the reference is")
+    arguments.add_task(parser)
+    add("--weight", action="append", type=_weight, default=[], metavar="CASE=X", help="how much a case counts (1)")
+    add("--digit-credit", action="store_true", help="give inaccurate cases credit for matching digits")
+    add("--report", metavar="FILE", help="write the findings of each case as JSON")
 
 
-def weight(text: str) -> tuple[str, float]:
+def _weight(text: str) -> tuple[str, float]:
     case, _, number = text.rpartition("=")
-    return case, float(number)
+    try:
+        return case, float(number)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form CASE=X, such as shock=2") from error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_task_arguments(parser, "the output to grade")
+    add_grading_arguments(parser, "the output to grade")
     floor = parser.add_mutually_exclusive_group()
     floor.add_argument("--floor", metavar="X", help="the reward of the unfixed build")
     floor.add_argument("--floor-file", metavar="FILE", help="the same, as written by `sciverify floor`")
@@ -83,19 +74,8 @@ def graded(args: argparse.Namespace, floor: float | str | None, raw: bool) -> tu
     return verifier, grade
 
 
-def clear_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    """Delete the results of an earlier run, but never a file that this one reads."""
-    read = {os.path.realpath(path) for path in inputs if path and os.path.isfile(path)}
-    clashes = [path for path in outputs if path and os.path.realpath(path) in read]
-    for path in outputs:
-        if path not in clashes:
-            remove_stale(path)
-    if clashes:
-        raise TaskError(f"{clashes[0]} is both an input and an output; write to another file")
-
-
 def run(args: argparse.Namespace) -> int:
-    clear_outputs((args.out, args.report, args.html), (args.floor_file, args.profile))
+    clear_outputs(args, ("out", "report", "html"), (args.floor_file, args.profile))
     if args.html and not os.path.exists(args.html):
         # The page comes after the reward, so that no candidate can cost it. A bad path must fail before both.
         write_atomically(args.html, "")

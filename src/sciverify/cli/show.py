@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import argparse
 
-from sciverify.cli.read_options import add_read_argument
+from sciverify.cli import arguments
 from sciverify.data.errors import ReadError
 from sciverify.readers.opening import open_run
 from sciverify.reports.contents import contents_text, run_contents
@@ -19,11 +19,11 @@ from sciverify.tolerances.rubric_file import load_rubric
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", help="a folder, a file, or a stem such as T.0000000120")
-    parser.add_argument("--format", metavar="NAME", help="read the files in this format")
+    parser.add_argument("path", help=arguments.RUN)
     parser.add_argument("--rubric", metavar="FILE", help="also read the files that this rubric names or describes")
-    add_read_argument(parser)
-    parser.add_argument("--json", action="store_true", help="print the list as JSON")
+    arguments.add_format(parser)
+    arguments.add_read(parser)
+    arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
