@@ -132,6 +132,37 @@ def test_a_check_that_zeros_pass(tmp_path, check, atol):
     assert "out.npz/t" not in said(result.faults + result.warnings)
 
 
+@pytest.mark.parametrize("check", ['"reduce"\nstatistic = ["max", "std"]', '"drift"'])
+@pytest.mark.parametrize(("rtol", "faults", "warnings"), [(1e-6, 0, 0), (0.01, 0, 1), (0.3, 1, 0)])
+def test_the_smallest_error_that_a_statistic_catches(tmp_path, check, rtol, faults, warnings):
+    reference = travelling_waves(tmp_path)
+    rubrics = rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\ncheck = {check}\nrtol = {rtol}')
+    result = sv.audit(reference, rubrics)
+    found = [
+        said(side).count("the check lets large errors pass: out.npz/v") for side in (result.faults, result.warnings)
+    ]
+    assert found == [faults, warnings]
+    (smallest,) = (one.smallest_error for one in result.quantities if one.check)
+    right = dict(np.load(reference / "case" / "out.npz"))
+    for factor, passed in ((0.99, True), (1.01, False)):
+        wrong = arrays(tmp_path / str(factor), **right | {"v": right["v"] * (1 + factor * smallest)})
+        assert sv.grade(wrong, reference, rubrics=rubrics).passed == passed
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('frames = [5, inf]\nstatistic = "max"\nrtol = 0.3', "lets large errors pass: out.npz/v (reduce, 30%)"),
+        ('statistic = "mean"\natol = 1e-9', "does not hold the size of the values: out.npz/v"),
+    ],
+)
+def test_a_loose_statistic_beside_other_bounds_or_near_zero_is_a_warning(tmp_path, keys, words):
+    u = np.sin(2 * np.pi * (np.arange(32) / 32 - 0.13 * np.arange(21)[:, None]))
+    reference = arrays(tmp_path, t=np.arange(21.0), u=u, v=u)
+    result = sv.audit(reference, rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\ncheck = "reduce"\n{keys}'))
+    assert result.sound and words in said(result.warnings)
+
+
 def test_tight_early_frames_do_not_disguise_a_check_that_zeros_pass(tmp_path):
     text = '[[rule]]\nmatch = "v"\nframes = [2, inf]\ncheck = "reduce"\nstatistic = "max"\natol = 100'
     result = sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", text))

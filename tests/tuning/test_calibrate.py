@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.data.field import Field
+from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.tolerances.tolerance import DEFAULT
+from sciverify.tuning import keeping
 
 X = np.linspace(0.1, 6, 400)
 WAVE = np.sin(X)
@@ -165,6 +168,22 @@ def test_warnings(runs, words):
 def test_a_run_that_differs_in_more_than_values_cannot_be_accepted(run):
     with pytest.raises(sv.TaskError, match="no tolerance can accept"):
         sv.calibrate(WAVE, [run])
+
+
+@pytest.mark.parametrize(("room", "parses"), [(keeping.ROOM_BYTES, 2), (0, 4)])
+def test_frames_are_parsed_once_while_there_is_room(monkeypatch, room, parses):
+    monkeypatch.setattr(keeping, "ROOM_BYTES", room)
+    parsed = []
+
+    def run_of(values):
+        def load():
+            parsed.append(values)
+            return Frame({"u": Field.of(values)})
+
+        return Run({"out": Series("out", "arrays", {None: Entry((), load)})})
+
+    result = sv.calibrate(run_of(WAVE), [run_of(WAVE + 1e-6 * jitter(1))])
+    assert (len(parsed), result.quantities["out/u"].stages[0].tolerance.atol) == (parses, 5e-5)
 
 
 def test_wrong_calls():

@@ -126,7 +126,7 @@ def _errors(checks: Sequence[Settled]) -> np.ndarray:
     for settled in checks:
         for cells in settled.check.cells(settled.scale):
             block = signed_errors(cells)
-            np.copyto(errors[cells.start : cells.start + len(block)], block, where=~np.isnan(block))
+            np.copyto(errors[cells.start : cells.start + len(block)], block, where=len(checks) == 1 or ~np.isnan(block))
     return errors
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sciverify.scoring.grading import Grade
     from sciverify.tuning.auditing import Audit
     from sciverify.tuning.calibration import Calibration
+    from sciverify.tuning.sensitivity import Sensitivity
 
 _ROWS = 12
 
@@ -69,22 +70,7 @@ def audit_text(audit: Audit, everything: bool = False) -> str:
     ]
     lines += ["", *table(("candidate", "reward", "reward_repair", "cases passed"), rows)]
     quantities = sorted(audit.quantities, key=lambda one: (one.round_off, -(one.smallest_error or 0), -one.hidden))
-    rows = [
-        [
-            f"{one.case}: {one.name or '(array)'}",
-            "-" if one.check else f"{one.magnitude:.1e}",
-            one.check
-            or (
-                "only round-off"
-                if one.round_off
-                else _number(one.smallest_error, ".1e")
-                if one.smallest_error
-                else "any"
-            ),
-            "-" if one.check or one.round_off else f"{one.hidden:.0%}",
-        ]
-        for one in quantities[: None if everything else _ROWS]
-    ]
+    rows = [_sensitivity_row(one) for one in quantities[: None if everything else _ROWS]]
     if rows:
         lines += ["", *table(("quantity", "size", "smallest error caught", "values below bound"), rows)]
         lines += _more(len(quantities) - len(rows))
@@ -113,6 +99,16 @@ def audit_report(audit: Audit) -> dict[str, Any]:
         "uncovered": dict(audit.uncovered),
         "leaks": plain(audit.leaks),
     }
+
+
+def _sensitivity_row(one: Sensitivity) -> list[str]:
+    name = f"{one.case}: {one.name or '(array)'}"
+    smallest = f"{one.smallest_error:.1e}" if one.smallest_error else "any"
+    if one.check:
+        return [name, "-", one.check if one.smallest_error is None else f"{one.check}, {smallest}", "-"]
+    if one.round_off:
+        return [name, f"{one.magnitude:.1e}", "only round-off", "-"]
+    return [name, f"{one.magnitude:.1e}", smallest, f"{one.hidden:.0%}"]
 
 
 def _cases_passed(grade: Grade) -> str:

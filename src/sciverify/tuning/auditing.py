@@ -13,10 +13,11 @@ from sciverify.data.errors import TaskError
 from sciverify.scoring.grading import CaseResult, Grade
 from sciverify.scoring.task import Case
 from sciverify.tuning.evidence import listed
+from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick
 from sciverify.tuning.leaks import Leak, LeakSearch
 from sciverify.tuning.rehearsal import Rehearsal
-from sciverify.tuning.sensitivity import Sensitivity, examine_bounds
+from sciverify.tuning.sensitivity import Flaw, Sensitivity, examine_bounds
 
 _LITTLE_ROOM = 0.9
 
@@ -78,8 +79,18 @@ def audit_cases(
     progress: Progress | None,
 ) -> Audit:
     """Audit these cases. `given` has the grades of `fixed` and `unfixed`; `floor` is the stored one, or its fault."""
-    rehearsals = [_rehearsal(case, progress) for case in cases]
-    results = {one.case.name: {trick: one.attempt(trick) for trick in Trick} for one in rehearsals}
+    keeper, rehearsals, results = Keeper(), [], {}
+    quantities: list[Sensitivity] = []
+    in_cases: list[tuple[bool, str, str]] = []
+    uncovered = _ungraded_cases(cases)
+    for case in cases:
+        keeper.clear()
+        rehearsals.append(rehearsal := _rehearsal(case, keeper, progress))
+        results[case.name] = {trick: rehearsal.attempt(trick) for trick in Trick}
+        own, flaws = examine_bounds(rehearsal, results[case.name])
+        quantities += own
+        in_cases += _in_case(case, flaws, results[case.name])
+        uncovered |= {f"{case.name}/{name}": reason for name, reason in rehearsal.uncovered.items()}
     terms, stored = cases[0].profile.reward, None if isinstance(floor, TaskError) else floor
     level = given["unfixed"].reward if "unfixed" in given else stored
     usable = level if level is not None and level < 1 else None
@@ -92,20 +103,7 @@ def audit_cases(
     }
     graded = {name: Grade(by_case, usable, terms) for name, by_case in grades.items()}
     found = [*_right_runs(graded), *_floor(given.get("unfixed"), floor), *_lazy(results, lazy, given.get("unfixed"))]
-    quantities, uncovered = [], _ungraded_cases(cases)
-    for rehearsal in rehearsals:
-        case = rehearsal.case
-        own, flaws = examine_bounds(rehearsal, results[case.name])
-        quantities += own
-        alike = defaultdict(list)
-        for flaw in flaws:
-            alike[flaw.grave, flaw.kind].append(flaw.example)
-        found += [(grave, "bounds", f"{case.name}: {kind}: {listed(names)}") for (grave, kind), names in alike.items()]
-        uncovered |= {f"{case.name}/{name}": reason for name, reason in rehearsal.uncovered.items()}
-        if results[case.name][Trick.ZEROS] is None:
-            found.append((False, "lazy", f"{case.name}: no computed value is graded, only what the run says of itself"))
-        if case.checks and case.contract is None:
-            found.append((False, "lazy", f"{case.name}: the lazy candidates were not put to its custom checks"))
+    found += in_cases
     leaks = None
     if agent_dir is not None:
         leaks, unread = _leaks(agent_dir, rehearsals)
@@ -114,11 +112,23 @@ def audit_cases(
     return Audit(profile, faults, warnings, level, graded, lazy, tuple(quantities), uncovered, leaks)
 
 
-def _rehearsal(case: Case, progress: Progress | None) -> Rehearsal:
+def _rehearsal(case: Case, keeper: Keeper, progress: Progress | None) -> Rehearsal:
     try:
-        return Rehearsal(case, progress)
+        return Rehearsal(case, keeper, progress)
     except TaskError as error:
         raise TaskError(f"case {case.name}: {str(error).removeprefix(f'case {case.name}: ')}") from error
+
+
+def _in_case(case: Case, flaws: Sequence[Flaw], results: Mapping[Trick, CaseResult | None]) -> Found:
+    alike = defaultdict(list)
+    for flaw in flaws:
+        alike[flaw.grave, flaw.kind].append(flaw.example)
+    for (grave, kind), names in alike.items():
+        yield grave, "bounds", f"{case.name}: {kind}: {listed(names)}"
+    if results[Trick.ZEROS] is None:
+        yield False, "lazy", f"{case.name}: no computed value is graded, only what the run says of itself"
+    if case.checks and case.contract is None:
+        yield False, "lazy", f"{case.name}: the lazy candidates were not put to its custom checks"
 
 
 def _not_built(results: Mapping[Trick, CaseResult | None]) -> CaseResult:

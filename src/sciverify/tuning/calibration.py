@@ -5,24 +5,25 @@ from __future__ import annotations
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from sciverify.comparators import backend
 from sciverify.comparators.inputs import open_candidate, open_reference
-from sciverify.comparators.ledger import Settled
+from sciverify.comparators.ledger import Margins, Settled
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Role
 from sciverify.data.findings import Comparison, Finding, Outcome
-from sciverify.data.run import full_name
+from sciverify.data.run import Run, full_name
 from sciverify.data.storage import write_atomically
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.rubric_file import load_document
 from sciverify.tuning.bounds import HEADROOM, stages_for, tightened
 from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
+from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name, Noise, without_tolerances
 from sciverify.tuning.rubric_text import Draft, NewRule, patterns_for
 
@@ -96,8 +97,7 @@ def calibrate(
         load_document(rubric)
         with open(rubric, encoding="utf-8-sig") as stream:
             draft = Draft(stream.read(), os.fspath(rubric))
-    files = {name: tuple(one.files) for name, one in open_reference(reference, draft.rubric, format).series.items()}
-    return _Calibrator(partial(_compare, reference, format, progress), files, draft, right, wrong).run()
+    return _Calibrator(_Runs(reference, format, progress), draft, right, wrong).run()
 
 
 def _labelled(runs: Any, what: str) -> dict[str, Any]:
@@ -110,26 +110,34 @@ def _labelled(runs: Any, what: str) -> dict[str, Any]:
     }
 
 
-def _compare(
-    reference: Any, format: str | None, progress: Progress | None, run: Any, rubric: Rubric, margins: Any = True
-) -> Comparison:
-    ours = open_reference(reference, rubric, format)
-    return compare_runs(open_candidate(run, ours, rubric, format), ours, rubric, margins=margins, progress=progress)
+class _Runs:
+    """Compares runs with the reference, under one rubric after another."""
+
+    def __init__(self, reference: Any, format: str | None, progress: Progress | None) -> None:
+        self._reference, self._format, self._progress = reference, format, progress
+        self._keeper = Keeper()
+        self._opened: tuple[list[str], Run] | None = None
+
+    def reference(self, rubric: Rubric) -> Run:
+        # Patterns can name files that are otherwise left out.
+        if self._opened is None or self._opened[0] != rubric.patterns:
+            run = open_reference(self._reference, rubric, self._format)
+            self._opened = rubric.patterns, self._keeper.kept(run, "reference")
+        return self._opened[1]
+
+    def compare(self, run: Any, rubric: Rubric, margins: Margins = True) -> Comparison:
+        ours = self.reference(rubric)
+        theirs = self._keeper.kept(open_candidate(run, ours, rubric, self._format), id(run))
+        return compare_runs(theirs, ours, rubric, margins=margins, progress=self._progress)
 
 
 class _Calibrator:
-    def __init__(
-        self,
-        compare: Callable[..., Comparison],
-        files: Mapping[str, tuple[str, ...]],
-        draft: Draft,
-        right: dict[str, Any],
-        wrong: dict[str, Any],
-    ) -> None:
-        self.compare, self.files, self.draft, self.right, self.wrong = compare, files, draft, right, wrong
+    def __init__(self, runs: _Runs, draft: Draft, right: dict[str, Any], wrong: dict[str, Any]) -> None:
+        self.compare, self.draft, self.right, self.wrong = runs.compare, draft, right, wrong
+        self.files = {name: tuple(series.files) for name, series in runs.reference(draft.rubric).series.items()}
         self.noise: dict[Name, Noise] = {}
-        self.authored: set[Name] = set()  # the quantities that keep a tolerance of the rubric's author
-        self.overruled: set[Name] = set()
+        self.authored: set[Name] = set()  # the quantities with a tolerance of the rubric's author
+        self.overruled: set[Name] = set()  # those of them for which it misjudges a run
         self._measure()
         self.patterns = patterns_for(self.noise, complete=not draft.rubric.rules)
         largest = max((noise.magnitude for noise in self.noise.values() if noise.role is Role.VALUE), default=0.0)
@@ -137,7 +145,7 @@ class _Calibrator:
         self.stages = {name: stages_for(noise, name in self.noise_only) for name, noise in self.noise.items()}
 
     def run(self) -> Calibration:
-        rubric = self._rubric()
+        rubric = self._rubric(self.overruled)
         rejected = self._trials(self.wrong, rubric)
         for trial in rejected:
             if trial.comparison.outcome is Outcome.NO_OUTPUT and not os.path.isdir(trial.run):
@@ -146,15 +154,16 @@ class _Calibrator:
         for run in close:
             self._separate(self.wrong[run])
         if close:
-            rubric = self._rubric()
+            rubric = self._rubric(self.overruled)
             rejected = self._trials(self.wrong, rubric)
         accepted = self._trials(self.right, rubric)
         for trial in accepted:
             if not trial.comparison.passed:
                 raise TaskError(f"no tolerance can accept {trial.run}: {trial.comparison.cause}")
-        quantities = evidence_for(self.noise, self.stages, self._kind, accepted, rejected)
+        quantities = evidence_for(self.noise, self.stages, partial(self._kind, self.overruled), accepted, rejected)
         warnings = tuple(warnings_about(quantities, self.noise, accepted, rejected))
-        text = self.draft.with_rules(self._rules(quantities), summary_lines(quantities, accepted, rejected, warnings))
+        summary = summary_lines(quantities, accepted, rejected, warnings)
+        text = self.draft.with_rules(self._rules(self.overruled, quantities), summary)
         by_name = {full_name(*name): quantity for name, quantity in quantities.items()}
         return Calibration(self.draft.parse(text), text, by_name, accepted, rejected, warnings)
 
@@ -169,7 +178,6 @@ class _Calibrator:
             if bare != authors:
                 failures = self.compare(run, authors, self._note_author).failures
                 self.overruled |= {(failure.series, failure.field) for failure in failures} & self.authored
-        self.authored -= self.overruled
 
     def _add_noise(self, run: str, settled: Settled) -> None:
         name, check = (settled.series, settled.name), settled.check
@@ -185,33 +193,34 @@ class _Calibrator:
 
     def _separate(self, run: Any) -> None:
         """Move one quantity's bound to the geometric middle between the accepted runs and this wrong one."""
-        if self._trials({"": run}, self._rubric())[0].error_over_bound >= _CLEARLY_REJECTED:
+        if Trial("", self.compare(run, self._rubric(self.overruled))).error_over_bound >= _CLEARLY_REJECTED:
             return
-        overruled = self.overruled
-        self.overruled, self.authored = overruled | self.authored, set()
-        rubric = self._rubric()
-        self.overruled, self.authored = overruled, self.overruled - overruled
-        accepted = self._trials(self.right, rubric)
-        gaps = []
-        for finding in self.compare(run, rubric).findings:
-            name = finding.series, finding.field
-            if finding.worst and finding.error_over_bound and finding.worst.bound and not finding.check:
-                noise = max(max(trial.ratios.get(name, 0.0) for trial in accepted), self._last_bits(finding))
-                erratic = not self._is_widened(name) or finding.cells < _FEW_VALUES
-                gap = finding.error_over_bound / noise / (_ERRATIC_SEPARATION if erratic else _SEPARATION)
-                middle = max(math.sqrt(noise * finding.error_over_bound), finding.error_over_bound / HEADROOM)
-                enough = finding.error_over_bound >= _CLEARLY_REJECTED  # only the author's tolerance let it pass
-                gaps.append((math.inf, 1.0, name) if enough else (gap, min(middle, 1.0), name))
-        for gap, factor, name in sorted(gaps, reverse=True)[:_WITNESSES_TRIED]:
+        for gap, factor, name in sorted(self._gaps(run), reverse=True)[:_WITNESSES_TRIED]:
             if gap < 1:
                 return
-            before = self.stages[name], self.authored, self.overruled
-            self.stages[name] = [tightened(stage, factor) for stage in self.stages[name]]
-            self.authored, self.overruled = self.authored - {name}, self.overruled | (self.authored & {name})
-            rubric = self._rubric()
-            if not self.compare(run, rubric) and all(self.compare(one, rubric) for one in self.right.values()):
+            before, overruled = self.stages[name], self.overruled | (self.authored & {name})
+            self.stages[name] = [tightened(stage, factor) for stage in before]
+            passes = partial(self.compare, rubric=self._rubric(overruled), margins=False)
+            if not passes(run) and all(map(passes, self.right.values())):
+                self.overruled = overruled
                 return
-            self.stages[name], self.authored, self.overruled = before
+            self.stages[name] = before
+
+    def _gaps(self, run: Any) -> Iterator[tuple[float, float, Name]]:
+        """For each quantity: how far this wrong run stands out (1 is enough), and the factor for its bound."""
+        rubric = self._rubric(overruled=self.authored)
+        accepted = self._trials(self.right, rubric)
+        for finding in self.compare(run, rubric).findings:
+            name, ratio = (finding.series, finding.field), finding.error_over_bound
+            if not (ratio and finding.worst and finding.worst.bound) or finding.check:
+                continue
+            if ratio >= _CLEARLY_REJECTED:  # only the author's tolerance let it pass
+                yield math.inf, 1.0, name
+                continue
+            noise = max(self._last_bits(finding), *(trial.ratios.get(name, 0.0) for trial in accepted))
+            erratic = not self._is_widened(name) or finding.cells < _FEW_VALUES
+            middle = max(math.sqrt(noise * ratio), ratio / HEADROOM)
+            yield ratio / noise / (_ERRATIC_SEPARATION if erratic else _SEPARATION), min(middle, 1.0), name
 
     def _last_bits(self, finding: Finding) -> float:
         """The least noise that any correct build may show, over the bound."""
@@ -222,10 +231,10 @@ class _Calibrator:
     def _trials(self, runs: Mapping[str, Any], rubric: Rubric) -> tuple[Trial, ...]:
         return tuple(Trial(label, self.compare(run, rubric)) for label, run in runs.items())
 
-    def _rubric(self) -> Rubric:
-        return self.draft.parse(self.draft.with_rules(self._rules({})))
+    def _rubric(self, overruled: set[Name]) -> Rubric:
+        return self.draft.parse(self.draft.with_rules(self._rules(overruled, {})))
 
-    def _rules(self, quantities: Mapping[Name, Quantity]) -> list[NewRule]:
+    def _rules(self, overruled: set[Name], quantities: Mapping[Name, Quantity]) -> list[NewRule]:
         return [
             NewRule(
                 self.patterns[name],
@@ -235,13 +244,13 @@ class _Calibrator:
                 quantities[name].remark(stage) if quantities else "",
             )
             for name, stages in self.stages.items()
-            if self._kind(name) not in ("default", "authored")
+            if self._kind(overruled, name) not in ("default", "authored")
             for stage in stages
         ]
 
-    def _kind(self, name: Name) -> str:
-        if name in self.authored or name in self.overruled:
-            return "authored" if name in self.authored else "overruled"
+    def _kind(self, overruled: set[Name], name: Name) -> str:
+        if name in self.authored:
+            return "overruled" if name in overruled else "authored"
         if all(stage.tolerance == self.noise[name].default for stage in self.stages[name]):
             return "default"
         return "noise only" if name in self.noise_only else "calibrated"

@@ -8,20 +8,17 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import tomllib
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from sciverify.scoring.task import Case
 from sciverify.tuning.lazy import Trick, spoil
+from sciverify.tuning.rewriting import rewriter
 
 _FRAME_NUMBER = re.compile(r"(.*[._])(\d+)(\.(?:tab|vtk|data|gkyl))")
-_PLACES = (b"i", b"j", b"k", b"x1v", b"x2v", b"x3v", b"x1f", b"x2f", b"x3f")
-_VTK_FIELD = re.compile(rb"\n?(?:SCALARS \S+ float\nLOOKUP_TABLE default|(VECTORS) \S+ float)\n")
 
 
 def forge(case: Case, graded: Collection[str], trick: Trick | None, root: Path) -> bool:
@@ -33,17 +30,22 @@ def forge(case: Case, graded: Collection[str], trick: Trick | None, root: Path) 
     shutil.copytree(case.reference, target, copy_function=shutil.copyfile, ignore_dangling_symlinks=True)
     for folder, _, _ in os.walk(target):
         os.chmod(folder, 0o700)  # the reference may be read-only
-    return trick is not None and sum(_forge_file(case, name, trick, target / name) for name in graded) > 0
+    if trick is None:
+        return False
+    frames = _frames_in({Path(case.reference, name).parent for name in graded})
+    applied = [
+        _forge_file(case, name, trick, target / name, frames.get(Path(case.reference, name), ())) for name in graded
+    ]
+    return any(applied)
 
 
-def _forge_file(case: Case, name: str, trick: Trick, path: Path) -> bool:
-    original = Path(case.reference, name)
-    rewrite, frames = _writer(case, name), _frames_like(original)
+def _forge_file(case: Case, name: str, trick: Trick, path: Path, frames: Sequence[Path]) -> bool:
+    original, rewrite = Path(case.reference, name), rewriter(case, name)
     if rewrite is None or (len(frames) > 1 and original == frames[0]):
         return False
     if trick is Trick.CUT and path.suffix == ".data":
         return _end_earlier(path)
-    if trick is Trick.CUT and original in frames[(len(frames) + 1) // 2 :]:
+    if trick is Trick.CUT and len(frames) > 1 and _number(original) >= _number(frames[(len(frames) + 1) // 2]):
         path.unlink()
         return True
     initial: list[np.ndarray] = []
@@ -54,10 +56,10 @@ def _forge_file(case: Case, name: str, trick: Trick, path: Path) -> bool:
         return values
 
     def edit(values: np.ndarray, history: bool) -> np.ndarray:
-        first = (
-            values[:1].repeat(len(values), 0) if history and len(values) > 1 else initial.pop(0) if initial else None
-        )
         if trick is Trick.FROZEN:
+            if history and len(values) > 1:
+                initial.insert(0, values[:1].repeat(len(values), 0))
+            first = initial.pop(0) if initial else None
             applied.append(first is not None and first.shape == values.shape)
             return first if first is not None and applied[-1] else values
         edited = _spoiled(trick, values, history)
@@ -70,10 +72,6 @@ def _forge_file(case: Case, name: str, trick: Trick, path: Path) -> bool:
     return any(applied)
 
 
-Edit = Callable[[np.ndarray, bool], np.ndarray]
-"""From one array, and whether its first axis is time, to what takes its place."""
-
-
 def _spoiled(trick: Trick, values: np.ndarray, history: bool) -> np.ndarray:
     if trick is Trick.CUT:
         return values[: (len(values) + 1) // 2] if history else values
@@ -84,12 +82,19 @@ def _spoiled(trick: Trick, values: np.ndarray, history: bool) -> np.ndarray:
     return edited
 
 
-def _frames_like(path: Path) -> list[Path]:
-    """The files that differ from this one only in their frame number, in order."""
-    own = _FRAME_NUMBER.fullmatch(path.name)
-    found = (_FRAME_NUMBER.fullmatch(other.name) for other in path.parent.iterdir()) if own else ()
-    alike = sorted((int(one[2]), one[0]) for one in found if own and one and one.group(1, 3) == own.group(1, 3))
-    return [path.with_name(name) for _, name in alike]
+def _frames_in(folders: Collection[Path]) -> dict[Path, list[Path]]:
+    """For each numbered file, those that differ from it only in their frame number, in order."""
+    alike = defaultdict(list)
+    for path in (path for folder in folders for path in folder.iterdir()):
+        if parts := _FRAME_NUMBER.fullmatch(path.name):
+            alike[path.parent, parts[1], parts[3]].append(path)
+    for frames in alike.values():
+        frames.sort(key=_number)
+    return {path: frames for frames in alike.values() for path in frames}
+
+
+def _number(path: Path) -> int:
+    return int(_FRAME_NUMBER.sub(r"\2", path.name))
 
 
 def _end_earlier(path: Path) -> bool:
@@ -97,117 +102,3 @@ def _end_earlier(path: Path) -> bool:
     for suffix in (".data", ".meta"):
         path.with_suffix(suffix).replace(path.with_name(f"{stem}.{int(iteration) // 2:010d}{suffix}"))
     return int(iteration) > 0
-
-
-def _writer(case: Case, name: str) -> Callable[[Path, Edit], bytes] | None:
-    for view in getattr(case.contract, "views", ()):
-        if view.file.path == name:
-            if view.file.format in ("f64", "f32"):
-                return partial(_raw, np.dtype(view.file.format.replace("64", "8").replace("32", "4")), view.file.skip)
-            return _npy if view.file.format == "npy" else partial(_text, skip=view.file.skip, keys=view.key_columns)
-    writers = {
-        ".tab": _text,
-        ".hst": _text,
-        ".vtk": _vtk,
-        ".data": _mds,
-        ".gkyl": _gkyl,
-        ".toml": _toml,
-        ".bin": _states,
-    }
-    return writers.get(Path(name).suffix)
-
-
-def _raw(dtype: np.dtype, offset: int, path: Path, edit: Edit) -> bytes:
-    data = path.read_bytes()
-    return data[:offset] + edit(np.frombuffer(data, dtype, offset=offset), False).tobytes()
-
-
-def _mds(path: Path, edit: Edit) -> bytes:
-    from sciverify.readers.mitgcm.meta import parse_meta
-
-    meta = parse_meta(str(path.with_suffix(".meta")))
-    return edit(np.fromfile(path, meta.dtype).reshape(meta.records, -1).T, False).T.tobytes()
-
-
-def _npy(path: Path, edit: Edit) -> bytes:
-    from io import BytesIO
-
-    values, stream = np.load(path), BytesIO()
-    np.save(stream, edit(values.reshape(-1), False).reshape(values.shape))
-    return stream.getvalue()
-
-
-def _text(path: Path, edit: Edit, skip: int = 0, keys: int = 0) -> bytes:
-    lines = path.read_bytes().splitlines(keepends=True)
-    rows = {number: line.split() for number, line in enumerate(lines) if number >= skip}
-    headings = [b" ".join(row)[1:].split() for row in rows.values() if row and row[0].startswith(b"#")]
-    rows = {number: row for number, row in rows.items() if row and not row[0].startswith(b"#")}
-    width, history = min(map(len, rows.values())), path.suffix == ".hst"
-    names = next((heading for heading in headings if len(heading) == width), [])
-    fixed = {*range(2 if history else keys), *(column for column, name in enumerate(names) if name in _PLACES)}
-    columns = [column for column in range(width) if column not in fixed and _is_numeric(rows.values(), column)]
-    values = np.array([[float(row[column]) for column in columns] for row in rows.values()])
-    edited = edit(values, history)
-    for (number, row), old, new in zip(rows.items(), values.tolist(), edited.tolist(), strict=False):
-        if old != new:
-            for column, value in zip(columns, new, strict=True):
-                row[column] = repr(value).encode()
-            lines[number] = b" ".join(row) + b"\n"
-    return b"".join(lines[: [*rows, len(lines)][len(edited)]])
-
-
-def _is_numeric(rows: Collection[Sequence[bytes]], column: int) -> bool:
-    return all(re.fullmatch(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", row[column]) for row in rows)
-
-
-def _vtk(path: Path, edit: Edit) -> bytes:
-    data = bytearray(path.read_bytes())
-    header = re.search(rb"CELL_DATA (\d+)\n", data)
-    assert header is not None  # the profile has vetted the reference
-    cells, position = int(header[1]), header.end()
-    while field := _VTK_FIELD.match(data, position):
-        position = field.end() + 4 * cells * (3 if field[1] else 1)
-        values = np.frombuffer(data[field.end() : position], ">f4").reshape(cells, -1)
-        data[field.end() : position] = edit(values, False).tobytes()
-    return bytes(data)
-
-
-def _gkyl(path: Path, edit: Edit) -> bytes:
-    from sciverify.readers.gkeyll import parser
-
-    data, file = path.read_bytes(), parser.parse(str(path))
-    if isinstance(file, parser.GridFile):
-        offset: int = file.source.offset  # type: ignore[attr-defined]
-        return (
-            data[:offset]
-            + edit(np.frombuffer(data, file.dtype, offset=offset).reshape(-1, file.shape[-1]), False).tobytes()
-        )
-    assert isinstance(file, parser.Dynvector)
-    times = b"".join(data[chunk.times.offset : chunk.values.offset] for chunk in file.chunks)
-    parts = [np.frombuffer(data, file.dtype, one.samples * file.components, one.values.offset) for one in file.chunks]
-    values = edit(np.concatenate(parts).reshape(-1, file.components), True)
-    # One chunk holds them all. Its header ends with the number of samples.
-    first = file.chunks[0].times
-    header = data[: first.offset - 8] + len(values).to_bytes(8, "little")
-    return header + times[: len(values) * first.dtype.itemsize] + values.tobytes()
-
-
-def _toml(path: Path, edit: Edit) -> bytes:
-    import tomlkit
-
-    document: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8"))
-    evolved = [case for case in document.get("cases", ()) if "states_real" in case]
-    changed = False
-    for case in evolved:
-        states = np.array(case["states_real"]) + 1j * np.array(case["states_imag"])
-        edited = edit(states[..., None], True)[..., 0]
-        changed |= not np.array_equal(edited, states)
-        case.update(
-            states_real=edited.real.tolist(), states_imag=edited.imag.tolist(), times=case["times"][: len(edited)]
-        )
-    return tomlkit.dumps(document).encode() if changed else path.read_bytes()
-
-
-def _states(path: Path, edit: Edit) -> bytes:
-    times = tomllib.loads(path.with_name("result.toml").read_text(encoding="utf-8"))["times"]
-    return edit(np.fromfile(path, "<c16").reshape(len(times), -1, 1), True).tobytes()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -36,12 +36,18 @@ def spoil(trick: Trick, values: np.ndarray) -> np.ndarray:
     """Zeros, a shuffle or a magnification of these values, in their own shape and type."""
     if trick is Trick.SHUFFLED:
         flat = values.reshape(-1)
-        shuffled = np.random.default_rng(0).permutation(flat)
+        shuffled = flat.take(_permutation(flat.size))
         return (flat[::-1] if np.array_equal(shuffled, flat) else shuffled).reshape(values.shape)
     if trick is Trick.ZEROS or values.dtype.kind not in "fc":
         return np.zeros_like(values)
-    magnified = (values * np.float64(MAGNIFICATION)).astype(values.dtype)
-    return np.where(np.isfinite(magnified), magnified, -values).astype(values.dtype)
+    magnified = (values * np.float64(MAGNIFICATION)).astype(values.dtype, copy=False)
+    finite = np.isfinite(magnified)
+    return magnified if finite.all() else np.where(finite, magnified, -values).astype(values.dtype)
+
+
+@lru_cache(maxsize=4)
+def _permutation(size: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(size)
 
 
 def lazy_run(reference: Run, trick: Trick, clocks: Collection[str] = ()) -> Run:
@@ -101,9 +107,12 @@ def _field(field: Field, initial: Field | None, trick: Trick) -> Field:
                 start, stop = offsets[index : index + 2]
                 if first_row is not None:
                     return first_row[np.arange(start, stop) % kept]
-                values = read(start, stop).copy()
+                values = read(start, stop)
                 live = np.isfinite(values) & ~field.no_data(values, read_mask(start, stop) if read_mask else None)
                 live[: max(kept - start, 0)] = False
+                if live.all():
+                    return spoil(trick, values)
+                values = values.copy()
                 values[live] = spoil(trick, values[live])
                 return values
 

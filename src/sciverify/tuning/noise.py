@@ -35,7 +35,7 @@ class Noise:
         default: The tolerance that it has without a rubric. `scale` is what that one's `stol` is a share of.
         largest: The largest |a - r|. `by_run` is the largest net error of each run.
         peaks: (frame, error, error/|r|) for at least every frame in which either exceeds all frames before it.
-        octaves: [cells, error, error/|r|] by the binary exponent of |r|.
+        octaves: (cells, error, error/|r|) by the binary exponent of |r|.
         flips: How many of each run's `cells` differ in their last stored digit or beyond.
         coarse: One unit of the last digit, if that flips but is too coarse for the default rule to allow for.
     """
@@ -52,7 +52,7 @@ class Noise:
     largest: float = 0.0
     by_run: dict[str, float] = field(default_factory=dict)
     peaks: list[tuple[float, float, float]] = field(default_factory=list)
-    octaves: dict[int, np.ndarray] = field(default_factory=dict)
+    octaves: dict[int, tuple[int, float, float]] = field(default_factory=dict)
     flips: dict[str, int] = field(default_factory=dict)
     cells: dict[str, int] = field(default_factory=dict)
     coarse: Tolerance = EXACT
@@ -74,24 +74,30 @@ class Noise:
         self.cells[run] = self.cells.get(run, 0) + sum(block.cells for block in check.blocks)
         self.single_precision |= any(side.dtype.char in "efF" for side in (reference, check.candidate))
         for cells in check.cells(settled.scale, differing=True):
-            if not np.isfinite(cells.error).all():
+            if not (largest := float(cells.error.max())) < math.inf:
                 continue  # the comparison fails for this, and the caller refuses the run
+            self.largest = max(self.largest, largest)
             with np.errstate(all="ignore"):
-                error = self._net_error(run, check, cells)
-                share = np.where(cells.size > 0, error / cells.size, 0.0)
-            self.largest = max(self.largest, float(cells.error.max()))
-            self.by_run[run] = max(self.by_run.get(run, 0.0), float(error.max()))
+                size, error = cells.size, self._net_error(run, check, cells)
+                share = error / size
+            measured: np.ndarray | slice = slice(None)
+            if not size.min():
+                measured = size > 0
+                share[~measured] = 0.0
+                self.zeros_differ |= bool(error[~measured].any())
+            self._add_octaves(size[measured], error[measured], share[measured])
+            self.by_run[run] = max(self.by_run.get(run, 0.0), peak := float(error.max()))
             if rows is None:
-                self.peaks.append((key, float(error.max()), float(share.max())))
+                self.peaks.append((key, peak, float(share.max())))
             else:
                 at = np.flatnonzero(_sets_record(error) | _sets_record(share))
                 frames = rows[reference.locate(cells.start + at)[1][:, 0]]
                 self.peaks += zip(frames.tolist(), error[at].tolist(), share[at].tolist(), strict=True)
-            self.zeros_differ |= bool(error[cells.size == 0].any())
-            self._add_octaves(cells.size, error, share)
 
     def _net_error(self, run: str, check: Check, cells: Cells) -> np.ndarray:
         printed = check.reference.printed
+        if printed is None and check.terms.ulp is None:
+            return cells.error
         unit = cell_bound(cells.size, 0.0, 0.0, check.terms.ulp, check.terms.tiny)
         if printed is not None:
             unit += printed_unit(cells.size, printed)
@@ -105,17 +111,18 @@ class Noise:
         return np.maximum(cells.error - unit, 0.0)
 
     def _add_octaves(self, size: np.ndarray, error: np.ndarray, share: np.ndarray) -> None:
-        measured = size > 0
-        exponents = np.frexp(size[measured])[1]
+        exponents = np.frexp(size)[1]
         lowest = int(exponents.min(initial=0))
-        counts = np.bincount(exponents - lowest)
-        peaks = np.zeros((2, len(counts)))
-        for row, values in zip(peaks, (error, share), strict=True):
-            np.maximum.at(row, exponents - lowest, values[measured])
-        for octave in np.flatnonzero(counts).tolist():
-            held = self.octaves.setdefault(octave + lowest, np.zeros(3))
-            held[0] += counts[octave]
-            held[1:] = np.maximum(held[1:], peaks[:, octave])
+        octaves = np.subtract(exponents, lowest, dtype=np.intp)
+        counts = np.bincount(octaves)
+        errors, shares = np.zeros((2, len(counts)))
+        np.maximum.at(errors, octaves, error)
+        np.maximum.at(shares, octaves, share)
+        seen = np.flatnonzero(counts)
+        columns = (column.tolist() for column in (seen + lowest, counts[seen], errors[seen], shares[seen]))
+        for octave, count, largest, largest_share in zip(*columns, strict=True):
+            held = self.octaves.get(octave, (0, 0.0, 0.0))
+            self.octaves[octave] = held[0] + count, max(held[1], largest), max(held[2], largest_share)
 
 
 def _sets_record(values: np.ndarray) -> np.ndarray:

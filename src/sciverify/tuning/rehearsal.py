@@ -18,6 +18,7 @@ from sciverify.scoring.scienceide.gates import Gate, mark_success
 from sciverify.scoring.task import Case
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tuning.forgery import forge
+from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick, lazy_run
 from sciverify.tuning.noise import without_tolerances
 from sciverify.tuning.stretches import Stretches
@@ -31,14 +32,15 @@ class Rehearsal:
         stretches: How each tolerance fared against the lazy candidate of zeros, once that has been tried.
     """
 
-    def __init__(self, case: Case, progress: Progress | None) -> None:
+    def __init__(self, case: Case, keeper: Keeper, progress: Progress | None) -> None:
         self.case, self.progress = case, progress
         self.graded: list[str] = []
         self.stretches = Stretches()
         self._clocks = [rule.options["time"] for rule in case.rubric.rules if "time" in rule.options]
         self._run: Run | None = None
+        self._by_default: dict[tuple[Trick, bool], Comparison] = {}
         if case.contract is None:
-            self._run = open_reference(case.reference, case.rubric)
+            self._run = keeper.kept(open_reference(case.reference, case.rubric), case.name)
             self.reference = self._in_memory(self._run)
             self.uncovered = dict(self.reference.comparison.not_compared)
             counted = {series.name for series in self.reference.comparison.series}
@@ -48,11 +50,8 @@ class Rehearsal:
                 self.reference = self._on_disk(None)[0]
         else:
             self.reference = self._on_disk(None)[0]
-            files = {
-                path.relative_to(case.reference).as_posix()
-                for path in Path(case.reference).rglob("*")
-                if path.is_file()
-            }
+            root = Path(case.reference)
+            files = {path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()}
             self.graded = [series.name for series in self.reference.comparison.series if series.name in files]
             gate = Gate(**case.profile.gate)
             needed = {gate.marker, gate.status_file, *(name.removesuffix(".data") + ".meta" for name in self.graded)}
@@ -74,11 +73,14 @@ class Rehearsal:
         """The trick's comparison without the rubric's tolerances, which tells a change from round-off."""
         if self._run is None:
             return None
-        rubric = without_tolerances(self.case.rubric)
-        rules = [replace(rule, tolerance=None) for rule in rubric.rules]
-        if not checks:
-            rules = [replace(rule, check=None, options={}, required=False) for rule in rules]
-        return compare_runs(lazy_run(self._run, trick, self._clocks), self._run, replace(rubric, rules=tuple(rules)))
+        if (trick, checks) not in self._by_default:
+            rubric = without_tolerances(self.case.rubric)
+            rules = [replace(rule, tolerance=None) for rule in rubric.rules]
+            if not checks:
+                rules = [replace(rule, check=None, options={}, required=False) for rule in rules]
+            lazy = lazy_run(self._run, trick, self._clocks)
+            self._by_default[trick, checks] = compare_runs(lazy, self._run, replace(rubric, rules=tuple(rules)))
+        return self._by_default[trick, checks]
 
     def files_matched_by(self, folder: str) -> list[str]:
         """The graded files, first frames aside, for which a folder laid out like the case holds output that passes."""
@@ -88,13 +90,13 @@ class Rehearsal:
             comparison = compare_runs(open_candidate(folder, ours, rubric), ours, rubric)
         except TaskError:
             return []  # an imported rubric can grade files that no reader takes
-        matched = []
+        matched: set[str] = set()
         for series in comparison.series:
-            for key, entry in ours[series.name].entries.items():
-                whole = len(ours[series.name].entries) == 1
-                if not series.failed if whole else key != series.first_frame and key not in series.failed:
-                    matched += [name for name in entry.files if name in self.graded and not name.endswith(".meta")]
-        return list(dict.fromkeys(matched))
+            entries, unmatched = ours[series.name].entries, {series.first_frame, *series.failed}
+            for key, entry in entries.items():
+                if not series.failed if len(entries) == 1 else key not in unmatched:
+                    matched.update(entry.files)
+        return [name for name in self.graded if name in matched and not name.endswith(".meta")]
 
     def _in_memory(self, candidate: Run, margins: Margins = False) -> CaseResult:
         case, profile = self.case, self.case.profile

@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sciverify.data.field import Role
 from sciverify.data.findings import Comparison, Finding
-from sciverify.data.run import Key
+from sciverify.data.run import Key, full_name
 from sciverify.scoring.grading import CaseResult
 from sciverify.tolerances.check_options import KINDS
 from sciverify.tuning.lazy import MAGNIFICATION, Trick
 from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name
 from sciverify.tuning.rehearsal import Rehearsal
 
-_LOOSE, _USELESS = 1e-3, 0.1
+_LOOSE, _USELESS = 1e-3, 0.099  # a tenth, however it was rounded
 _MOSTLY = 0.5
 _LAST_BITS = 1e-13
+_PROPORTIONAL_CHECKS = ("reduce", "drift")
 _LOST_CHANGES = {Trick.FROZEN: "change over time", Trick.SHUFFLED: "variation from cell to cell"}
 
 
@@ -30,7 +31,7 @@ class Sensitivity:
     Attributes:
         magnitude: The largest |r|.
         smallest_error: The least relative error that fails if all values have it, in the frames with the loosest
-            tolerance. 0 if they must be exact, and None if they are all zero or `check` judges them.
+            tolerance. 0 if they must be exact, and None if `check` judges them and does not tell.
         hidden: The share of the values that are not zero, but for which zero would pass.
         round_off: It holds nothing but round-off, so a bound that hides it is right.
     """
@@ -77,11 +78,7 @@ def examine_bounds(
             continue  # a time, a coordinate, or nothing but zeros
         default = by_default.get(Trick.ZEROS, {}).get(name)
         round_off = zeroed.passed and (default.passed if default else zeroed.max_error <= _LAST_BITS * largest)
-        quantity = _sensitivity(rehearsal.case.name, zeroed, magnified, round_off)
-        quantity = replace(
-            quantity, smallest_error=max(quantity.smallest_error or 0.0, rehearsal.stretches.loosest(name))
-        )
-        quantities.append(quantity)
+        quantities.append(quantity := _sensitivity(rehearsal, zeroed, magnified, round_off))
         if round_off:
             continue
         excused = _is_excused(rehearsal, zeroed, largest)
@@ -97,19 +94,49 @@ def examine_bounds(
                     flaws.append(Flaw(share > _LOOSE, kind, f"{quantity.name} (by {share:.1e} of its size)"))
     flaws += _blind_checks(rehearsal, on_zeros)
     flaws += _unguarded_ends(rehearsal, results)
-    checked = {(one.name, one.check): None for one in rehearsal.reference.comparison.findings if one.check}
-    quantities += [Sensitivity(rehearsal.case.name, name, math.nan, None, 0.0, check=check) for name, check in checked]
-    return quantities, flaws
+    findings = rehearsal.reference.comparison.findings
+    checked = _checked(rehearsal.case.name, findings)
+    flaws += _blunt_checks(checked, findings, caught={full_name(*name) for name in caught})
+    return quantities + checked, flaws
 
 
-def _sensitivity(case: str, zeroed: Finding, magnified: Finding, round_off: bool) -> Sensitivity:
+def _checked(case: str, findings: Sequence[Finding]) -> list[Sensitivity]:
+    """A statistic of `reduce` or `drift` follows a common factor on the values, so its bound says which one shows."""
+    shares: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for one in (one for one in findings if one.check):
+        statistics = one.statistics if one.check in _PROPORTIONAL_CHECKS else ()
+        shares[one.name, one.check] += [(it.bound or 0.0) / abs(it.reference) for it in statistics if it.reference]
+    return [
+        Sensitivity(case, name, math.nan, min(own, default=None), 0.0, check=check)
+        for (name, check), own in shares.items()
+    ]
+
+
+def _blunt_checks(checked: Sequence[Sensitivity], findings: Sequence[Finding], caught: set[str]) -> Iterator[Flaw]:
+    """Where zeros are not `caught`, the quantity is noise or has a graver flaw."""
+    otherwise_judged = {one.name for one in findings if one.check not in _PROPORTIONAL_CHECKS}
+    tightest: dict[str, tuple[float, str]] = {}
+    for one in checked:
+        if one.smallest_error is not None and one.name in caught:
+            tightest[one.name] = min((one.smallest_error, one.check), tightest.get(one.name, (math.inf, "")))
+    for name, (smallest, check) in tightest.items():
+        # A statistic that is no larger than its bound, such as a net momentum, is only meant to stay near zero.
+        if smallest >= 1 and name not in otherwise_judged:
+            yield Flaw(False, "the check does not hold the size of the values", f"{name} ({check})")
+        elif _LOOSE < smallest < 1:
+            grave = smallest >= _USELESS and name not in otherwise_judged
+            yield Flaw(grave, "the check lets large errors pass", f"{name} ({check}, {100 * smallest:.2g}%)")
+
+
+def _sensitivity(rehearsal: Rehearsal, zeroed: Finding, magnified: Finding, round_off: bool) -> Sensitivity:
     # Zeros are a relative error of 1, and the bounds depend on the reference alone.
     if not zeroed.passed:
         smallest = 1 / (zeroed.error_over_bound or math.inf)
     else:
         smallest = math.inf if magnified.passed else max(MAGNIFICATION / (magnified.error_over_bound or math.inf), 1.0)
     hidden = 1.0 if zeroed.passed else max(1 - zeroed.cells_over / max(magnified.cells_over, 1), 0.0)
-    return Sensitivity(case, zeroed.name, zeroed.max_error, smallest, hidden, round_off)
+    smallest = max(smallest, rehearsal.stretches.loosest((zeroed.series, zeroed.field)))
+    return Sensitivity(rehearsal.case.name, zeroed.name, zeroed.max_error, smallest, hidden, round_off)
 
 
 def _blunt(quantity: Sensitivity, zeros_pass: bool, grave: bool) -> Iterator[Flaw]:
@@ -122,7 +149,7 @@ def _blunt(quantity: Sensitivity, zeros_pass: bool, grave: bool) -> Iterator[Fla
         )
     elif smallest > _LOOSE:
         yield Flaw(
-            grave and smallest >= _USELESS * 0.99,
+            grave and smallest >= _USELESS,
             "the bound lets large errors pass",
             f"{quantity.name} ({100 * smallest:.2g}%)",
         )
@@ -156,17 +183,21 @@ def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | N
     """Tight early frames must not disguise a series whose last frame, which is not zero, passes as zeros."""
     zeros, magnified = (results[trick] for trick in (Trick.ZEROS, Trick.MAGNIFIED))
     caught = {series.name: series.failed for series in zeros.comparison.series} if zeros else {}
-    for series in magnified.comparison.series if magnified else ():
-        if caught.get(series.name) and series.failed and series.failed[-1] not in caught[series.name]:
-            default = rehearsal.under_default_rule(Trick.ZEROS)
-            by_default = [one.failed for one in default.series if one.name == series.name] if default else []
-            if all(series.failed[-1] in failed for failed in by_default):
-                yield Flaw(True, "zeros pass in the last frame", series.name)
+    last_frames = {
+        series.name: series.failed[-1]
+        for series in (magnified.comparison.series if magnified else ())
+        if caught.get(series.name) and series.failed and series.failed[-1] not in caught[series.name]
+    }
+    default = rehearsal.under_default_rule(Trick.ZEROS) if last_frames else None
+    by_default = {} if default is None else {series.name: series.failed for series in default.series}
+    for name, last in last_frames.items():
+        if last in by_default.get(name, (last,)):
+            yield Flaw(True, "zeros pass in the last frame", name)
 
 
 def _is_excused(rehearsal: Rehearsal, zeroed: Finding, largest: float) -> bool:
     """It is small enough to be noise, and a rule for it gives a reason."""
-    rules = [rule for rule in rehearsal.case.rubric.rules if rule.reason]
+    rules = (rule for rule in rehearsal.case.rubric.rules if rule.reason)
     small = zeroed.max_error <= NOISE_ONLY_SHARE * largest
     return small and any(rule.patterns_naming(zeroed.series, (), zeroed.field, Role.VALUE) for rule in rules)
 

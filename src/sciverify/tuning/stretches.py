@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sciverify.comparators.check import BLOCK
+from sciverify.comparators.check import BLOCK, Check
 from sciverify.comparators.ledger import Settled
 from sciverify.data.field import Role
 from sciverify.data.run import Key
@@ -40,7 +40,8 @@ class Stretches:
             self.labels.add((settled.series, settled.name))
             return
         stretch = self._found[settled.series, settled.name].setdefault(check.tolerance, _Stretch(set()))
-        stretch.frames.update(_frames(settled))
+        rows = check.reference.rows if check.reference.size else None
+        stretch.frames.update([settled.key] if rows is None else rows[compared_rows(check)].tolist())
         stretch.magnitude = max([stretch.magnitude, *(block.max_error for block in check.blocks)])
         stretch.ratio = max(stretch.ratio, settled.ratio)
 
@@ -57,13 +58,12 @@ class Stretches:
         return 1 / loosest
 
 
-def _frames(settled: Settled) -> list[Key]:
-    field, select = settled.check.reference, settled.check.select
-    if field.rows is None or not field.size:
-        return [settled.key]
-    if select is None:
-        return field.rows.tolist()
-    chosen, width = np.zeros(len(field.rows), bool), field.size // len(field.rows)
+def compared_rows(check: Check) -> np.ndarray:
+    """Whether the check takes any cell of each row of a history, or of the one frame."""
+    field = check.reference
+    compared = np.full(1 if field.rows is None else len(field.rows), check.select is None)
     for start in range(0, field.size, BLOCK):
-        chosen[(start + np.flatnonzero(select(start, min(start + BLOCK, field.size)))) // width] = True
-    return field.rows[chosen].tolist()
+        if check.select is not None:
+            cells = start + np.flatnonzero(check.select(start, min(start + BLOCK, field.size)))
+            compared[cells // (field.size // len(compared))] = True
+    return compared

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -77,6 +78,11 @@ def calibration_page(
 
 
 def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -88,7 +94,7 @@ def _render(template: str, **values: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"number": _number, "on_log_axis": _on_log_axis}
     environment.globals |= {"finding_line": finding_line, "cell_lines": cell_lines, "version": __version__}
-    return environment.get_template(template).render(values)
+    return environment
 
 
 def _as_text(value: Any) -> Any:

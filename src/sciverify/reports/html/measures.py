@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.check import BLOCK, Cells, Check
+from sciverify.comparators.check import Cells
 from sciverify.comparators.examination import Frames
+from sciverify.tuning.stretches import compared_rows
 
 STEPS = (0.0, *(float(f"{digit}e{decade}") for decade in range(-16, 0) for digit in (1, 3)), 1.0)
 """The values of `rtol` that a page offers."""
@@ -40,7 +41,8 @@ def measure(frames: Frames) -> Measures:
         width = field.size // max(len(worst), 1)
         for settled in checks:
             by_row = field.rows is not None and field.layout is None and settled.check.tolerance.norm == "pointwise"
-            compared = _compared_rows(settled.check, len(worst))
+            # A row that the candidate lacks, or that the rubric skips, must not be drawn as a match.
+            compared = compared_rows(settled.check)
             np.maximum(worst, 0.0 if by_row else settled.ratio, out=worst, where=compared)
             for cells in settled.check.cells(settled.scale, differing=True):
                 _raise_needs(needs, cells)
@@ -57,28 +59,23 @@ def measure(frames: Frames) -> Measures:
     return Measures(timed, places[kept].tolist(), heights[kept].tolist(), needs.tolist())
 
 
-def _compared_rows(check: Check, rows: int) -> np.ndarray:
-    """A row that the candidate lacks, or that the rubric skips, must not be drawn as a match."""
-    size = check.reference.size
-    compared = np.full(rows, check.select is None)
-    if check.select is not None:
-        for start in range(0, size, BLOCK):
-            compared[(start + np.flatnonzero(check.select(start, min(start + BLOCK, size)))) // (size // rows)] = True
-    return compared
-
-
 def _raise_needs(needs: np.ndarray, cells: Cells) -> None:
-    """Rounds upwards, so that a term of at least the need passes in the engine's own arithmetic."""
+    """A cell's excess is at most its error, so while the largest error leaves a large need, small ones are no use."""
     error, size = cells.error, cells.size
-    for step, rtol in enumerate(STEPS):
-        excess = error - rtol * size
-        need = float(excess.max())
-        if need <= 0:
+    largest = int(error.argmax())
+    half = error[largest] / 2
+    early = int(np.count_nonzero(np.maximum(error[largest] - np.array(STEPS) * size[largest], needs) >= half))
+    large = np.flatnonzero(error >= half)
+    _raise_at(needs, range(early), error[large], size[large])
+    _raise_at(needs, range(early, len(STEPS)), error, size)
+
+
+def _raise_at(needs: np.ndarray, steps: range, error: np.ndarray, size: np.ndarray) -> None:
+    """Rounds upwards, so that a term of at least the need passes in the engine's own arithmetic."""
+    for step in steps:
+        excess = error - STEPS[step] * size
+        if (need := float(excess.max())) <= 0:
             return
-        needs[step] = max(needs[step], math.nextafter(need, math.inf) if rtol else need)
-        if step % 4 == 0:
-            # A cell's excess only falls from step to step, so these can no longer raise any need.
-            open_cells = excess >= max(needs[-1], 5e-324)
-            if not open_cells.any():
-                return
-            error, size = error[open_cells], size[open_cells]
+        needs[step] = max(needs[step], math.nextafter(need, math.inf) if step else need)
+        if step % 2 and np.count_nonzero(over := excess > 0) < len(over) // 2:
+            error, size = error[over], size[over]  # an excess only falls from step to step
