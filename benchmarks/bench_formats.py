@@ -16,6 +16,7 @@ from harness import SCIVERIFY, Row, absent, command, expect, overhead, peak_memo
 
 import sciverify as sv
 from sciverify.comparators.backend import warm_up
+from sciverify.readers.everyday import dialect
 
 try:
     import netCDF4
@@ -45,6 +46,7 @@ def run(work: Path) -> Iterator[Row]:
         paths = pair(work, suffix, write, (rows, 8))
         yield from versus(name, paths, load, None, target)
     yield from long_tables(work)
+    yield from many_parts(work)
 
 
 def pair(work, suffix, write, shape):
@@ -68,7 +70,7 @@ def versus(name, paths, load, tool, target):
     job, rubric = f"{name}, {megabytes(paths)} a side", RAW if paths[0].suffix == ".bin" else None
     peer, read = load
     jobs = {
-        "sciverify": expect(lambda: sv.compare(*paths, rubric=rubric).passed),
+        "sciverify": expect(lambda: afresh(*paths, rubric=rubric).passed),
         f"{peer} + allclose": expect(lambda: np.allclose(*map(read, paths), rtol=RTOL, atol=0)),
     }
     if tool and shutil.which(tool[0]):
@@ -76,6 +78,12 @@ def versus(name, paths, load, tool, target):
     elif tool:
         yield absent(job, tool[0])
     yield speedup(job, race(jobs, rounds=2 if target else 10), target)
+
+
+def afresh(*paths, **options):
+    """As for a reference that this process has not seen."""
+    dialect._best_shape_of_reference.cache_clear()
+    return sv.compare(*paths, **options)
 
 
 def inflating(name, paths):
@@ -113,9 +121,51 @@ def long_tables(work):
                 "sciverify": command(SCIVERIFY, "compare", *paths),
                 "np.loadtxt + allclose": command(sys.executable, "-c", script, *paths),
             }
-            yield speedup(f"{job}, as a command", race(jobs, rounds=1), 2.5 if repeats > 2 else None)
+            yield speedup(f"{job}, as a command", race(jobs, rounds=1), 2.5)
         if repeats > 2:
             yield peak_memory(f"{job}: memory", SCIVERIFY, "compare", *paths, target_mb=250)
+
+
+def many_parts(work):
+    """Inputs of many small parts, and then of ten times as many: the time must grow no faster."""
+    for what, count, suffix, write, peer, read in MANY_PARTS:
+        seconds = {}
+        for parts in (count, 10 * count):
+            folder = work / f"{parts} {what}"
+            folder.mkdir()
+            paths = pair(folder, suffix, write, (parts, 16))
+            jobs = {"sciverify": expect(partial(afresh, *paths))}
+            if parts > count:
+                jobs[f"{peer} + allclose"] = expect(partial(all_close, read, paths))
+            seconds[parts] = race(jobs, rounds=1)
+        yield speedup(f"{parts:,} {what}", seconds[parts])
+        growth = {"sciverify": seconds[parts]["sciverify"], f"{count:,}": seconds[count]["sciverify"]}
+        yield overhead(f"The same, against {count:,}", growth, f"{count:,}", 13)
+
+
+def all_close(read, paths):
+    return all(np.allclose(*parts, rtol=RTOL, atol=0) for parts in zip(*map(read, paths), strict=True))
+
+
+def write_files(save, suffix, folder, values):
+    folder.mkdir()
+    for number, row in enumerate(values):
+        save(folder / f"u{number}x.{suffix}", row.reshape(-1, 2))
+
+
+def read_files(load, folder):
+    return map(load, sorted(folder.iterdir()))
+
+
+def write_datasets(path, values, **storage):
+    with h5py.File(path, "w") as file:
+        for number, row in enumerate(values):
+            file.create_dataset(f"u{number}", data=row, **storage)
+
+
+def read_datasets(path):
+    with h5py.File(path) as file:
+        return [dataset[()] for dataset in file.values()]
 
 
 def write_hdf5(path, values, **storage):
@@ -192,4 +242,35 @@ TEXT_FORMATS = [
         5_000,
         2,
     ),
+]
+LOAD_CSV, SAVE_CSV = partial(np.loadtxt, delimiter=","), partial(np.savetxt, delimiter=",")
+MANY_PARTS = [
+    (
+        "columns of a table",
+        300,
+        "csv",
+        lambda path, values: SAVE_CSV(path, values.T),
+        "np.loadtxt",
+        lambda path: [LOAD_CSV(path)],
+    ),
+    ("HDF5 datasets", 200, "h5", write_datasets, "h5py", read_datasets),
+    ("compressed HDF5 datasets", 200, "h5", partial(write_datasets, compression="gzip"), "h5py", read_datasets),
+    (
+        "arrays of an .npz",
+        200,
+        "npz",
+        lambda path, values: np.savez(path, *values),
+        "np.load",
+        lambda path: np.load(path).values(),
+    ),
+    (
+        "JSON keys",
+        500,
+        "json",
+        lambda path, values: path.write_text(json.dumps({f"u{n}": row for n, row in enumerate(values.tolist())})),
+        "json",
+        lambda path: json.loads(path.read_text()).values(),
+    ),
+    (".npy files", 100, "run", partial(write_files, np.save, "npy"), "np.load", partial(read_files, np.load)),
+    ("CSV files", 100, "run", partial(write_files, SAVE_CSV, "csv"), "np.loadtxt", partial(read_files, LOAD_CSV)),
 ]

@@ -132,3 +132,43 @@ def test_documents_that_differ(put, candidate, reference):
     candidate, reference = (put(f"{n}.json", f'{{"x": {one}}}') for n, one in enumerate((candidate, reference)))
     assert not sv.compare(candidate, reference).passed
     assert sv.compare(reference, reference).passed
+
+
+def test_no_group_of_a_pattern_is_passed_over(put):
+    def compare(pattern, mass):
+        rubric = {"version": 1, "read": [{"match": "r.log", "pattern": pattern}]}
+        return sv.compare(put("c.log", f"e = 1 m = {mass}\nm = 3"), put("r.log", "e = 1 m = 2\nm = 3"), rubric=rubric)
+
+    assert compare(r"e = (?P<e>\S+)|m = (?P<m>\S+)", 2).passed
+    assert not compare(r"e = (?P<e>\S+)|m = (?P<m>\S+)", 9).passed
+    with pytest.raises(sv.TaskError, match="'m' of the pattern matches nothing"):
+        compare(r"e = (?P<e>\S+)|mass = (?P<m>\S+)", 9)
+
+
+@pytest.mark.parametrize("name", ["a.log", "a.csv"])
+def test_checksums_of_64_bits_are_exact(put, name):
+    candidate, reference = (put(f"{n}/{name}", f"sum\n5\n{2**64 - n}\n") for n in (1, 2))
+    assert not sv.compare(candidate, reference).passed
+    assert sv.compare(put(f"3/{name}", f"sum\n5\n+{2**64 - 2}\n"), reference).passed
+
+
+def test_documents_keep_special_and_exact_numbers(put, values):
+    found = values(put("r.json", f'{{"a": [Infinity, -Infinity, 1e20, 1], "b": [0.5, {2**53 + 1}], "c": NaN}}'))
+    assert np.isnan(found.pop("c"))
+    assert found == {"a": [np.inf, -np.inf, 1e20, 1], "b/length": "2", "b/0": 0.5, "b/1": 2**53 + 1}
+    assert values(put("r.toml", "a = [-inf, 5e-324]\nday = 2026-03-01")) == {
+        "a": [-np.inf, 5e-324],
+        "day": "2026-03-01",
+    }
+
+
+def test_a_bad_line_of_json_is_numbered(put):
+    with pytest.raises(sv.ReadError, match="at line 3 "):
+        sv.read(put("r.jsonl", '{"n": 1}\n\n{"n": }\n'))
+
+
+@pytest.mark.parametrize("equals", ["=", "\n=\n", " = # c\n", " # c\n=\n"])
+@pytest.mark.parametrize("parts", [12, 13, 79])
+def test_dotted_keys_in_nested_tables_crash_nothing(put, equals, parts):
+    deep = "u = " + ("{" + ".".join("a" * parts) + equals) * 79 + "1" + "}" * 79
+    assert "deep" in sv.compare(put("c.toml", deep), put("r.toml", "u = 1")).cause

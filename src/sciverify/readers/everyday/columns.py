@@ -54,7 +54,7 @@ class Column:
 
     def __init__(self, spill: Spill, whole: bool, printed: Printed | None) -> None:
         self.spill, self.whole, self.printed = spill, whole, printed
-        self.has_gaps = False
+        self.has_gaps = self.signed = self.unsigned = False
         self.pieces: list[Callable[[], np.ndarray]] = []
         self.offsets = [0]
 
@@ -69,12 +69,16 @@ class Column:
         elif self.whole:
             self.whole = False
             with suppress(ValueError, OverflowError):
-                values, self.whole = np.array([int(token) for token in tokens()], np.int64), True
+                exact = [int(token) for token in tokens()]
+                self.unsigned |= max(exact) >= 2**63  # as checksums are
+                values, self.whole = np.array(exact, np.uint64 if self.unsigned else np.int64), True
+        self.signed |= self.whole and bool(values.min() < 0)
         self.pieces.append(self.spill.keep(values))
         self.offsets.append(self.offsets[-1] + len(values))
 
     def field(self, axes: tuple[str, ...]) -> Field:
-        dtype = np.dtype(np.int64 if self.whole else np.float64)
+        whole = self.whole and not (self.signed and self.unsigned)
+        dtype = np.dtype(np.float64 if not whole else np.uint64 if self.unsigned else np.int64)
 
         def load(index: int) -> np.ndarray:
             return self.pieces[index]().astype(dtype, copy=False)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import re
-import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import jiter
 import numpy as np
+import rtoml
 
 from sciverify.data import limits
 from sciverify.data.field import Field
@@ -19,7 +20,10 @@ from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.text import read_text
 
-_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+# rtoml bounds nested tables and dotted keys each alone, but together they can overflow its stack.
+_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"{_PART}(?:{_PART}){{11}}(?:(?:{_PART}){{20}}|\s*+=?\s*+[\[{{#])")
+_EXACT_INTEGERS = 2**53
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -28,16 +32,12 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 def _load(file: File, model: File | None) -> Frame:
     text = read_text(file.path, dear=True)
-    decode = json.JSONDecoder(object_pairs_hook=_object).decode
-    try:
-        if file.format == "toml":
-            document: Any = parse_toml(text)
-        elif file.format == "jsonl":
-            document = [decode(line) for line in text.split("\n") if line.strip()]
-        else:
-            document = decode(text)
-    except RecursionError as error:
-        raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep") from error
+    if file.format == "toml":
+        document: Any = parse_toml(text)
+    elif file.format == "jsonl":
+        document = [_parse_line(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    else:
+        document = _parse_json(text)
     fields: dict[str, Field] = {}
     for name, field in _fields(document, ()):
         if name in fields or len(fields) == limits.MAX_FIELDS:
@@ -47,16 +47,20 @@ def _load(file: File, model: File | None) -> Frame:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """`tomllib` takes time and memory in the square of a dotted key's length."""
     if _DEEP_KEY.search(text):
-        raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep")
-    return tomllib.loads(text)
+        raise ValueError("its dotted keys are nested too deep")
+    return rtoml.loads(text)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(members := dict(pairs)) < len(pairs):
-        raise ValueError("an object uses a key twice")
-    return members
+def _parse_json(text: str) -> Any:
+    return jiter.from_json(text.encode(), allow_inf_nan=True, catch_duplicate_keys=True)
+
+
+def _parse_line(line: str, number: int) -> Any:
+    try:
+        return _parse_json(line)
+    except ValueError as error:
+        raise ValueError(str(error).replace("at line 1 ", f"at line {number} ")) from error
 
 
 def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
@@ -85,10 +89,12 @@ def _array(value: Any) -> Field | None:
         items = items[0] if len(items) == 1 else list(chain.from_iterable(items))
     if kinds <= {int, float, type(None)} or kinds == {bool}:
         dtype = bool if kinds == {bool} else np.int64 if kinds == {int} else np.float64
-        if int not in kinds or all(
-            abs(item) < 2 ** (63 if kinds == {int} else 53) for item in items if type(item) is int
-        ):
-            return Field.of(np.array(items, dtype).reshape(shape), fills=(np.nan,) * (type(None) in kinds))
+        with suppress(OverflowError):
+            values = np.array(items, dtype)
+            # Among floats, a large integer would be rounded.
+            large = np.flatnonzero(abs(values) >= _EXACT_INTEGERS).tolist() if int in kinds and kinds != {int} else ()
+            if not any(type(items[place]) is int for place in large):
+                return Field.of(values.reshape(shape), fills=(np.nan,) * (type(None) in kinds))
     if shape and kinds != {str}:
         return None
     return Words.lazy(tuple(shape), [str(item) for item in items].copy)

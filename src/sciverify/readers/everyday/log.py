@@ -13,7 +13,6 @@ import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import claim
-from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_whole
@@ -48,9 +47,9 @@ def _is_log(file: File) -> bool:
 
 def _load(file: File, model: File | None) -> Frame:
     columns: dict[str, Column] = {}
-    spill = Spill()
+    spill, pattern = Spill(), re.compile(file.options["pattern"]) if "pattern" in file.options else None
     for text in text_chunks(file.path):
-        found = _captured(text, file.options["pattern"]) if "pattern" in file.options else _labelled(text)
+        found = _captured(text, pattern) if pattern else _labelled(text)
         claim(file.path, 64 * len(found.keys() - columns.keys()), f"{len(found)} labels", len(columns), dear=True)
         for name, tokens in found.items():
             if name not in columns:
@@ -60,17 +59,21 @@ def _load(file: File, model: File | None) -> Frame:
                 columns[name] = Column(spill, is_whole(tokens[:SAMPLE]), printed)
             columns[name].append(parse_numbers(tokens), tokens.copy)
     if not columns:
-        raise ValueError("it holds no numbers" + (" that match the pattern" if "pattern" in file.options else ""))
-    fields: dict[str, Field] = {name: column.field(("occurrence",)) for name, column in columns.items()}
-    return Frame(fields)
+        raise ValueError("it holds no numbers" + (" that match the pattern" if pattern else ""))
+    if pattern and model is None and (unused := pattern.groupindex.keys() - columns.keys()):
+        raise ValueError(f"the group {min(unused)!r} of the pattern matches nothing")
+    return Frame({name: column.field(("occurrence",)) for name, column in columns.items()})
 
 
-def _captured(text: str, pattern: str) -> dict[str, list[str]]:
-    compiled = re.compile(pattern)
-    matches = list(filter(None, map(compiled.search, text.split("\n"))))
-    return {
-        name: own for name in compiled.groupindex if (own := [one[name] for one in matches if one[name] is not None])
-    }
+def _captured(text: str, pattern: re.Pattern[str]) -> dict[str, list[str]]:
+    """Each group's first match in each line. Groups that are alternatives match in different places."""
+    matches = list(filter(None, map(pattern.search, text.split("\n"))))
+    found = {name: [one[name] or _later(one, name) for one in matches] for name in pattern.groupindex}
+    return {name: own for name, tokens in found.items() if (own := [one for one in tokens if one is not None])}
+
+
+def _later(first: re.Match[str], name: str) -> str | None:
+    return next((match[name] for match in first.re.finditer(first.string) if match[name] is not None), None)
 
 
 def _labelled(text: str) -> dict[str, list[str]]:
