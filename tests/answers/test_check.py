@@ -113,7 +113,7 @@ import sciverify
 assert not {"sciverify.answers", "sciverify.claims", "sympy"} & set(sys.modules)
 from sciverify.answers import check
 from sciverify.cli import main
-print(check("1 km", "1000 m").reason, main(["answers", "pairs.jsonl"]))
+print(check("1 ft", "12 in").reason, main(["answers", "pairs.jsonl"]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "[answers]; run: " in done.stdout and done.stdout.endswith(" 2\n")

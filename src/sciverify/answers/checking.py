@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from sciverify.answers import chemistry, choices, sequences
+from sciverify.answers.commitment import NoAnswer
 from sciverify.answers.extra import MissingExtra
-from sciverify.answers.extraction import NoAnswer, final_answer, gold_answer
+from sciverify.answers.extraction import final_answer, gold_answer
 from sciverify.answers.judges import Judge, ask
 from sciverify.answers.limits import MAX_ANSWER_CHARS, MAX_RESPONSE_CHARS, OutOfTime, time_limit
 from sciverify.answers.mathematics import compare_mathematics
@@ -22,7 +23,7 @@ from sciverify.data.errors import TaskError
 
 def _verbatim(text: str) -> str:
     """Raw text without LaTeX wrappers. In SMILES, a backslash is a bond and not a command."""
-    text = re.sub(r"(?i)^(?:smiles\s*[:=]?\s+)|</?smiles>", "", text)
+    text = re.sub(r"(?i)^(?:[a-z]{5,}, )?smiles\s*[:=]?\s+|</?smiles>", "", text)
     text = re.sub(r" \([a-z ]{5,}\)$", "", text)
     return re.sub(r"\\(?:text\w*|math\w+|ce)\{(.*)\}", r"\1", text).replace("\\#", "#").strip("`$ ")
 
@@ -38,7 +39,7 @@ def _compare_linear(answer: str, gold: str, context: Context) -> Result:
     if kind == "sequence" or (not kind and (sequences.is_sequence(gold) or sequences.is_sequence(answer))):
         return sequences.compare_sequences(answer, gold)
     if kind == "chemicalformula" or (not kind and chemistry.is_formula(gold) and chemistry.is_formula(answer)):
-        return chemistry.compare_formulas(answer, gold)
+        return chemistry.compare_formulas(answer, gold, context.question)
     # Capitals in a row are a name or a code, in which order matters: "IV" is not "VI".
     are_codes = all(re.fullmatch(r"(?:[A-Z]+\d*){2,}", unmarked(side)[:12]) for side in (answer, gold))
     if (kind == "text" and not re.search(r"\d|,| and ", gold)) or (are_codes and kind != "expression"):
@@ -78,10 +79,8 @@ def _by_rules(response: str, gold: str, context: Context, timeout: float) -> Res
         return different(f"the response is longer than {MAX_RESPONSE_CHARS:,} characters")
     try:
         # A gold in words may itself hold "is" or "either".
-        is_gold = (
-            len(response) < 2 * len(gold) + 20 and response.strip(" \n.").casefold() == gold.casefold() and " " in gold
-        )
-        answer = response.strip(" \n.") if is_gold else final_answer(response)
+        bare = response.strip(" \n.")
+        answer = bare if " " in gold and bare.casefold() == gold.casefold() else final_answer(response)
     except NoAnswer as error:
         return different(str(error))
     try:

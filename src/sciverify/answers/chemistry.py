@@ -1,6 +1,7 @@
 """Chemical formulas and equations, by element counts; structures, by RDKit's canonical form."""
 
 import re
+import threading
 from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -12,13 +13,14 @@ from sciverify.answers.scalars import is_label
 from sciverify.answers.verdicts import Result, Unreadable, all_of, decide, different, undecided
 
 _MAX_STRUCTURE_CHARS = 500
-_ARROW = re.compile(r"→|⇌|=>|=")
+_ARROW = re.compile(r"[→⇌](?:\[[^]]*\](?= )){0,2}|=>|=")  # mhchem writes the conditions in brackets
 _STATE = re.compile(r" ?_?\(+(aq|s|l|g)\)+$| ?[↑↓]$")
 _CHARGE = re.compile(
     r"\^ ?\(? ?(\d*) ?([-+]+) ?(\d*) ?\)?$|(?:(?<=^[A-Z])|(?<=^[A-Z][a-z])|(?<=[] ]))(\d?)([-+])$|([-+]+)$"
 )
 _PLUS = re.compile(r" \+ |(?<=[\w)\]+-])(?<!\^\(\d) ?\+ ?(?=[\dA-Z(\[e])")
 _COEFFICIENT = re.compile(r"(?:\(*(\d+)\)?/\(?([1-9]\d*)\)*|(\d+(?:\.\d+)?))? ?(.+)")
+_rdkit_lock = threading.Lock()  # its logs are switched off and on for the whole process
 
 
 @dataclass(frozen=True)
@@ -97,13 +99,13 @@ def is_formula(text: str) -> bool:
     )
 
 
-def compare_formulas(answer: str, gold: str) -> Result:
+def compare_formulas(answer: str, gold: str, question: str) -> Result:
     first, second = _read_species(unmarked(answer)), _read_species(unmarked(gold))
-    return (
-        _compare_details(first, second, "element counts")
-        if first == second
-        else decide(False, "element counts or charges")
-    )
+    if first != second:
+        return decide(False, "element counts or charges")
+    if second.structure and not first.structure and re.search("(?i)structur|isomer", question):
+        return undecided("the question asks for a structure, and the answer only counts atoms")
+    return _compare_details(first, second, "element counts")
 
 
 def _read_reaction(text: str) -> list[dict[Species, Fraction]]:
@@ -148,23 +150,23 @@ def is_structure(text: str) -> bool:
     return text.startswith("InChI=") or bool(re.fullmatch(atoms, text) and re.search(marks, text))
 
 
-def _molecule(text: str) -> object:
-    chem = load("rdkit.Chem")
+def _identifier(text: str, as_inchi: bool) -> str:
+    """The canonical SMILES or the InChI of a structure."""
     if len(text) > _MAX_STRUCTURE_CHARS:
         raise Unreadable(f"a structure is longer than {_MAX_STRUCTURE_CHARS} characters")
-    # RDKit stops at a space or a foreign character, and would read "CCO is wrong" as ethanol.
-    if re.fullmatch("[!-~]+", text):
-        with load("rdkit.rdBase").BlockLogs():
-            molecule = chem.MolFromInchi(text) if text.startswith("InChI=") else chem.MolFromSmiles(text)
-        if molecule is not None:
-            return molecule
-    raise Unreadable(f"{text[:30]!r} is not valid SMILES or InChI")
+    # An InChI is canonical as it stands, so no response's text need reach the InChI library's parser.
+    if text.startswith("InChI="):
+        return text.replace("InChI=1/", "InChI=1S/")
+    chem = load("rdkit.Chem")
+    with _rdkit_lock, load("rdkit.rdBase").BlockLogs():
+        # RDKit stops at a space or a foreign character, and would read "CCO is wrong" as ethanol.
+        molecule = chem.MolFromSmiles(text) if re.fullmatch("[!-~]+", text) else None
+        if molecule is None:
+            raise Unreadable(f"{text[:30]!r} is not valid SMILES or InChI")
+        return chem.MolToInchi(molecule) if as_inchi else chem.MolToSmiles(molecule)
 
 
 def compare_structures(answer: str, gold: str) -> Result:
-    chem = load("rdkit.Chem")
     # An InChI does not say where a mobile hydrogen sits, so beside one both are compared as InChI.
-    canonical = chem.MolToInchi if "InChI=" in answer + gold else chem.MolToSmiles
-    with load("rdkit.rdBase").BlockLogs():
-        first, second = canonical(_molecule(answer)), canonical(_molecule(gold))
+    first, second = (_identifier(side, as_inchi="InChI=" in answer + gold) for side in (answer, gold))
     return decide(first == second != "", "structures")

@@ -13,7 +13,11 @@ _MARKER = re.compile(r"(?:(?<=\s)|^|(?<=\{))(?:\(([A-Ja-j])\)|([A-J])[.):](?=\s)
 _LEAD = re.compile(r"(?i)^(?:both )?(?:the )?(?:correct )?(?:(?:option|choice|letter|answer)s?:? )?")
 _LETTER = r"(?:\([A-Ja-j]\)|\[[A-J]\]|[A-Ja-j]\)?)"
 _LETTERS = re.compile(rf"{_LETTER}(?:(?:,? and |,? ?[,;&] ?| ){_LETTER})*|[A-J]{{2,6}}")
-_SECOND_CHOICE = re.compile(r"\b[Oo]r\b|\([A-J]\)|\b[B-H]\b(?<!\d .)(?<!°.)|^(?:and|is|not)\b|\bA\b(?! [a-z])")
+_RIVAL_LETTERS = re.compile(rf"{_LETTER}(?:(?:,| or|, or| ?/) ?{_LETTER})+")
+_SECOND_CHOICE = re.compile(
+    r"\b[Oo]r\b|\b(?:none|but|though|however)\b|\([A-J]\)|\b[B-H]\b(?<!\d .)(?<!°.)|"
+    r"^(?:and|is|isn|not|cannot|can.t)\b|\bA\b(?! [a-z])"
+)
 _LETTER_AND_TEXT = re.compile(r"(?:\(([A-Ja-j])\)|([A-J])(?:[.):,]| -(?= [a-zA-Z]{2})| (?=\(|[a-z]{2})))\s*(\S.*)")
 
 
@@ -77,9 +81,7 @@ def _chosen(answer: str, options: dict[str, str], compare: Compare) -> set[str]:
 
 
 def compare_choices(answer: str, gold: str, options: dict[str, str], compare: Compare) -> Result:
-    if re.fullmatch(rf"{_LETTER}(?:(?:,| or|, or| ?/) ?{_LETTER})+", unmarked(answer, " ")) and re.search(
-        "or|/", answer
-    ):
+    if re.search("or|/", answer) and _RIVAL_LETTERS.fullmatch(unmarked(answer, " ")):
         return different("the answer hedges between options")
     same = _chosen(answer, options, compare) == _chosen(gold, options, compare)
     texts = [_LETTER_AND_TEXT.fullmatch(unmarked(side, " ")) for side in (answer, gold)]

@@ -1,5 +1,6 @@
 """Whether two equations have the same solutions. Each is given as its residual: left side minus right side."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -12,6 +13,8 @@ from sciverify.answers.expressions import Tree, nodes_of, symbols_of
 from sciverify.answers.extra import load
 from sciverify.answers.limits import check_time
 from sciverify.answers.verdicts import Result, decide, equivalent, undecided
+
+_sympy_lock = threading.Lock()  # SymPy may set mpmath's global precision while it works
 
 
 def residual(left: Tree, right: Tree) -> Tree:
@@ -97,7 +100,8 @@ def _is_small(tree: Tree, name: str) -> bool:
 def _same_solutions(answer: Tree, gold: Tree, name: str, points: list[Point]) -> Iterator[bool]:
     for point in points if _is_small(answer, name) and _is_small(gold, name) else ():
         with suppress(Undefined):
-            mine, theirs = _solutions(answer, name, point), _solutions(gold, name, point)
+            with _sympy_lock:
+                mine, theirs = _solutions(answer, name, point), _solutions(gold, name, point)
             if mine or theirs:
                 pairs = zip(mine, theirs, strict=False)
                 yield len(mine) == len(theirs) and all(abs(a - b) <= 1e-40 * abs(b) for a, b in pairs)

@@ -94,7 +94,7 @@ class _Parser:
                     divisor.append(self.power())
                 factors.append(_inverse(_joined("product", divisor)))
             elif self.at_factor():
-                if self.peek()[0].isdigit() and self.text[: self.position][-1].isdigit():
+                if self.peek()[0].isdigit() and self.text[self.position - 1].isdigit():
                     raise self.refuse()
                 factors.append(self.power())
             else:

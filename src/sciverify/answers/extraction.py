@@ -1,21 +1,26 @@
 """Find the one final answer in a whole response."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from sciverify.answers.commitment import SENTENCE_END, WITHDRAWAL, NoAnswer, check_commitment, sentence_before
 from sciverify.answers.extra import MissingExtra
-from sciverify.answers.notation import plain, unmarked
+from sciverify.answers.notation import plain, split_outside_brackets, unmarked
 from sciverify.answers.quantities import SCALE_WORDS
-from sciverify.answers.units import read_unit
+from sciverify.answers.scalars import changes_a_number
+from sciverify.answers.units import leading_unit
 from sciverify.answers.verdicts import Unreadable
 
 _WINDOW = 16_384
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*(\{)?")
 _OPENING_TAG = r"(?is)<(answer|final_answer|solution)>"
 _TAG = re.compile(rf"{_OPENING_TAG}((?:(?!<\1>).)*?)</\1>")
+_JSON_FIELD = re.compile(r'(?i)"(?:final[_ ]?)?answer"\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|([-+.\de]+))(?=\s*[,}])')
 _LABEL = re.compile(
-    r"(?im)\banswers?\**(?: to [^\n:.]{1,40}?)?(?P<firm>\**[ \t]*[:：=]|\**[ \t]*$(?<![a-z,] answer))|"
+    r"(?im)答案(?:[是为][:：]?|[:：])|\bfinal result\**:|"
+    r"\banswers?\**(?: \d| to [^\n:.]{1,40}?)?(?P<firm>\**[ \t]*[:：=]|\**[ \t]*$(?<![a-z,] answer))|"
     r"\b(?:answers?|correct (?:option|choice))(?: to [^\n:.]{1,40}?)? (?:is|are|would be|should be|must be)\b:?|"
     r"^####(?= *[-$\d][^\n]*\s*\Z)"
 )
@@ -23,52 +28,38 @@ _FENCE = re.compile(r"```[\w-]*\n(.*?)```", re.DOTALL)
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]+)\*\*")
 _COPULA = re.compile(
     r"(?i)\b(?:is|are|equals|gives|get|obtain|becomes|yields|(?:rises|falls|increases|decreases|drops|changes) by|"
-    r"comes (?:to|out at)|choose|pick|select|with SMILES|"
+    r"comes (?:to|out at)|choose|pick|select|go with|with SMILES|"
     r"therefore|thus|hence|so)\b(?: equal to| given by| at(?= \$?\())?[:,]?(?=\s)"
 )
-_SENTENCE_END = re.compile(r"(?<!approx)(?<!\bsq)(?<!i\.e)(?<!e\.g)[.!?][*$]*\s+(?=[A-Z*#])|\n")
+_VERB_OF_AMOUNT = re.compile(
+    r"\b(?:has|have|had|needs?|earns?|costs?|takes?|makes?|pays?|spends?|weighs?|contains?|will be|was|were)"
+    r"(?= \\?\$?\d)"
+)
 _EXPLANATION = re.compile(
-    r",? \(?(?:because|since|as (?:the|it|this|shown|expected|required)|"
-    r"which|due to|and (?:it|this) is(?= [a-z]{4}))\b"
-)
-_CLAUSE = re.compile(r"(?i)[,;] (?:and|so)\b|\b(?:thus|hence|therefore)\b")
-_HEDGE = re.compile(
-    r"(?i)\b(?:(?<!who )(?<!that )either(?! (?:case|way))|maybe|perhaps|possibly|"
-    r"(?:might|may|could)(?: also| well)? be(?! [a-z]+e[dn]\b)|unsure|guess|"
-    r"not (?:entirely |quite )?(?:sure|certain)|alternatively|another (?:possible )?(?:answer|possibility)|"
-    r"also (?:possible|acceptable))\b"
-)
-_WITHDRAWAL = re.compile(
-    r"(?i)\b(?:wait(?! times?\b)|actually|on reflection|"
-    r"on second thought|scratch that|correction|retract|withdraw|disregard|"
-    r"(?:that|this|it|which|answer)(?: is|'s| was| seems| must be) (?:wrong|incorrect|false|not (?:right|correct))|"
-    r"(?:cannot|can't|unable to|do not|don't) (?:tell|determine|decide|know|answer|say|be sure)|instead|no,|"
-    r"i (?:made an? (?:mistake|error)|was wrong|meant?)|(?:true|real|correct|right) (?:value|result|one) is|"
-    r"(?:however|but)\b[^.]{0,100}(?:should|must) be|(?:can't|cannot) be (?:right|correct)|take (?:that|it) back)(?!\w)"
-)
-_DENIAL = re.compile(
-    r"(?i)(?:\bnot|n't|\bnever|\bcannot|\\neq?|≠|\s[<>]|\\[lg]eq?|\b(?:at least|at most|than))"
-    r"(?: be| is| equal(?: to)?|:)?[\s$*(\\]*\Z|\b(?:wrong|incorrect) (?:\w+ ){0,2}\W*\Z|"
-    r"(?:not|n't) (?:tell|think|believe|true|say|know|claim|the case|clear)\b|"
-    r"\b(?:doubt|mistake(?! [a-z]+ [a-z]+)|rule out|eliminate|exclude|neither|nor)\b(?: \w+)?\W*\Z|"
-    r"\bdoubt (?:that|the)\b"
-)
-_EARLIER_RIVAL = re.compile(
-    r"(?:\d(?: \S{1,6})?|\b[A-J]\)?|\$),? or (?:(?:it|the \w+) (?:is )?|[^a-z]{0,12}|\w ?= ?\W*)\Z"
+    r",? \(?(?:because|since|(?<=, )as(?! well| is\b)|as (?:the|it|this|shown|expected|required)|"
+    r"which|due to|see|attained|achieved|occurring|and (?:it|this) is(?= [a-z]{4}))\b"
 )
 _BARE_LINES = re.compile(r"(?:\n(?=[^\n]*\d|[A-J](?:\n|\Z))(?:(?![A-Za-z]{3})[^\n]){1,30}(?=\n|\Z))+")
 _MOST_REPEATS = 4
-_DANGLING = re.compile(r"(?i)(?:\b(?:the|of|is|to|and|or|but|with|that|we|so|if|then|let me \w+)|[,=+(]|\.\.\.|…)\s*\Z")
-_CONNECTIVE = re.compile(r"(?i)\b(?:or|and|if|otherwise)\b")
+_CONNECTIVE = re.compile(r"(?i)\b(?:or|and|if|otherwise|while|whereas|vs|versus|equivalently|i\.e)\b")
+_CONDITION = re.compile(r"(?i)^\W*(?:if|assuming|case \w+)\b|\b(?:interpretation|reading|convention)\b")
+_OTHERWISE = re.compile(r"(?i)\W*(?:otherwise|if not|else)\b")
+_PROSE = re.compile(
+    r"((?<![\\\w])(?!and\b)(?:[A-Za-z][a-z]{2,}|[Ss]o|[Ii][fnst]|[Aa][nst]|[Bb][ey]|o[fnr]|to|[Ww]e)\b|:)"
+)
+_LIST_OPENING = re.compile(r"(?i)is|are|so|thus|hence|therefore|get|gives|:")
+_LIST_JOINT = r"[,;](?: *and\b)?(?!\d{3}\b)|\band\b"
+_DELIMITER = re.compile(r"\\text\{(?= ?and)|(?<=and) ?\}|[$*]|\\(?:[][(),; ]|q?quad)")
+_LISTED_VALUE = re.compile(r"(?=.*\d)(?:\\(?:[dt]?frac|sqrt|pi)|[-+\d./^{}() ])++(?:[A-Za-z/]{1,3})?|\(?[A-J]\)?")
+_HERE = "\ue000"
+_ROOT_INDEX = re.compile(r"(?:(?<=^[xλ])|(?<=^\\lambda))(?:_?\{?\d\}?|[₁-₉])$")
 _PUNCTUATION = re.compile(r"(?i)(?:[\s$,;.*/()\[\]-]|\\q?quad|\\text\{|\\|\}|\w(?:_\S+)? ?=|\w\)|and|or|the|final)*+")
+_OPENING_OPTION = re.compile(r"(?:\(?[A-J][.)]?|\*\*\(?[A-J](?:[.)][^*\n]*)?\*\*)(?=\n\n[A-Z][a-z])")
+_DEFINITION = re.compile(r"\bwhere \S+ $")
 _OPTION_IS_RIGHT = re.compile(
     r"(?:^|(?<=[Oo]ption )|(?<=[Cc]hoice )|(?<=, ))(\(?[A-J]\)?) is (?:the )?(?:correct|right)\b"
 )
 _WRAPPERS = (*((mark, mark) for mark in ("**", "*", "`", "$$", "$", '"')), ("\\(", "\\)"), ("\\[", "\\]"))
-
-
-class NoAnswer(Exception):
-    """The response commits to no answer: it is empty, cut off, hedged or withdrawn."""
 
 
 @dataclass(frozen=True)
@@ -110,20 +101,26 @@ def _boxes(text: str) -> list[_Mark]:
     return marks
 
 
-def _with_unit(text: str, box: _Mark) -> _Mark:
-    """A box with the unit that is written just after it."""
-    after = _SENTENCE_END.split(text[box.end : box.end + 60], maxsplit=1)[0].strip(" .$*")
+def _with_unit(text: str, mark: _Mark) -> _Mark:
+    """A mark with the unit, or the text of its option, that is written just after it."""
+    after = SENTENCE_END.split(text[mark.end : mark.end + 60], maxsplit=1)[0].strip(" .$*")
     with suppress(Unreadable, MissingExtra):
-        if after and (after in SCALE_WORDS or read_unit(after := unmarked(plain(after), " "), prose=True)):
-            return replace(box, text=f"{box.text} \\text{{{after}}}")
-    return box
+        after = unmarked(plain(after), " ")
+        if re.fullmatch("[A-J]", mark.text) and after[:1].isdigit():
+            return _Mark(mark.start, mark.end, f"({mark.text}) {after}")
+        unit, word = leading_unit(after, prose=True)[0], after.partition(" ")[0]
+        if word in SCALE_WORDS or unit:
+            suffix = unit.text if unit else word
+            return replace(mark, text=f"{mark.text} \\text{{{suffix[1:] if suffix.startswith('1/') else suffix}}}")
+    return mark
 
 
 def _tags(text: str) -> list[_Mark]:
     marks = [_Mark(*tag.span(), tag[2]) for tag in _TAG.finditer(text)]
     if re.search(_OPENING_TAG, text[marks[-1].end if marks else 0 :]):
         raise NoAnswer("the response is cut off inside an answer tag")
-    return marks
+    fields = _JSON_FIELD.finditer(text)
+    return marks or [_Mark(*field.span(), (field[1] or field[2] or "").replace("\\\\", "\\")) for field in fields]
 
 
 def _stated(text: str, start: int, value_start: int) -> _Mark:
@@ -134,11 +131,10 @@ def _stated(text: str, start: int, value_start: int) -> _Mark:
         return _Mark(start, offset + block.end(), block[1])
     if items := re.match(r"(?:- .+\n?){2,}", rest):
         return _Mark(start, offset + items.end(), ", ".join(line[2:] for line in items[0].splitlines()))
-    ends = [found.start() for pattern in (_SENTENCE_END, _EXPLANATION) for found in pattern.finditer(rest, 0, 4000)]
     # In "C. Neutron", the full stop ends no sentence.
-    end = min(
-        (end for end in ends if rest[end] == "\n" or not re.fullmatch(r"[\s*]*[A-J]", rest[:end])), default=len(rest)
-    )
+    letter = re.match(r"[\s*]*[A-J]\.\** +(?=\S)", rest)
+    ends = (pattern.search(rest, letter.end() if letter else 0, 4000) for pattern in (SENTENCE_END, _EXPLANATION))
+    end = min((found.start() for found in ends if found), default=len(rest))
     if more := _BARE_LINES.match(rest, end):
         return _Mark(start, offset + more.end(), rest[: more.end()].replace("\n", ", "))
     return _Mark(start, offset + end, rest[:end])
@@ -156,6 +152,14 @@ def _labelled(text: str, enclosed: list[_Mark]) -> list[_Mark]:
     return marks
 
 
+def _is_only_result(before: str, mark: _Mark, after: str) -> bool:
+    """Whether a mark holds the one number that its sentence arrives at, and the next words leave it as it is."""
+    others = after if before.endswith("= ") else before + after
+    has_only_number = re.search(r"\d", mark.text) and not re.search(r"\d", others)
+    words = re.match(r" [a-z]+(?: [a-z]+)?", after)
+    return bool(has_only_number and words and not changes_a_number(words[0]))
+
+
 def _unlabelled(text: str) -> _Mark:
     """With no box, tag or label: a closing block or bold phrase, else what the last sentence states."""
     fences = list(_FENCE.finditer(text))
@@ -164,15 +168,20 @@ def _unlabelled(text: str) -> _Mark:
     bold = [_Mark(*found.span(), found[1]) for found in _BOLD.finditer(text)]
     if bold and not text[bold[-1].end :].strip(". "):
         return _with_neighbours(text, [mark for mark in bold if not mark.text.endswith(":")] or bold)
+    if (option := _OPENING_OPTION.match(text)) and not re.search(r"\b[B-H]\b|\bA\b(?! [a-z])", text[option.end() :]):
+        return _Mark(0, option.end(), option[0])
     prose = re.sub(r"\\(?:text\w*|mbox)\s*\{[^{}]*\}", lambda found: "_" * len(found[0]), text)
-    start = max((found.end() for found in _SENTENCE_END.finditer(prose)), default=0)
+    start = max((found.end() for found in SENTENCE_END.finditer(prose)), default=0)
     if option := _OPTION_IS_RIGHT.search(prose[start:]):
         return _Mark(start + option.start(), start + option.end(), option[1])
-    verbs = [
-        verb for verb in _COPULA.finditer(prose, start) if not re.search(r"\bwhere \S+ $", prose[: verb.start()][-20:])
-    ]
-    if verbs and not re.match(r"(?i)(?:yes|no)\b", text):
-        if text.endswith("?") or re.match(r"(?i)(?:if|suppose|assume|let|first)\b", prose[start:]):
+    verbs = sorted([*_COPULA.finditer(prose, start), *_VERB_OF_AMOUNT.finditer(prose, start)], key=re.Match.start)
+    verbs = [verb for verb in verbs if not _DEFINITION.search(prose, max(verb.start() - 20, 0), verb.start())]
+    is_open = text.endswith("?") or re.match(r"(?i)(?:if|suppose|assume|let|first)\b", prose[start:])
+    for mark in bold[-1:]:
+        if mark.start >= start and not is_open and _is_only_result(text[start : mark.start], mark, text[mark.end :]):
+            return _with_unit(text, mark)
+    if verbs and not re.match(r"(?i)\**(?:yes|no)\b", text):
+        if is_open:
             raise NoAnswer("the response stops before it states an answer")
         explanation = _EXPLANATION.search(prose, verbs[0].end())
         verb = [verb for verb in verbs if not explanation or verb.end() <= explanation.start()][-1]
@@ -183,37 +192,58 @@ def _unlabelled(text: str) -> _Mark:
     return _Mark(start, len(text), text[start:]) if after_prose else _Mark(0, len(text), text)
 
 
+def _skeleton(text: str) -> str:
+    return re.sub(r"\b\w\b|[\W\d]", "", text)
+
+
+def _are_side_by_side(text: str, first: _Mark, second: _Mark) -> bool:
+    """Whether two marks are offered together: in one sentence, as like items, or each for a case of its own."""
+    gap = text[first.end : second.start]
+    if len(gap) > 400 or WITHDRAWAL.search(gap):
+        return bool(_PUNCTUATION.fullmatch(gap))
+    leads = [sentence_before(text, mark.start) for mark in (first, second)]
+    one_sentence = len(gap) < 80 and not re.search(r"(?<!vs)(?<!i\.e)[.!?]\s|\n\n|\bso\b|answer", gap)
+    return bool(
+        _PUNCTUATION.fullmatch(gap)
+        or (one_sentence and _CONNECTIVE.search(gap))
+        or (_skeleton(gap) == _skeleton(leads[0]) and not re.search("(?i)=|step", gap))
+        or all(map(_CONDITION.search, leads))
+        or _OTHERWISE.match(leads[1])
+    )
+
+
 def _with_neighbours(text: str, marks: list[_Mark]) -> _Mark:
     """The last mark, joined with those offered beside it. An earlier one that the response corrects does not count."""
-    last = marks[-1]
-    answers, start = [_unwrapped(last.text)], last.start
-    for mark in reversed(marks[:-1]):
-        gap = text[mark.end : start]
-        one_sentence = len(gap) < 80 and not re.search(r"[.!?]\s|\n\n", gap) and not re.search(r"\bso\b|answer", gap)
-        is_beside = (one_sentence and _CONNECTIVE.search(gap)) or _PUNCTUATION.fullmatch(gap)
-        if not is_beside or _WITHDRAWAL.search(gap):
-            break
-        answers, start = [_unwrapped(mark.text), *answers], mark.start
+    first = len(marks) - 1
+    while first and _are_side_by_side(text, marks[first - 1], marks[first]):
+        first -= 1
+    answers = [_unwrapped(mark.text) for mark in marks[first:]]
     if len(answers) > _MOST_REPEATS and len(set(answers)) == 1:
         raise NoAnswer("the response is caught in a loop")
-    return _Mark(start, last.end, ", ".join(dict.fromkeys(answers)))
+    return _Mark(marks[first].start, marks[-1].end, ", ".join(dict.fromkeys(answers)))
 
 
-def _check_commitment(text: str, mark: _Mark) -> None:
-    lead, tail = _CLAUSE.split(_SENTENCE_END.split(text[: mark.start])[-1])[-1][-200:], text[mark.end :]
-    if re.search(r"(?:[\w$] ?[-+/^]|^\$*[-+])\Z|\d ?[-+] \Z", lead) or re.match(r" ?(?:[-+/] ?\d|\^\{?\d)", tail):
-        raise NoAnswer("the box holds only a part of the answer")
-    if _DENIAL.search(lead):
-        raise NoAnswer("the response denies this answer")
-    if _HEDGE.search(f"{lead} {mark.text} {tail}") or _EARLIER_RIVAL.search(lead):
-        raise NoAnswer("the response hedges")
-    if re.match(r"(?i)[\s$*.,;()\]\\]*(?:text\{ ?)?(?:or\b|\?)", tail):
-        raise NoAnswer("the response offers a rival answer")
-    after_letter = mark.text if re.match(r"[A-J]\. ", mark.text) else ""
-    if _WITHDRAWAL.search(f"{after_letter} {tail}") or re.match(r"(?i)[\s$*\\)]*is (?:not|wrong|incorrect)", tail):
-        raise NoAnswer("the response withdraws its answer")
-    if _DANGLING.search(tail[-40:]):
-        raise NoAnswer("the response is cut off after its answer")
+def _with_listed_values(text: str, box: _Mark) -> _Mark:
+    r"""A box with the other values of its unknown that are listed around it, as in ``x_1 = 1, x_2 = \boxed{2}``."""
+    *opening, before = _PROSE.split(sentence_before(text, box.start))
+    after, *closing = _PROSE.split(SENTENCE_END.split(text[box.end : box.end + 200])[0], maxsplit=1)
+    named = re.match(r"[^=,]{1,12}=", box.text)
+    run = _DELIMITER.sub(" ", f"{before}{named[0] if named else ''}{_HERE}{after}").strip(" .")
+    items = split_outside_brackets(run, _LIST_JOINT)[0]
+    # Prose may own the values next to it, as in "adding 3 and 4, ..." and "..., 3 more than before".
+    if opening and not _LIST_OPENING.fullmatch(opening[-1]):
+        items = [item for index, item in enumerate(items) if _HERE in item or (index and "=" in item)]
+    if closing and _HERE not in items[-1]:
+        items.pop()
+    unknowns: defaultdict[str, list[str]] = defaultdict(list)
+    name = ""
+    for item in items:
+        left, equals, value = map(str.strip, item.rpartition("="))
+        name = _ROOT_INDEX.sub("", left) if equals else name
+        if value.startswith(_HERE) or _LISTED_VALUE.fullmatch(value):
+            unknowns[name].append(box.text if value.startswith(_HERE) else value)
+    values = next((values for values in unknowns.values() if box.text in values), [box.text])
+    return replace(box, text=", ".join(values))
 
 
 def final_answer(response: str) -> str:
@@ -221,13 +251,15 @@ def final_answer(response: str) -> str:
     text = response.replace("\r\n", "\n").rpartition("</think>")[2]
     if "<think>" in text:
         raise NoAnswer("the response is cut off inside its reasoning")
-    text = re.sub(r"(?:<\|\w+\|>|</s>)$|[✅✓✔∎]", "", text[-_WINDOW:].strip()).strip()
+    text = text[-_WINDOW:].replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</answer>")
+    text = re.sub(r"(?:<\|\w+\|>|</s>)$|[✅✓✔∎]", "", text.replace("。", ". ").strip()).strip()
     boxes = _boxes(text)
     boxes[-1:] = [_with_unit(text, box) for box in boxes[-1:]]
     tags = [tag for tag in _tags(text) if not any(tag.start < box.start < tag.end for box in boxes)]
     marks = sorted([*boxes, *tags, *_labelled(text, boxes + tags)], key=lambda mark: mark.start)
     mark = _with_neighbours(text, marks or [_unlabelled(text)])
-    _check_commitment(text, mark)
+    check_commitment(text[: mark.start], mark.text, text[mark.end :])
+    mark = _with_listed_values(text, mark) if marks and marks[-1] in boxes else mark
     if not mark.text:
         raise NoAnswer("the response gives no answer")
     if marks and marks[-1] in tags and (_LABEL.search(mark.text) or _COPULA.search(mark.text)):

@@ -1,6 +1,5 @@
 """A second opinion on what the rules leave undecided."""
 
-import http.client
 import json
 import os
 import re
@@ -64,6 +63,8 @@ class EndpointJudge:
             raise TaskError(f"the environment variable {self.api_key_env} holds no key")
 
     def __call__(self, question: str, gold: str, response: str) -> bool:
+        from http.client import HTTPException
+
         case = json.dumps(
             {"question": question, "gold": gold, "response": response[-_SHOWN_CHARS:]}, ensure_ascii=False
         )
@@ -72,7 +73,7 @@ class EndpointJudge:
             reply = self._post({"model": self.model, "messages": messages, "temperature": 0})
             choice = json.loads(reply)["choices"][0]
             last_line = choice["message"]["content"].strip().rpartition("\n")[2]
-        except (OSError, http.client.HTTPException) as error:
+        except (OSError, HTTPException) as error:
             raise JudgeError(f"no reply from {self.base_url}: {error}") from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise JudgeError("the reply is not a chat completion") from error
@@ -82,6 +83,8 @@ class EndpointJudge:
         return (found[1] or found[2]) == "A"
 
     def _post(self, request: dict) -> bytes:
+        import http.client
+
         address, deadline = urlsplit(self.base_url), time.monotonic() + self.timeout
         headers = {"Content-Type": "application/json"}
         if self.api_key_env:

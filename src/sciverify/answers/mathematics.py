@@ -65,6 +65,7 @@ def _entries(text: str) -> list[str] | None:
         scale = f"({factor.strip()}{'1' * (factor.strip() == '-')})"
         return _entries("⟦" + re.sub(r"[^&;]*[^&; ][^&;]*", lambda cell: f"{scale}·({cell[0]})", matrix[:-1]) + "⟧")
     text = re.sub(r"^[ABD-OQ-Z](?= ?\(.*,)|^P(?=\(-?\d.*,)", "", text).strip()
+    text = re.sub(r"^(\([^;⟦\[]*\))\^\(?⟪?[T⊤]⟫?\)?$", r"\1", text)  # a column, written as a row
     brackets = brackets_around(text)
     if not brackets:
         terms = split_outside_brackets(text, ":")[0]
@@ -144,12 +145,10 @@ def _compare_statements(answer_text: str, gold_text: str, context: Context) -> R
 
 def _attempt(answer: str, gold: str, context: Context) -> Result:
     check_time()
+    if same_text(answer, gold):
+        return equivalent("the answers are written alike")
     try:
-        return (
-            equivalent("the answers are written alike")
-            if same_text(answer, gold)
-            else _compare_statements(answer, gold, context)
-        )
+        return _compare_statements(answer, gold, context)
     except Unreadable as error:
         return undecided(str(error))
 
@@ -160,11 +159,9 @@ def _named_entries(part: str) -> list[str] | None:
     entries, names = _entries(statement.values[0]), _entries(statement.name)
     if not entries or len(statement.values) > 1:
         return None
-    return (
-        [f"{name}={entry}" for name, entry in zip(names, entries, strict=False)]
-        if names and len(names) == len(entries)
-        else entries
-    )
+    if names and len(names) == len(entries):
+        return [f"{name}={entry}" for name, entry in zip(names, entries, strict=True)]
+    return entries
 
 
 def _in_order(parts: list[str], context: Context) -> list[str] | None:
@@ -200,29 +197,17 @@ def _compare_unordered(answer: list[str], gold: list[str], context: Context) -> 
     return all_of(outcomes)
 
 
-def _compare_parts(answer: list[str], gold: list[str], context: Context) -> Result:
-    answer, gold = _as_solutions(answer, context), _as_solutions(gold, context)
-    is_tuple = False
-    if len(answer) == 1 or len(gold) == 1:
-        entries = [_named_entries(side[0]) if len(side) == 1 else None for side in (answer, gold)]
-        has_names = any(side and "=" in side[0] for side in entries)
-        if any(entries) and (len(answer) != len(gold) or (has_names and all(entries))):
-            if {*map(brackets_around, [*answer, *gold])} & (_INTERVALS - {"()"}) and max(len(answer), len(gold)) == 2:
-                return undecided("one side is an interval and the other two values")
-            answer, gold, is_tuple = entries[0] or answer, entries[1] or gold, True
-    if len(gold) == 1 and not is_tuple:
-        # "1/2 or 0.5" says one thing twice; anything else beside the gold is a rival.
-        results = [_attempt(part, gold[0], context) for part in answer]
-        rivals = len(answer) > 1 and any(results) and not all(results)
-        return (
-            different("the answer has parts that the gold lacks")
-            if rivals
-            else results[0]
-            if len(answer) == 1
-            else all_of(results)
-        )
+def _compare_with_one(answer: list[str], gold: str, context: Context) -> Result:
+    """An answer may say one thing twice, as in "1/2 or 0.5". Anything else beside the gold is a rival."""
+    results = [_attempt(part, gold, context) for part in answer]
+    if any(results) and not all(results):
+        return different("the answer has parts that the gold lacks")
+    return results[0] if len(results) == 1 else all_of(results)
+
+
+def _compare_lists(answer: list[str], gold: list[str], context: Context, is_tuple: bool) -> Result:
     if len(answer) != len(gold):
-        if re.search("[a-z]{4}|…", unmarked(" ".join(answer + gold))):
+        if re.search("[a-z]{4}|…", unmarked(" ".join(answer + gold)).replace("part ", "")):
             return undecided("free text needs a judge")
         return different(f"the answer has {len(answer)} parts and the gold {len(gold)}")
     named, gold_named = _in_order(answer, context), _in_order(gold, context)
@@ -237,6 +222,19 @@ def _compare_parts(answer: list[str], gold: list[str], context: Context) -> Resu
     if named or gold_named or is_tuple or fixes_order(context.question):
         return all_of(_attempt(*pair, context) for pair in zip(named or answer, gold_named or gold, strict=True))
     return _compare_unordered(answer, gold, context)
+
+
+def _compare_parts(answer: list[str], gold: list[str], context: Context) -> Result:
+    answer, gold = _as_solutions(answer, context), _as_solutions(gold, context)
+    entries = [_named_entries(side[0]) if len(side) == 1 else None for side in (answer, gold)]
+    has_names = any(side and "=" in side[0] for side in entries)
+    if any(entries) and (len(answer) != len(gold) or (has_names and all(entries))):
+        if {*map(brackets_around, [*answer, *gold])} & (_INTERVALS - {"()"}) and max(len(answer), len(gold)) == 2:
+            return undecided("one side is an interval and the other two values")
+        return _compare_lists(entries[0] or answer, entries[1] or gold, context, is_tuple=True)
+    if len(gold) == 1:
+        return _compare_with_one(answer, gold[0], context)
+    return _compare_lists(answer, gold, context, is_tuple=False)
 
 
 def _is_chain(text: str) -> bool:
@@ -276,6 +274,8 @@ def _compare(answer: str, gold: str, context: Context) -> Result:
 def compare_mathematics(answer: str, gold: str, context: Context) -> Result:
     """Compare two answers in linear spelling."""
     (answer, domain), (gold, gold_domain) = without_prose(answer), without_prose(gold)
+    if re.search(r"\+ ?C$", gold) and not re.search(r"\b[cK]\b", gold):  # a constant of integration
+        answer = re.sub(r"\+ ?[cK]$", "+ C", answer)
     is_narrowed = "whole" in (domain, gold_domain) and is_real_set(gold) and "integer" not in context.question
     if domain != gold_domain and ((domain and gold_domain) or is_narrowed):
         return undecided("the answers range over different numbers")

@@ -62,6 +62,7 @@ _SYMBOLS = {
     **{"ne": "≠", "neq": "≠", "lt": "<", "gt": ">", "infty": "∞", "AA": "Å", "hbar": "ħ", "prime": "'", "colon": ":"},
     **{"lfloor": "⌊", "rfloor": "⌋", "lceil": "⌈", "rceil": "⌉", "langle": "⟨", "rangle": "⟩", "\\": ";", " ": " "},
     **{"lbrace": "{", "rbrace": "}", "{": "{", "}": "}", "lor": " or ", "vee": " or ", "land": " and ", "upmu": "μ"},
+    **{"imath": "i", "jmath": "j"},
     **{"wedge": " and ", "bmod": " mod ", "mod": " mod ", "celsius": "°C ", "degreeCelsius": "°C ", "angle": "∠"},
     **{"per": " per ", "squared": "^(2) ", "cubed": "^(3) ", "square": " square ", "cubic": " cubic ", "\n": " "},
     **{name: f" {name} " for name in FUNCTIONS if name not in ("sqrt", "binom", "root")},

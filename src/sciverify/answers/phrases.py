@@ -15,6 +15,8 @@ _QUALIFIER = re.compile(
     rf"[,;]? ?\(? ?(?:(?:(?:{_FOR_ALL}|where|with|for) ?)?{_MEMBERSHIP}|"
     rf"{_FOR_ALL} ?(?:{_DOMAIN}{{0,4}}[a-zA-Z]\b|{_DOMAIN}{{1,4}})|"
     rf"(?:where|with) [a-zA-Z] is (?:an?y? )?{_DOMAIN}{{1,4}}) ?\)?$|"
+    r", (?:(?:for|where|with) )?[nkm] ?= ?[01], ?[12], ?(?:[23], ?)*(?:…|\.\.\.)$|"
+    rf",? (?:{_FOR_ALL}|for) n ?≥ ?[01]$|"
     rf"^(?i:for )?(?i:all|any) {_DOMAIN}{{0,4}}(?=[a-z] ?[<>≤≥])"
 )
 _ENUMERATOR = re.compile(r"(?:^|[,;.]? )\(?([a-f1-6]|i{1,3})\) (?=[^-+/·×)]|-\S)")
@@ -25,7 +27,7 @@ _LEAD = re.compile(
 )
 _DOUBT = re.compile(r"(?i)\b(?:not|no|never|if|unless|wrong|incorrect|false|maybe|perhaps|whether|when|for)\b")
 _RESTATEMENT = re.compile(
-    r" ⟪? ?\((?: ?⟪? ?(?:or|about|approximately|i\.e\.,?|[≈=]) ?⟫?(.+)|(-?\d[^()]* ⟪?[^\W\d].*))\)⟫?$"
+    r" ⟪? ?\((?: ?⟪? ?(?:or|about|approximately|i\.e\.,?|[≈=]) ?⟫?(.+)|(-?\d[^()]*(?: ⟪?[^\W\d]|[°%]).*))\)⟫?$"
 )
 
 
@@ -50,17 +52,18 @@ def _named_by_enumerators(text: str) -> str:
     if len(labels) < 2 or not any(run.startswith(labels) for run in ("abcdef", "123456", "iiiiii")):
         return text
     before, *parts = _ENUMERATOR.split(unmarked(text, " "))[::2]
-    return text if before else ", ".join(f"P_{number}={part}" for number, part in enumerate(parts, 1))
+    return text if before else ", ".join(map("⟪part {}⟫={}".format, "abcdef", parts))
 
 
 def without_prose(text: str) -> tuple[str, str]:
     """Linear text without its stock phrases, and the numbers that they say it ranges over: real or whole."""
     text = _RESTATEMENT.sub(r" ≈ \1\2", _FILLER.sub(r"\1", _named_by_enumerators(text)))
+    text = re.sub(r"(?<=\S) ?⟪? or (?:about|approximately) ⟫?", " ≈ ", re.sub(r", (?:directed|pointing)\b", "", text))
     text = re.sub(f"{UPRIGHT}([^{UPRIGHT}{END_UPRIGHT}]*){END_UPRIGHT}", _free_connectives, text)
     text = " ".join(text.split()).rstrip(" ,;.").lstrip(" ,;")
     text = re.sub(r"(?:^|(?<=[∪∈] ))([][])([^][]+[,;][^][]+)([][])", _with_round_brackets, text)
     bare = unmarked(text, " ")
-    found = _QUALIFIER.search(bare) if re.search("∈|∀|for|where|with|ll |ny ", text) else None
+    found = _QUALIFIER.search(bare) if re.search("∈|∀|…|for|where|with|ll |ny ", text) else None
     if not found or found[0] == bare:
         return text, ""
     domains = {"whole": "integer|natural|[ℤℕ]|∈ ?[ZN]", "real": "real|ℝ|∈ ?R"}

@@ -27,8 +27,10 @@ _NOT_LABELS = re.compile(
     rf"omega|sigma|hbar|\w+ty|{'|'.join([*SCALE_WORDS, *SMALL_NUMBERS, *FUNCTIONS])})s?"
 )
 _DIRECTIONS = re.compile(
-    r"north|south|east|west|left|right|up|down|clockwise|crease|loss|gain|profit|ward|attract|repuls|\b[ab]c|\b[ap]m"
+    r"north|south|east|west|left|right|up|down|above|below|(?:counter|anti)?-?clockwise|[id][ne]crease|loss|gain|"
+    r"profit|(?:in|out|for|back|to)ward|away|attract|repuls|releas|absorb|\b[ab]c|\b[ap]m"
 )
+_ELEVATION = re.compile(r"(?:above|below) the horizontal")
 _ORDINAL = re.compile(r"(?<=\d) ?(?:\^ ?\( ?)?⟪? ?(?:st|nd|rd|th)\b ?⟫?(?: ?\))?")
 _CONVERSION_NOISE = Fraction(1, 10**12)
 _DIGITS_FOR_EXACT_GOLD = 4
@@ -46,16 +48,21 @@ class Scalar:
     algebra: Tree | None = None
 
 
+def changes_a_number(words: str) -> bool:
+    words = _ELEVATION.sub("", words.lower())
+    return "times " in words or any(map(_NOT_LABELS.fullmatch, re.findall("[a-z]+", words)))
+
+
 def is_label(words: str, text: str) -> bool:
     """Whether ``words``, which end ``text``, only say what its value is of."""
     if re.fullmatch(r"(?:of |(?=.*\d))[A-Z](?:[A-Z][a-z]?|[a-z]|_\(\d\d?\)|_?\d){0,12}+", words):
         return bool(re.search(r"(?:mol|g|L|moles|grams)⟫? ⟪?(?:of|[A-Z])", text))
-    is_set_apart = UPRIGHT in text or re.search(r"[\w)] .*(?:[a-zA-Z][a-z]{3}|[Dd]ay|[Mm]en)", text)
+    is_set_apart = UPRIGHT in text or re.search(r"[a-zA-Z][a-z]{3}|[Dd]ay|[Mm]en", text.partition(" ")[2])
     return bool(
         is_set_apart
         and re.fullmatch(r"\(?(?:(?:[A-Za-z][a-z'-]{2,}+|of|to|in) ?){1,4}\)?", words[:60])
         and len(words) < 60
-        and not any(_NOT_LABELS.fullmatch(word) for word in re.findall(r"[a-z]+", words.lower()))
+        and not changes_a_number(words)
     )
 
 
@@ -209,24 +216,25 @@ def _compare_labels(answer: Scalar, gold: Scalar) -> Result:
     )
     if first and not answer.unit and gold.unit:
         return undecided(f"{answer.label!r} is not a known unit")
-    directions = set(_DIRECTIONS.findall(gold.label.lower()))
-    if not (first <= second or second <= first) or directions - set(_DIRECTIONS.findall(answer.label.lower())):
+    said, directions = (_DIRECTIONS.findall(side.label.lower()) for side in (answer, gold))
+    if not (first <= second or second <= first) or (directions and said != directions):
         return undecided(f"the answer does not say {gold.label!r}")
     return equivalent("the labels agree")
 
 
+def _units_are_symbols(answer: Scalar, gold: Scalar, gold_text: str, kind: str) -> bool:
+    """Whether letters that could be units are algebra: in an expression, a term such as ``2h``, or a weight ``m g``."""
+    if kind == "expression" or symbols_of(answer.tree, gold.tree):
+        return True
+    if not answer.algebra or not gold.algebra:
+        return False
+    is_weight = {"m", "g"} <= symbols_of(gold.algebra) & symbols_of(answer.algebra) and "/" not in gold_text
+    return is_weight or (kind != "quantity" and bool(re.match(r"-?\d+[A-Za-z]", gold_text)))
+
+
 def compare_scalars(answer_text: str, gold_text: str, context: Context) -> Result:
     answer, gold = read_scalar(answer_text), read_scalar(gold_text)
-    is_weight = answer.algebra and gold.algebra and {"m", "g"} <= symbols_of(gold.algebra) & symbols_of(answer.algebra)
-    is_term = (
-        gold.algebra and re.fullmatch(r"-?\d+[A-Za-z].*", gold_text) and answer.algebra and context.kind != "quantity"
-    )
-    if (
-        symbols_of(answer.tree, gold.tree)
-        or is_term
-        or (is_weight and "/" not in gold_text)
-        or context.kind == "expression"
-    ):
+    if _units_are_symbols(answer, gold, gold_text, context.kind):
         answer, gold = (Scalar(side.algebra) if side.algebra else side for side in (answer, gold))
     if answer.uncertainty and not gold.uncertainty and not answer.unit:
         return different("the answer gives two values")

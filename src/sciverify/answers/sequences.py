@@ -17,8 +17,8 @@ _TERMINI = re.compile(r"^(?:H2N|NH2|H|N)-(?=[A-Z][a-z]{2})(.*?)-(?:COOH|OH|C)$")
 
 
 def without_header(text: str) -> str:
-    """Raw text without the header line of a FASTA record."""
-    return re.sub(r"\A\s*>.*\n", "", text)
+    """Raw text without the header line of a FASTA record, or a label such as ``mRNA:``."""
+    return re.sub(r"\A\s*>.*\n|\A(?:[mt]?RNA|c?DNA|[Pp]eptide|[Ss]equence)(?: sequence)?: ", "", text)
 
 
 def is_sequence(text: str) -> bool:

@@ -8,17 +8,19 @@ from sciverify.answers.expressions import Tree, read_expression, symbols_of
 from sciverify.answers.notation import FUNCTIONS, UPRIGHT, split_outside_brackets, unmarked
 from sciverify.answers.questions import quotes, wording
 from sciverify.answers.real_sets import INEQUALITY, MIRRORED
-from sciverify.answers.scalars import compare_scalars, read_scalar
+from sciverify.answers.scalars import approximates, compare_scalars, read_scalar
 from sciverify.answers.verdicts import Context, Result, Unreadable, all_of, decide, undecided
 
 _INDEX = r"(?:_ ?(?:\((?:[^()]|\([^()]*\))*\)|\w+)|\d)?"
-_SYMBOL = rf"(?:Δ ?)?(?:[^\W\d_π]|[A-Z]{{2,4}}|p[HK]a?|pOH|min|max)[\u0300-\u036f\u20d7]?{_INDEX}['°]*"
+_SYMBOL = rf"(?:Δ ?)?(?:[^\W\d_π]|[A-Z]{{2,4}}|p[HK]a?|pOH|min|max)[\u0300-\u036f\u20d7]?°?{_INDEX}['°]*"
 _NAME = re.compile(
-    rf"(?:m? ?∠ ?)?{_SYMBOL}(?: ?\([^=]*\))?|\|{_SYMBOL}\||\[\w+(?:\^\S+)?\]|"
-    r"\(\(d ?\w\)/\(d ?\w\)\)|d\w/d\w|"
+    rf"(?:m? ?∠ ?)?{_SYMBOL}(?: ?\([^=]*\))?|[|⟨] ?{_SYMBOL} ?[|⟩]|[A-Z]\^(?:\(-1\)|T)|\[\w+(?:\^\S+)?\]|"
+    r"\(\(d ?\w\)/\(d ?\w\)\)|d\w/d\w|∫[^=]*d ?\w|"
+    r"\(\((?P<top>\w)_[^/]{1,8}\)/\((?P=top)_[^/]{1,8}\)\)|(?P<first>\w)_\w/(?P=first)_\w|"
     rf"\({_SYMBOL}(?:\(\w\))?(?:, ?{_SYMBOL}(?:\(\w\))?)+\)|"
     rf"(?!(?:{'|'.join(FUNCTIONS)})\b)(?:[A-Za-z]+ )*[A-Za-z][a-z]{{3,}}(?: \w+)*"
 )
+_RIVAL_NAMES = [set(names.split()) for names in ("x y z", "min max", "pH pOH", "ΔG ΔH ΔS", "ΔH ΔU")]
 _LENGTH = r"(?:[a-w]|[A-Z]{1,2})"
 _SUBJECT = re.compile(
     rf"(?:sin|cos|tan)∠?(?:[α-ω]|[A-Z]{{1,3}})|{_LENGTH}[:/]{_LENGTH}|\(\({_LENGTH}\)/\({_LENGTH}\)\)|f\^\(-1\)\(x\)"
@@ -51,7 +53,7 @@ def read_statement(text: str) -> Statement:
         and not _has_unit(sides[1])
     ):
         return Statement("", tuple(sides))
-    extreme = re.search(r"(?i)(?<![_(])\b(m(?:in|ax))(?:imum|imal)?\b", left)
+    extreme = re.search(r"(?i)(?<![_(])(?<!\w_\( )\b(m(?:in|ax))(?:imum|imal)?\b", left)
     name = extreme[1].lower() if extreme else re.sub(r"_\((.*?)\)", r"_\1", left).replace(" ", "")
     return Statement(name, tuple(sides[1:]))
 
@@ -72,7 +74,10 @@ def is_symbolic(text: str) -> bool:
 
 def is_working(text: str, result: str) -> bool:
     """Whether ``text`` is a formula, or arithmetic that leaves out the unit of its ``result``."""
-    return is_symbolic(text) or (_has_unit(result) and not _has_unit(text) and not read_scalar(text).printed)
+    if is_symbolic(text):
+        return True
+    lacks_unit = _has_unit(result) and not _has_unit(text) and not read_scalar(text).printed
+    return lacks_unit and not (result.endswith("%") and approximates(result, text, Context()))
 
 
 def value_of(statement: Statement, context: Context) -> Statement:
@@ -112,7 +117,8 @@ def names_clash(answer: Statement, gold: Statement, question: str) -> bool:
     letters = set(answer.stem) & set("".join(gold.values)) | set(gold.stem) & set("".join(answer.values))
     is_rearranged = bool(letters) and len(answer.stem + gold.stem) < 5 and is_symbolic(gold.values[0])
     are_known = all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", wording(question)) for name in names)
-    return names <= set("xyz") or names == {"min", "max"} or are_known or is_rearranged
+    are_rivals = any({name.rstrip("°") for name in names} <= rivals for rivals in _RIVAL_NAMES)
+    return are_rivals or are_known or is_rearranged
 
 
 def _residual(text: str) -> Tree:

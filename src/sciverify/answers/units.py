@@ -15,8 +15,8 @@ from sciverify.answers.limits import untimed
 
 _PREFIXED = "m g s A K mol Hz N Pa J W C V F Ω S Wb T H L l eV Da M Bq Gy Sv bar cal Wh Ah pc rad Torr G lm lx kat Jy"
 _SYMBOL = re.compile(
-    rf"[zafpnμumcdhkMGTPE]?(?:{_PREFIXED.replace(' ', '|')})|[kMGTP]i?(?:B|bit|bps)|[kMG](?:t|yr|bp)|[fpnkMG]b|"
-    r"[kMGTPE]?FLOP[Ss]?|[μm]?Ci|"
+    rf"[zafpnμumcdhkMGTPE]?(?:{_PREFIXED.replace(' ', '|')})|(?:[kMGTP]|[KMGTP]i)(?:B|bit|bps)|"
+    r"[kMG](?:t|yr|bp)|[fpnkMG]b|[kMGTPE]?FLOP[Ss]?|[μm]?Ci|"
     r"B|bit|bps|bp|min|h|hr|d|yr|t|ha|Å|atm|torr|mmHg|inHg|psi|ksi|erg|dyn|ft|in|yd|mi|lb|lbf|oz|gal|mph|kph|rpm|hp|"
     r"Btu|BTU|u|amu|au|ly|cd|sr|cc|c?P|kgf|kn|Eh|D|ppm|sec|deg|arcsec|arcmin|mas|dB|dBm|mag|c|rev"
 )
@@ -28,10 +28,10 @@ _NAME = re.compile(
     r"mile|pound|ounce|gallon|knot|degree|revolution|horsepower|barn|debye|poise|lumen|lux|candela|curie|percent|"
     r"gauss|sverdrup|decibel|electronvolt|arcsecond|arcminute|slug|hartree|bohr)s?"
 )
-_RARELY_UNITS = frozenset("am as al ag Em El Es PV zs".split())
+_RARELY_UNITS = frozenset("am as al ag Em El Es PV zs hbar".split())
 _ALIASES = {"AU": "au", "Cal": "kcal", "hrs": "h", "mins": "min", "secs": "s", "lbs": "lb", "yrs": "yr", "Kg": "kg"}
 _ALIASES |= {"%": "percent", "°": "degree", "°C": "degC", "°F": "degF", "°K": "K", "KB": "kB", "rev": "revolution"}
-_ALIASES |= {"Eh": "hartree", "kn": "knot", "P": "poise"}
+_ALIASES |= {"Eh": "hartree", "kn": "knot", "P": "poise", "amps": "A", "kt": "kilotonne"}
 _ALIASES |= {"pp": "percent", "‰": "permille", "ppb": "ppb", "Msun": "Msun", "Ma": "Myr", "Ga": "Gyr", "ka": "kyr"}
 _DEFINITIONS = (
     "Torr = torr",
@@ -46,7 +46,7 @@ _DEFINITIONS = (
     *(f"level_{name} = [{name}]" for name in ("dB", "dBm", "mag")),
 )
 _RENAMED = (
-    (r"([μumk]?)(?:G|gauss)", r"\1si_gauss"),
+    (r"(.?)G|([a-z]*)gauss", r"\1\2si_gauss"),
     (r"([kMG]?)bp", r"\1base_pair"),
     (r"([kMG])b", r"\1bit"),
     (r"(.?)FLOPS", r"\1operation_rate"),
@@ -80,8 +80,28 @@ _JOINT = re.compile(r"\s*(/)|\s*[·*×]|\.(?=[A-Za-z])|(?=\s*[A-Za-zμΩÅ°(])"
 _RUN_TOGETHER = re.compile(r"(k?[NJWV]|kg|Pa|Ω|mol|C)(c?m|s|K|mol|kg|L)")
 # One dimension, but not one quantity.
 _KINDS = ("hertz", "becquerel", "gray", "sievert")
-_SECOND_READINGS = ((r"\bms(?= ?\^ ?\(?-)", "m s"), (r"\bSv\b", "sverdrup"), (r"\b[kMG]b\b", r"\g<0>p"))
+_SECOND_READINGS = (
+    (r"\bms(?= ?\^ ?\(?-)", "m s"),
+    (r"\bSv\b", "sverdrup"),
+    (r"\b[kMG]b\b", r"\g<0>p"),
+    (r"\bkt\b", "kn"),
+)
 _OFFSETS = {"°C": Fraction("273.15"), "°F": Fraction("459.67") * 5 / 9}
+# Pint takes half a second to load, so the commonest units do without it. A test holds them to Pint's sizes.
+_SI_BASE = {"m": "meter", "g": "gram", "s": "second", "A": "ampere", "K": "kelvin", "mol": "mole"}
+_SI_DERIVED = {
+    "N": "kg m/s^2",
+    "J": "N m",
+    "W": "J/s",
+    "Pa": "N/m^2",
+    "C": "A s",
+    "V": "W/A",
+    "L": "dm^3",
+    "M": "mol/L",
+}
+_SI_PREFIXES = {"p": -12, "n": -9, "μ": -6, "m": -3, "c": -2, "d": -1, "": 0, "k": 3, "M": 6, "G": 9}
+_SI = re.compile(f"({'|'.join(_SI_PREFIXES)})({'|'.join(_SI_BASE | _SI_DERIVED)})")
+_PLAIN_SIZES = {"1": ("1", ""), "%": ("0.01", ""), "°C": ("1", "K"), "min": ("60", "s"), "h": ("3600", "s")}
 _pint_lock = threading.Lock()
 
 
@@ -120,15 +140,27 @@ def _registry() -> Any:
     return registry
 
 
+def _multiple(factor: str, definition: str) -> Unit:
+    if definition in _SI_BASE:
+        return Unit(Fraction(factor), frozenset({(_SI_BASE[definition], Fraction(1))}))
+    return Unit(Fraction(factor)).times(read_unit(definition) or Unit())
+
+
 @lru_cache(maxsize=4096)
 def _named(word: str) -> Unit | None:
-    if word == "1":
-        return Unit()
+    if word in _PLAIN_SIZES:
+        return _multiple(*_PLAIN_SIZES[word])
+    if si := _SI.fullmatch(word):
+        return _multiple(f"1e{_SI_PREFIXES[si[1]]}", _SI_DERIVED.get(si[2], si[2]))
     if len(word) > 3 and _NAME.fullmatch(word.lower()):
         word = word.lower()
     elif word in _RARELY_UNITS or not (word in _ALIASES or _SYMBOL.fullmatch(word) or _NAME.fullmatch(word)):
         pair = _RUN_TOGETHER.fullmatch(word)
         return read_unit(" ".join(pair.groups())) if pair else None
+    return _from_pint(word)
+
+
+def _from_pint(word: str) -> Unit | None:
     name = _ALIASES.get(word, word)
     name = next((found.expand(new) for old, new in _RENAMED if (found := re.fullmatch(old, name))), name)
     with _pint_lock:

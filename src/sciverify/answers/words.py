@@ -6,14 +6,18 @@ from sciverify.answers.notation import unmarked
 from sciverify.answers.verdicts import Context, Result, different, equivalent, undecided
 
 _OPPOSITES = [set(pair.split()) for pair in ("yes no", "odd even", "increase decrease", "positive negative")]
-_SAME = {"true": "yes", "false": "no", "increases": "increase", "decreases": "decrease"}
+_SAME = {"true": "yes", "false": "no", "increases": "increase", "decreases": "decrease", "DNE": "does not exist"}
 _NEGATION = re.compile(r"(?i)\b(?:no|not|never|neither|nor|cannot|but|unless|except|or|if|yes)\b|n't")
 
 
 def same_text(first: str, second: str) -> bool:
     """Whether two linear texts differ only in spaces that separate nothing."""
-    first, second = (re.sub(r"(?<!\w) | (?!\w)", "", unmarked(text, " ")) for text in (first, second))
-    return first.replace("∈ℝ", "∈R") == second.replace("∈ℝ", "∈R") != ""
+    return _compact(first) == _compact(second) != ""
+
+
+def _compact(text: str) -> str:
+    text = re.sub(r"(?<!\w) | (?!\w)", "", unmarked(text, " "))
+    return re.sub(r"_\((\d)\)(?!\d)", r"_\1", text).replace("∈ℝ", "∈R")
 
 
 def _normal(text: str) -> str:
@@ -40,10 +44,10 @@ def _names_the_subject(answer: str, gold: str, question: str) -> bool:
     """Whether the gold is a sentence about one person, the question asks who, and the answer is that name."""
     name, _, predicate = unmarked(gold, " ").partition(" ")
     asks_who = re.search(r"(?i)\b(?:who|which)\b", question) and re.search(rf"[a-z,] {re.escape(name)}\b", question)
-    plain_claim = re.match(r"(?:will|is|was|has|wins|won|\w+ed)\b[a-z ]*\.?$", predicate) and not _NEGATION.search(
-        predicate
+    is_claim = re.match(r"(?:will|is|was|has|wins|won|\w+ed)\b[a-z ]*\.?$", predicate)
+    return bool(
+        asks_who and is_claim and not _NEGATION.search(predicate) and name.istitle() and unmarked(answer) == name
     )
-    return bool(asks_who and plain_claim and name.istitle() and unmarked(answer) == name)
 
 
 def compare_words(answer: str, gold: str, context: Context) -> Result:
