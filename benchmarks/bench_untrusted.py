@@ -45,8 +45,6 @@ class Cost(NamedTuple):
 
 def costs(work: Path, pattern: str = "") -> Iterator[Cost]:
     for name in filter(re.compile(pattern).search, ATTACKS):
-        if name.startswith("heap"):  # it hangs the HDF5 library, and so costs the worker's whole time limit
-            continue
         options = ATTACKS[name].stage(root := work / "task") | {"candidate": root / "candidate"}
         arguments = [sys.executable, "-c", MEASURED, "grade", *(f"--{key}={value}" for key, value in options.items())]
         done = subprocess.run(arguments, capture_output=True, text=True, env=ENVIRONMENT, check=True, timeout=60)

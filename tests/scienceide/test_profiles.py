@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from sciverify.data import limits
 from sciverify.readers.athena import tab
 from sciverify.scoring import cache
 from sciverify.scoring.checks import within
-from sciverify.scoring.profile import load_profile, profile_names
+from sciverify.scoring.profile import STANDARD, load_profile, profile_names, shipped_folder
 from sciverify.scoring.scienceide import athena_files
 from sciverify.testing.writers import write_mds, write_tab
 
@@ -43,6 +44,11 @@ def ocean(task):
 
 def test_every_shipped_profile_loads():
     assert len([load_profile(name) for name in profile_names()]) == 18
+
+
+def test_the_standard_profile_is_what_its_file_says():
+    written = tomllib.loads(Path(shipped_folder(), "profiles", "standard.toml").read_text())
+    assert {key: written[key] for key in written.keys() - {"version", "description"}} == STANDARD
 
 
 def test_the_floor_is_found_beside_the_checks(ocean, capsys):
@@ -140,9 +146,11 @@ def test_the_documented_test_script(ocean):
     assert json.loads(reward.read_text())["reward_repair"] == 0.375
 
 
-def test_the_standard_profile_loads_no_scienceide_code(example):
+def test_the_standard_profile_loads_only_what_it_needs(example):
     code = f"import sys, sciverify; sciverify.grade('{example}/repaired', '{example}/reference'); print(*sys.modules)"
-    assert b"scienceide" not in subprocess.check_output([sys.executable, "-c", code])
+    assert not re.search(
+        rb"scienceide|tomllib|scoring\.(floor|workers)", subprocess.check_output([sys.executable, "-c", code])
+    )
 
 
 def write_wave(root, density, exit=0):

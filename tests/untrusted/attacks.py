@@ -554,7 +554,7 @@ def many_later_dumps_with_long_metas(path, _):
 # Native parsers
 
 
-@attack("netcdf-4", "limit of \\d+ s|crashed|heap")
+@attack("netcdf-4", "limit of 1 s for one call|crashed|heap")
 def heap_that_the_library_walks_for_ever(path, _):
     """The first object of the global heap becomes free space of no length."""
     data = bytearray(path.read_bytes())

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sciverify.comparators import backend
 from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
-from sciverify.scoring.floor import Floor
 from sciverify.scoring.grading import Grade, grade_case
 from sciverify.scoring.profile import CheckRule, load_profile, profile_names
 from sciverify.scoring.shaping import checked_weights
 from sciverify.scoring.task import infer_profile, load_cases, own_name
+
+if TYPE_CHECKING:
+    from sciverify.scoring.floor import Floor
 
 PathLike = str | os.PathLike[str]
 
@@ -114,6 +116,8 @@ class Verifier:
 
     def floor_of(self, unfixed: Grade, straw_status: str | None = None) -> Floor:
         """The floor that this grade of the unfixed build sets. `straw_status` is only recorded."""
+        from sciverify.scoring.floor import Floor
+
         if unfixed.reward >= 1:
             raise TaskError(
                 "the unfixed build scores 1, which leaves no room for reward; tighten the rubrics or add a case"
@@ -136,6 +140,8 @@ class Verifier:
         return Grade(results, self.floor, self.terms.reward, extras, self.weights)
 
     def _checked(self, floor: float | PathLike | Floor) -> Floor:
+        from sciverify.scoring.floor import Floor
+
         if isinstance(floor, str | os.PathLike):
             floor = Floor.load(floor)
         if not isinstance(floor, Floor):

@@ -11,7 +11,6 @@ from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison, Outcome
 from sciverify.scoring.cache import Stamp, stamp_of
-from sciverify.scoring.floor import normalize_reward
 from sciverify.scoring.profile import RewardTerms
 from sciverify.scoring.shaping import with_digit_credit
 from sciverify.scoring.task import Case
@@ -71,7 +70,11 @@ class Grade:
 
     @property
     def reward_repair(self) -> float | None:
-        return None if self.floor is None else self.terms.rounded(normalize_reward(self.reward, self.floor))
+        if self.floor is None:
+            return None
+        from sciverify.scoring.floor import normalize_reward
+
+        return self.terms.rounded(normalize_reward(self.reward, self.floor))
 
     @property
     def passed(self) -> bool:

@@ -25,6 +25,13 @@ _FLAGS = (
     "straw_floor_was_crash",
     "straw_measurement_failed",
 )
+# What standard.toml says, as a test holds. Loading a TOML parser for it would take as long as grading a small case.
+STANDARD = {
+    "forms": [OWN_FORM],
+    "frames": "worst-series",
+    "links": "inside",
+    "rung": [{"name": "failed", "share": 0.5}, {"name": "passed", "outcomes": ["passed"], "score": 1}],
+}
 Record = TypeVar("Record", bound=tuple)
 
 
@@ -156,6 +163,8 @@ _shipped = lru_cache(_parse)
 
 def _merged(name: str, folder: str, depth: int) -> dict[str, Any]:
     """A profile's keys over those of the one that it extends. Tables are merged and lists are replaced."""
+    if name == "standard":
+        return dict(STANDARD)
     path = os.path.join(folder, name)
     if not name.endswith(".toml"):
         path = os.path.join(shipped_folder(), "profiles", f"{name}.toml")
@@ -166,8 +175,8 @@ def _merged(name: str, folder: str, depth: int) -> dict[str, Any]:
         check_keys(document, _KEYS)
         if type(version := document.pop("version", None)) is not int or version != VERSION:
             raise TaskError(f"this release reads files that start with `version = {VERSION}`")
-        base = document.pop("extends", None if name == "standard" else "standard")
-        if depth > _MAX_BASES or not isinstance(base, str | None):
+        base = document.pop("extends", "standard")
+        if depth > _MAX_BASES or not isinstance(base, str):
             raise TaskError("extends must name another profile, which does not lead back to this one")
         for key in ("rung", "check"):
             if not isinstance(document.get(key, []), list):
@@ -179,7 +188,7 @@ def _merged(name: str, folder: str, depth: int) -> dict[str, Any]:
     for table in document.get("check", []):
         if isinstance(table, dict) and isinstance(table.get("function"), str) and ".py:" in table["function"]:
             table["function"] = os.path.join(folder, table["function"])
-    merged = {} if base is None else _merged(base, folder, depth + 1)
+    merged = _merged(base, folder, depth + 1)
     for key, value in document.items():
         merged[key] = merged[key] | value if isinstance(value, dict) and isinstance(merged.get(key), dict) else value
     return merged
