@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from sciverify.comparators import backend, cell_rule, check
+from sciverify.comparators.bounds import scale_of, slack_of, terms_of
 from sciverify.comparators.cell_rule import MIXED_SIGNS, NOT_ALL_NEGATIVE, NOT_ALL_POSITIVE, Terms, cell_bound, severity
 from sciverify.comparators.differences import differences, printed_unit
-from sciverify.comparators.ledger import matching_digits, scale_of
+from sciverify.comparators.ledger import matching_digits
 from sciverify.comparators.norms import partial_norm, total_norm
 from sciverify.comparators.reductions import reduce_values, relative_drift
 from sciverify.comparators.shortcut import prove_arrays
@@ -57,7 +58,7 @@ def test_a_bound_adds_its_terms():
     ],
 )
 def test_the_references_type_sets_the_allowance(dtype, tolerance, terms):
-    assert check.terms_of(tolerance, np.dtype(dtype)) == terms
+    assert terms_of(tolerance, np.dtype(dtype)) == terms
 
 
 @pytest.mark.parametrize("repeats", [1, 4096])
@@ -200,7 +201,7 @@ def test_values_of_one_sign_have_no_automatic_scale():
     assert [scale_of(DEFAULT, 0.5, signs) for signs in range(4)] == [0, 0, 0, 0.5]
     assert [scale_of(DEFAULT, 4, signs, 2) for signs in range(4)] == [2, 2, 2, 4]
     assert scale_of(EXACT, 4, NOT_ALL_NEGATIVE, 8) == 4
-    assert check.slack_of(Tolerance(stol=1e300), 1e300) == sys.float_info.max
+    assert slack_of(Tolerance(stol=1e300), 1e300) == sys.float_info.max
 
 
 def test_reductions():

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from sciverify.comparators.examination import Examination
 
 RubricLike = str | os.PathLike[str] | Mapping[str, Any] | Rubric | None
+_HASHABLE = (float, int, type(None))
 
 
 def compare(
@@ -64,28 +65,15 @@ def compare(
         'u: 1 of 2 values are over the bound, by a factor of up to 50'
     """
     backend.begin_job()
-    terms = _rubric(rubric, rtol, atol)
-    if include or exclude:
-        terms = _narrowed(terms, include, exclude)
-    if type(candidate) is np.ndarray and type(reference) is np.ndarray and not margins:
-        proof = prove_arrays(candidate, reference, terms)
-        if proof is not None:
-            return proof
-    return compare_runs(*_runs(candidate, reference, terms, format, read), terms, margins=margins, progress=progress)
+    terms = _terms(rubric, rtol, atol, include, exclude, read)
+    arrays = type(candidate) is np.ndarray and type(reference) is np.ndarray
+    if arrays and not margins and (proof := prove_arrays(candidate, reference, terms)) is not None:
+        return proof
+    return compare_runs(*_runs(candidate, reference, terms, format), terms, margins=margins, progress=progress)
 
 
 def examine(
-    candidate: Any,
-    reference: Any,
-    *,
-    rubric: RubricLike = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    include: str | Sequence[str] = (),
-    exclude: str | Sequence[str] = (),
-    format: str | None = None,
-    read: Mapping[str, Any] | None = None,
-    progress: Progress | None = None,
+    candidate: Any, reference: Any, *, format: str | None = None, progress: Progress | None = None, **options: Any
 ) -> Examination:
     """As `compare` with margins, and keep the evidence that a page or a file of differences is made from.
 
@@ -96,8 +84,8 @@ def examine(
     from sciverify.comparators.examination import examine_runs
 
     backend.begin_job()
-    terms = _narrowed(_rubric(rubric, rtol, atol), include, exclude)
-    return examine_runs(*_runs(candidate, reference, terms, format, read), terms, progress=progress)
+    terms = _terms(**options)
+    return examine_runs(*_runs(candidate, reference, terms, format), terms, progress=progress)
 
 
 def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
@@ -114,25 +102,32 @@ def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
         raise AssertionError(comparison_text(comparison))
 
 
-def _runs(
-    candidate: Any, reference: Any, rubric: Rubric, format: str | None, read: Mapping[str, Any] | None
-) -> tuple[Run, Run]:
-    if read:
-        if not isinstance(read, Mapping):
-            raise TaskError(f"read={read!r} must be a mapping, such as {{'dtype': 'float32'}}")
-        rubric = replace(rubric, reads=(*rubric.reads, ("*", read)))
+def _runs(candidate: Any, reference: Any, rubric: Rubric, format: str | None) -> tuple[Run, Run]:
     ours = open_reference(reference, rubric, format, discover=True)
     return open_candidate(candidate, ours, rubric, format), ours
 
 
-def _narrowed(rubric: Rubric, *patterns: str | Sequence[str]) -> Rubric:
-    return rubric.narrowed(*([some] if isinstance(some, str) else some for some in patterns))
+def _terms(
+    rubric: RubricLike = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    read: Mapping[str, Any] | None = None,
+) -> Rubric:
+    """One rubric that says all that the options do."""
+    terms = _rubric(rubric, rtol, atol)
+    if include or exclude:
+        terms = terms.narrowed(*([some] if isinstance(some, str) else some for some in (include, exclude)))
+    if read and not isinstance(read, Mapping):
+        raise TaskError(f"read={read!r} must be a mapping, such as {{'dtype': 'float32'}}")
+    return replace(terms, reads=(*terms.reads, ("*", read))) if read else terms
 
 
 def _rubric(rubric: RubricLike, rtol: float | None, atol: float | None) -> Rubric:
     if rubric is None and type(rtol) in _HASHABLE and type(atol) in _HASHABLE:
-        return _plain_rubric(rtol, atol)
-    given = _plain_rubric.__wrapped__(rtol, atol)
+        return _kept_plain_rubric(rtol, atol)
+    given = _plain_rubric(rtol, atol)
     if rubric is None:
         return given
     if isinstance(rubric, Rubric):
@@ -144,11 +139,11 @@ def _rubric(rubric: RubricLike, rtol: float | None, atol: float | None) -> Rubri
     raise TaskError(f"rubric={rubric!r} must be the path of a rubric file, or its contents as a mapping")
 
 
-_HASHABLE = (float, int, type(None))
-
-
-@lru_cache(maxsize=64)
 def _plain_rubric(rtol: float | None, atol: float | None) -> Rubric:
     if rtol is None and atol is None:
         return Rubric()
     return Rubric(Tolerance(rtol=0.0 if rtol is None else rtol, atol=0.0 if atol is None else atol))
+
+
+# Building a rubric would be a large share of the time that two small arrays take.
+_kept_plain_rubric = lru_cache(maxsize=64)(_plain_rubric)

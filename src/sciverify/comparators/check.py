@@ -7,10 +7,9 @@ scanned; settling then reads again just the blocks that it does not prove, to co
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ import numpy as np
 
 from sciverify.comparators import backend, cell_rule
 from sciverify.comparators.blocks import Absent, Block, read_blocks
-from sciverify.comparators.cell_rule import Terms, cell_bound, severity, within
+from sciverify.comparators.bounds import slack_of, terms_of
+from sciverify.comparators.cell_rule import cell_bound, severity, within
 from sciverify.comparators.differences import EXACT_INTEGERS, Differences, differences, printed_unit
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
 from sciverify.data.field import Field
@@ -71,9 +71,14 @@ class Cells(NamedTuple):
     reference: np.ndarray
     error: np.ndarray
     size: np.ndarray
-    severity: np.ndarray
     selected: np.ndarray | None
     absent: Absent | None
+    rank: Callable[[], np.ndarray]
+
+    @property
+    def severity(self) -> np.ndarray:
+        """Error over bound. Each use works it out, since most readers of a block need none."""
+        return self.rank()
 
 
 class Check:
@@ -142,21 +147,17 @@ class Check:
         slack = slack_of(self.tolerance, scale)
         norm_bound = None if self.tolerance.norm == "pointwise" else self._norms()[1]
         starts = [scan.start for scan in self.blocks if not differing or scan.max_error or not scan.excess <= 0]
+
+        @np.errstate(all="ignore")
+        def rank(found: Differences) -> np.ndarray:
+            return severity(found.error, self._bounds(found) if norm_bound is None else norm_bound, slack)
+
         for block in self._read(starts):
             with np.errstate(all="ignore"):
-                selected = self._selected(block)
-                found = differences(block.candidate, block.reference, block.absent, selected)
-                severities = severity(found.error, self._bounds(found) if norm_bound is None else norm_bound, slack)
-            yield Cells(
-                block.start,
-                block.candidate,
-                block.reference,
-                found.error,
-                found.size,
-                severities,
-                selected,
-                block.absent,
-            )
+                selected, absent = self._selected(block), block.absent
+                found = differences(block.candidate, block.reference, absent, selected)
+            values = block.candidate, block.reference, found.error, found.size
+            yield Cells(block.start, *values, selected, absent, partial(rank, found))
 
     @np.errstate(all="ignore")
     def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
@@ -306,22 +307,3 @@ def _worst(block: Block, cell: int, error: float, bound: float) -> Worst:
 
 def _number(value: np.generic) -> complex:
     return complex(value) if value.dtype.kind == "c" else float(value) if value.dtype.kind == "f" else value.item()
-
-
-def slack_of(tolerance: Tolerance, scale: float) -> float:
-    """The scaled term. It stays finite, so that it cannot excuse an infinite error."""
-    return min(tolerance.stol * scale, sys.float_info.max)
-
-
-@lru_cache(maxsize=256)
-def terms_of(tolerance: Tolerance, dtype: np.dtype) -> Terms:
-    """A tolerance as it applies to a reference of this type."""
-    if dtype.kind in "fc":
-        stored = np.finfo(dtype)
-        ulps = tolerance.ulps + (tolerance.rounding if stored.bits < 64 else 0.0)
-        if ulps:
-            return Terms(
-                tolerance.atol, tolerance.rtol, ulps * float(stored.eps), ulps * float(stored.smallest_subnormal)
-            )
-        return Terms(tolerance.atol, tolerance.rtol, None, 0.0)
-    return Terms(tolerance.atol + tolerance.ulps, tolerance.rtol, None, 0.0)

@@ -51,9 +51,11 @@ def examine_runs(
 
 def signed_errors(cells: Cells) -> np.ndarray:
     """Candidate minus reference, or its modulus if complex. NaN where nothing was compared."""
-    errors = cells.error.copy()
-    if "c" not in (cells.candidate.dtype.kind, cells.reference.dtype.kind):
-        np.negative(errors, out=errors, where=(cells.candidate < cells.reference) & (errors < np.inf))
+    if "c" in (cells.candidate.dtype.kind, cells.reference.dtype.kind):
+        errors = cells.error.copy()
+    else:
+        below = (cells.candidate < cells.reference) & (cells.error < np.inf)
+        errors = cells.error * (1 - 2 * below.view(np.int8))  # several times quicker than negating under a mask
     if cells.absent is not None:
         errors[cells.absent[0] & cells.absent[1]] = np.nan
     if cells.selected is not None:

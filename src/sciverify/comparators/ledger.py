@@ -10,21 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.cell_rule import MIXED_SIGNS, cell_bound
-from sciverify.comparators.check import Check, Verdict, slack_of
+from sciverify.comparators.bounds import scale_of, slack_of
+from sciverify.comparators.cell_rule import cell_bound
+from sciverify.comparators.check import Check, Verdict
 from sciverify.comparators.places import describe_position
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Cell, Finding, Outcome
 from sciverify.data.run import Key
-from sciverify.tolerances.tolerance import DEFAULT, Tolerance
+from sciverify.tolerances.tolerance import DEFAULT
 
 MAX_DIGITS = 16
 _OUTCOME_BY_ROLE = {Role.TIME: Outcome.WRONG_TIME, Role.GRID: Outcome.WRONG_GRID}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _Extent:
     """What the reference's values have shown so far. Every scale that follows from it only grows."""
 
@@ -33,7 +34,7 @@ class _Extent:
     hint: float = 0.0
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _Record:
     """One field over all its frames."""
 
@@ -187,14 +188,6 @@ def matching_digits(error: float, size: float) -> int:
     if not error < size:
         return 0
     return int(min(math.log10(size) - math.log10(error), MAX_DIGITS))
-
-
-def scale_of(tolerance: Tolerance, magnitude: float, signs: int, hint: float = 0.0) -> float:
-    """The size that `stol` is a share of."""
-    if tolerance.scale != "auto":
-        return magnitude
-    # Values of one strict sign, such as a density, matter however small they are, so they get no absolute allowance.
-    return max(magnitude if signs == MIXED_SIGNS else 0.0, hint)
 
 
 def _scale(check: Check, extent: _Extent) -> float:

@@ -105,7 +105,7 @@ class _Walk:
                 from sciverify.comparators.checks.dating import Dating
 
                 dating = Dating.of(place, self.rubric.rules)
-                place = place._replace(frame=dating.frame(place.frame))
+                place = Place(series.name, entry.files, key, dating.frame(place.frame))
             zones = self._zones(place, series.format)
         except ReadError as error:
             raise TaskError(f"the reference cannot be read: {error}") from error

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from sciverify.comparators import backend, cell_rule
-from sciverify.comparators.check import BLOCK, slack_of, terms_of
-from sciverify.comparators.ledger import matching_digits, scale_of
+from sciverify.comparators.bounds import scale_of, slack_of, terms_of
+from sciverify.comparators.check import BLOCK
+from sciverify.comparators.ledger import matching_digits
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import DEFAULT

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import takewhile
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +15,24 @@ from sciverify.comparators.places import between, region_selector
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
+from sciverify.data.patterns import leading_parts
 from sciverify.data.run import Frame, Key, full_name
 from sciverify.tolerances.rubric import Rubric, Rule
 from sciverify.tolerances.rule_index import RuleIndex
 from sciverify.tolerances.tolerance import Tolerance
 
 
-class Place(NamedTuple):
+class Place:
     """One entry of a reference series."""
 
-    series: str
-    files: Sequence[str]
-    key: Key
-    frame: Frame
+    def __init__(self, series: str, files: Sequence[str], key: Key, frame: Frame) -> None:
+        self.series, self.files, self.key, self.frame = series, files, key, frame
+
+    @cached_property
+    def _clock(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The frame's times, and their rows. They are read once for all its fields."""
+        clock = self.frame.clock
+        return (np.empty(0), None) if clock is None else (clock.stored().astype(float), clock.rows)
 
     def keys(self, field: Field) -> np.ndarray:
         """The key of the frame, NaN if it has none; or of each of the field's rows."""
@@ -35,14 +40,13 @@ class Place(NamedTuple):
 
     def times(self, field: Field) -> np.ndarray:
         """The time of the frame, or of each of the field's rows; NaN where it is not known."""
-        clock = self.frame.clock
-        count = 1 if field.rows is None else len(field.rows)
-        if clock is None or not clock.size or (clock.rows is None) != (field.rows is None):
-            return np.full(count, np.nan)
-        if clock.rows is None or field.rows is None:
-            return clock.stored()[:1].astype(float)
-        rows = np.searchsorted(clock.rows, field.rows).clip(max=len(clock.rows) - 1)
-        return np.where(clock.rows[rows] == field.rows, clock.stored()[rows], np.nan)
+        times, timed_rows = self._clock
+        if not len(times) or (timed_rows is None) != (field.rows is None):
+            return np.full(1 if field.rows is None else len(field.rows), np.nan)
+        if timed_rows is None or field.rows is None:
+            return times[:1]
+        rows = np.searchsorted(timed_rows, field.rows).clip(max=len(timed_rows) - 1)
+        return np.where(timed_rows[rows] == field.rows, times[rows], np.nan)
 
 
 class Area(NamedTuple):
@@ -123,7 +127,9 @@ class Zoning:
     def __init__(self, rubric: Rubric) -> None:
         self.rubric = rubric
         self.index = RuleIndex(rubric.rules)
-        self.last_skips = list(takewhile(lambda numbered: numbered[1].skip, reversed(list(enumerate(rubric.rules)))))
+        self.includes = RuleIndex([Rule((pattern, f"{pattern}/*")) for pattern in rubric.include])
+        self.last_to_compare = max((number for number, rule in enumerate(rubric.rules) if not rule.skip), default=-1)
+        self.unopened: dict[str, int] = {}  # the last rule that left each series' files closed
         self.unmatched = {
             (number, pattern) for number, rule in enumerate(rubric.rules) if rule.required for pattern in rule.match
         }
@@ -133,15 +139,15 @@ class Zoning:
 
     def reason_not_to_open(self, series: str, files: Sequence[str], key: Key) -> str | None:
         """Why this entry is left out, if the last rule skips all of it. Its files may then be unreadable."""
-        for number, rule in self.last_skips:
+        if self.last_to_compare == len(self.rubric.rules) - 1:
+            return None
+        covering = self.index.covering(series, files)
+        for number in covering:
+            rule = self.rubric.rules[number]
             in_range = rule.frames is None or (key is not None and rule.frames[0] <= key <= rule.frames[1])
-            if in_range and rule.patterns_covering(series, files) and not (rule.times or rule.region or rule.index):
-                # Patterns that this rule overrules cannot be checked against fields that are never listed.
-                for earlier, other in enumerate(self.rubric.rules[: number + 1]):
-                    inside = [pattern for pattern in other.match if pattern.startswith(f"{series}/")]
-                    self.unmatched -= {
-                        (earlier, pattern) for pattern in inside + other.patterns_covering(series, files)
-                    }
+            if number > self.last_to_compare and in_range and not (rule.times or rule.region or rule.index):
+                self.unmatched -= {(other, one) for other in covering if other <= number for one in covering[other]}
+                self.unopened[series] = max(number, self.unopened.get(series, 0))
                 return _skip_reason(rule)
         return None
 
@@ -152,7 +158,8 @@ class Zoning:
         zones: list[Zone] = []
         rest = unskipped = _ALL
         reason = ""
-        for number, patterns in self.index.naming(place.series, place.files, name, field.role).items():
+        asked = place.series, place.files, name, field.role
+        for number, patterns in self.index.naming(*asked).items() if self.index else ():
             rule = rubric.rules[number]
             reach = self._reach(rule, place, field)
             if reach is None:
@@ -170,7 +177,7 @@ class Zoning:
                 if rule.check == "horizon" and (early := before_horizon(rule, place, field)).any():
                     zones += rest.share(zone.within(None if field.rows is None else early))
             rest = rest.without(rows, inside)
-        included = rubric.patterns_including(place.series, place.files, name, field.role)
+        included = [rubric.include[number] for number in self.includes.naming(*asked)] if self.includes else []
         self.unmatched_includes.difference_update(included)
         if field.role is Role.VALUE and rubric.include and not included:
             return "not among the included names"
@@ -201,12 +208,18 @@ class Zoning:
         return (None if field.rows is None else rows), Area(rule) if rule.region or rule.index else None
 
     def check_all_rules_matched(self) -> None:
-        if not self.unmatched and not self.unmatched_includes:
+        # Patterns that a skip overrules cannot be checked against fields that were never listed.
+        unmatched = [
+            (number, pattern)
+            for number, pattern in self.unmatched
+            if all(self.unopened.get(series, -1) < number for series in leading_parts(pattern) if series != pattern)
+        ]
+        if not unmatched and not self.unmatched_includes:
             return
         advice = f"Its fields are {', '.join(list(self.names)[:40])}{', ...' * (len(self.names) > 40)}."
         if self.unmatched_includes:
             raise TaskError(f"include = {min(self.unmatched_includes)!r} matches nothing in the reference. {advice}")
-        number, pattern = min(self.unmatched)
+        number, pattern = min(unmatched)
         rule = self.rubric.rules[number]
         if rule.frames or rule.times or rule.region or rule.index:
             advice += " Check the rule's ranges too"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from sciverify.data.field import Role
 from sciverify.data.patterns import has_wildcard, leading_parts
@@ -23,17 +24,28 @@ class RuleIndex:
                 shelf = self._wild if has_wildcard(text) else self._literal[text]
                 shelf.append((number, Rule((pattern,), skip=rule.skip)))
 
+    def __bool__(self) -> bool:
+        return bool(self._wild or self._literal)
+
     def naming(self, series: str, files: Sequence[str], name: str, role: Role) -> dict[int, list[str]]:
         """The patterns that name this field, by the number of their rule, last rule first."""
-        if not (self._wild or self._literal):
-            return {}
+        names = name, f"{series}/{name}", full_name(series, name)
+        return self._found(names, (series, *files), lambda rule: rule.patterns_naming(series, files, name, role))
+
+    def covering(self, series: str, files: Sequence[str]) -> dict[int, list[str]]:
+        """Likewise those that name every field of a frame."""
+        return self._found((), (series, *files), lambda rule: rule.patterns_covering(series, files))
+
+    def _found(
+        self, names: Sequence[str], paths: Sequence[str], matching: Callable[[Rule], list[str]]
+    ) -> dict[int, list[str]]:
         tried = list(self._wild)
         if self._literal:
-            paths = series, *files
-            texts = name, f"{series}/{name}", full_name(series, name), *paths, *(p.rpartition("/")[2] for p in paths)
+            texts = *names, *paths, *(path.rpartition("/")[2] for path in paths)
             for part in {part for text in texts for part in leading_parts(text)}:
                 tried += self._literal.get(part, ())
-        found: dict[int, list[str]] = defaultdict(list)
-        for number, rule in tried:
-            found[number] += rule.patterns_naming(series, files, name, role)
-        return {number: found[number] for number in sorted(found, reverse=True) if found[number]}
+        found: dict[int, list[str]] = {}
+        for number, rule in sorted(tried, key=itemgetter(0), reverse=True):
+            if patterns := matching(rule):
+                found.setdefault(number, []).extend(patterns)
+        return found

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.access import claim_whole, open_binary
 from sciverify.data.field import Printed
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
 from sciverify.readers.mitgcm.quantities import statistics_fields
-from sciverify.readers.text import open_text, parse_numbers, read_text
+from sciverify.readers.text import parse_numbers, read_text
 
 _MONITOR = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*+%MON\s++([^\s=]++)\s*+=\s*+(\S++)\s*+")
 _SOLVER = re.compile(r"(cg2d_\w{1,16}_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]{0,80}+=(.*)")
@@ -47,9 +48,12 @@ def _holds_monitor_lines(file: File, whole: bool) -> bool:
     if b"\0" in (head := file.head) or not (whole or b"(PID.TID " in head or b"%MON " in head):
         return False
     try:
-        with open_text(file.path, dear=False) as stream:
-            pieces = iter(lambda: stream.read(1 << 18) + stream.readline(4096), "")
-            return any("%MON" in piece and any(map(_MONITOR.fullmatch, piece.split("\n"))) for piece in pieces)
+        with open_binary(file.path) as stream:
+            claim_whole(file.path, stream)
+            pieces = iter(lambda: stream.read(1 << 18) + stream.readline(4096), b"")
+            # A search for one byte is many times quicker, and few tables hold this one.
+            lines = (piece.decode("utf-8-sig", "replace").splitlines() for piece in pieces if b"%" in piece)
+            return any(_MONITOR.fullmatch(line) for some in lines for line in some if "%MON" in line)
     except (ValueError, OSError):  # loading it names the cause
         return True
 
