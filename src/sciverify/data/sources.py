@@ -25,6 +25,7 @@ OpenArray = Callable[[], AbstractContextManager[Callable[[tuple[slice, ...]], np
 
 WINDOW = 1 << 19
 """How many values a source holds at once when it must rearrange them."""
+_NOT_WORTH_A_SEAM = 1024
 
 
 class Source(Protocol):
@@ -260,7 +261,12 @@ def cropped(source: Source, shape: Sequence[int], first: Sequence[int], size: Se
 
 def joined(parts: Sequence[Source], sizes: Sequence[int]) -> Source:
     """The given sources end to end."""
-    return parts[0] if len(parts) == 1 else Joined(parts, sizes)
+    if len(parts) == 1:
+        return parts[0]
+    held = [part.flat[:size] for part, size in zip(parts, sizes, strict=True) if type(part) is InMemory]
+    if parts and len(held) == len(parts) and max(sizes) <= _NOT_WORTH_A_SEAM:
+        return InMemory(np.concatenate(held))
+    return Joined(parts, sizes)
 
 
 def summed(source: Source, size: int, groups: Sequence[Sequence[int]], dtype: np.dtype) -> Source:

@@ -58,15 +58,19 @@ def parse_title(title: str) -> tuple[str, int]:
 
 def load_frame(parse: Callable[[str], Block], files: list[File], series: str) -> Frame:
     blocks: list[Block] = []
+    signatures = set()
     for file in files:
         try:
             block = parse(file.path)
-            if blocks and _signature(block) != _signature(blocks[0]):
+            signatures.add(
+                (parse_title(block.title), block.shape, *(axis.name for axis in block.axes), *block.variables)
+            )
+            if len(signatures) > 1:
                 raise ValueError(f"its time, size or variables differ from those of {files[0].name}")
-            time, cycle = parse_title(block.title)
         except (ValueError, OSError) as error:
             raise ReadError(f"{file.name}: {explain(error)}") from error
         blocks.append(block)
+    time, cycle = parse_title(blocks[0].title)
     fields = {
         "time": Field.of(parse_numbers([time])[0], role=Role.TIME, printed=printed_precision([time])),
         "cycle": Field.of(cycle, role=Role.INFO),
@@ -96,10 +100,6 @@ def load_frame(parse: Callable[[str], Block], files: list[File], series: str) ->
             coordinates=coordinates,
         )
     return Frame(fields | grid)
-
-
-def _signature(block: Block) -> tuple:
-    return parse_title(block.title), block.shape, [axis.name for axis in block.axes], list(block.variables)
 
 
 def _spans(blocks: Sequence[Block], axis: int) -> list[Axis]:
