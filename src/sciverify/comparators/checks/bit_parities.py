@@ -37,7 +37,7 @@ def choose_parities(reference: Field, width: int, known: Iterable[Parity] = ()) 
         return Parities()
     columns = first_columns(reference, shots, width)
     coins = np.flatnonzero(np.abs(np.bitwise_count(columns).sum(axis=1) / shots - 0.5) <= 0.25).tolist()
-    numbers = [int.from_bytes(columns[bit].tobytes(), "little") for bit in coins]
+    numbers = [_in_shot_order(columns[bit]) for bit in coins]
     found = set(known)
     # One noisy shot hides a parity, so each attempt takes as few as it can.
     size = min(min(len(coins), _MOST_INDEPENDENT) + _SPARE_SHOTS, shots)
@@ -74,6 +74,12 @@ def circuit_parities(path: str, width: int) -> list[Parity]:
                 if target.is_measurement_record_target and made + target.value >= 0:
                     own ^= {made + target.value}
     return [tuple(sorted(own)) for own in records.values()]
+
+
+def _in_shot_order(column: np.ndarray) -> int:
+    """A column deals the shots out among its words. Left so, the zeros that pad each word would hide an odd parity."""
+    bits = np.unpackbits(column.view(np.uint8), bitorder="little").reshape(len(column), 64)
+    return int.from_bytes(np.packbits(bits.T, bitorder="little").tobytes(), "little")
 
 
 def _constant_sums(columns: list[int], shots: int) -> Iterator[list[int]]:
