@@ -138,6 +138,9 @@ consistent ¦ tex ¦ $T \approx 9600$~K ¦ 9600 ¦ cell ¦ 2;Vega;T_eff / K
 mismatch ¦ tex ¦ is at $9602\,^\circ$C ¦ 9602 ¦ cell ¦ 2;Vega;T_eff / K
 undecided ¦ tex ¦ is at 9602\,\myunit ¦ 9602 ¦ cell ¦ 2;Vega;T_eff / K
 """.strip().splitlines()
+PAPERS = Path(__file__).with_name("papers")
+DOCUMENTS |= {path.name: read_document(path) for path in PAPERS.iterdir() if path.suffix != ".txt"}
+CASES += (PAPERS / "claims.txt").read_text(encoding="utf-8").splitlines()[1:]
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -203,6 +206,11 @@ def test_a_malformed_claim_is_a_fault_of_the_task(record):
 def test_a_bad_document_is_refused(source, cause):
     with pytest.raises(ReadError, match=cause):
         parse_document(source, format="latex")
+
+
+def test_spans_cannot_multiply_a_table_without_bound():
+    with pytest.raises(ReadError, match="more than 1,000,000 cells"):
+        parse_document("<table><tr>" + "<td rowspan=100 colspan=100>a" * 101, format="markdown")
 
 
 @pytest.mark.skipif(not CORPUS.is_dir(), reason="needs ../shared")

@@ -102,6 +102,7 @@ def latex_context() -> Any:
     arguments |= {"multicolumn": "{{{", "multirow": "[{[{[{", "caption": "*[{", "cline": "{", "addlinespace": "["}
     arguments |= {"cite": "*[[{", "citep": "*[[{", "citet": "*[[{", "hspace": "*{", "vspace": "*{", "rowcolor": "[{"}
     columns = {"tabular": "[{", "tabular*": "{[{", "tabularx": "{{", "tabulary": "{{", "longtable": "[{"}
+    columns |= {"deluxetable": "{", "deluxetable*": "{"}
     context = load("pylatexenc.latexwalker").get_default_latex_context_db()
     context.add_context_category(
         "sciverify",

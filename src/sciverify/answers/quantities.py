@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from sciverify.answers.limits import MAX_ANSWER_CHARS, MAX_EXPONENT
@@ -76,7 +76,7 @@ def _quantity(found: re.Match[str], following: str, prose: bool) -> Quantity:
     uncertainty = _number(found["error"], scale) if found["error"] else None
     if found["last"]:
         uncertainty = Number(int(found["last"]) * number.place, number.place)
-    unit, rest = leading_unit(following.removeprefix("-") if prose else following, prose)
+    unit, rest = leading_unit(re.sub(r"^-(?!\.?\d)", "", following) if prose else following, prose)
     if unit and not uncertainty and (error := re.match(rf"± ?({_DIGITS})", rest)):
         # The unit may come twice, as in "5.0 m ± 0.2 m".
         error_unit, after = leading_unit(rest[error.end() :], prose)
@@ -92,6 +92,19 @@ def leading_quantity(text: str, prose: bool = False) -> Quantity | None:
     if not found or (found["last"] and "." not in found["digits"]):
         return None
     return _quantity(found, text[found.end() :], prose)
+
+
+def with_smaller_units(quantity: Quantity) -> Quantity:
+    """Read "2 h 30 min" as 150 min."""
+    while quantity.unit and quantity.number.value > 0 and quantity.rest[:1].isdigit():
+        part = leading_quantity(quantity.rest)
+        factors = conversion(quantity.unit, part.unit) if part and part.unit else None
+        if not part or not factors or factors[1] or part.number.value >= factors[0]:
+            break
+        quantity = replace(
+            part, number=replace(part.number, value=quantity.number.value * factors[0] + part.number.value)
+        )
+    return quantity
 
 
 def find_quantities(text: str) -> Iterator[tuple[str, Quantity]]:

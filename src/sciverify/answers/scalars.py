@@ -9,7 +9,7 @@ from sciverify.answers.algebra import compare_expressions
 from sciverify.answers.evaluation import Value, evaluate, is_real, same_value, to_fraction
 from sciverify.answers.expressions import Tree, nodes_of, read_expression, symbols_of
 from sciverify.answers.notation import FUNCTIONS, UPRIGHT, depths, unmarked
-from sciverify.answers.quantities import SCALE_WORDS, Number, Quantity, leading_quantity
+from sciverify.answers.quantities import SCALE_WORDS, Number, leading_quantity, with_smaller_units
 from sciverify.answers.questions import asked_unit, works_in
 from sciverify.answers.units import Unit, conversion, leading_unit, read_unit
 from sciverify.answers.verdicts import Context, Result, Unreadable, different, equivalent, undecided
@@ -95,19 +95,6 @@ def _with_suffix(text: str) -> Scalar | None:
     return None
 
 
-def _with_smaller_units(quantity: Quantity) -> Quantity:
-    """Read "2 h 30 min" as 150 min."""
-    while quantity.unit and quantity.number.value > 0 and quantity.rest[:1].isdigit():
-        part = leading_quantity(quantity.rest)
-        factors = conversion(quantity.unit, part.unit) if part and part.unit else None
-        if not part or not factors or factors[1] or part.number.value >= factors[0]:
-            break
-        quantity = replace(
-            part, number=replace(part.number, value=quantity.number.value * factors[0] + part.number.value)
-        )
-    return quantity
-
-
 @lru_cache(maxsize=4096)
 def read_scalar(text: str) -> Scalar:
     text = _ORDINAL.sub(" ", text).strip()
@@ -115,7 +102,7 @@ def read_scalar(text: str) -> Scalar:
         rf"(?i)^⟪? ?({'|'.join(SMALL_NUMBERS)})\b(?= ?⟫?$)", lambda n: str(SMALL_NUMBERS.index(n[1].lower())), text
     )
     quantity = leading_quantity(text)
-    quantity = quantity and _with_smaller_units(quantity)
+    quantity = quantity and with_smaller_units(quantity)
     if quantity and (not quantity.rest or is_label(quantity.rest, text)):
         number, unit = quantity.number, quantity.unit
         printed = number if number.place else None

@@ -7,12 +7,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal
 
-from sciverify.answers.notation import plain, tidy, unmarked
+from sciverify.answers.notation import plain, unmarked
 from sciverify.answers.quantities import Number, Quantity
 from sciverify.answers.units import Unit, conversion
 from sciverify.answers.verdicts import Unreadable
 from sciverify.claims.cells import SUFFIXES, Reading, read_cell, scaled
-from sciverify.claims.statements import Claim, numbers_in, stated_by
+from sciverify.claims.statements import Claim, Stated, numbers_in, stated_by
 from sciverify.claims.tables import Document
 
 Interval = tuple[Fraction, Fraction]
@@ -68,9 +68,8 @@ def _computed(operation: str, operands: list[Quantity]) -> tuple[Interval, Unit 
     first, *others = (_converted(q.number.interval, f) for q, f in zip(operands, factors, strict=True) if f)
     if operation in _RELATIVE:
         low, high = _ratio(first, others[0])
-        return {"ratio": (low, high), "relative_increase": (low - 1, high - 1)}.get(
-            operation, (1 - high, 1 - low)
-        ), Unit()
+        ends = {"ratio": (low, high), "relative_increase": (low - 1, high - 1)}
+        return ends.get(operation, (1 - high, 1 - low)), Unit()
     if operation == "difference":
         return (first[0] - others[0][1], first[1] - others[0][0]), unit
     return (first[0] + sum(low for low, _ in others), first[1] + sum(high for _, high in others)), unit
@@ -108,25 +107,31 @@ def _without_suffix(quantity: Quantity) -> Quantity:
     return replace(scaled(quantity, SUFFIXES[suffix]), unit=None, rest="") if suffix in SUFFIXES else quantity
 
 
-def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Reading]) -> ClaimResult:
-    in_percent = claimed.unit and claimed.unit.is_percent and operation not in _RELATIVE
-    operands = [(in_percent and reading.share) or reading.quantity for reading in readings]
-    description = " ".join(reading.description for reading in readings)
-    units = {quantity.unit.text for quantity in (claimed, *operands) if quantity.unit}
+def _with_suffixes_read(quantities: list[Quantity], description: str) -> list[Quantity]:
+    """The claim and its operands, with K, M and B as counts unless they are units here."""
+    claimed, units = quantities[0], {quantity.unit.text for quantity in quantities if quantity.unit}
     is_kelvin = "K" in units and not _OF_A_COUNT.search(description)
-    if units <= SUFFIXES.keys() and not is_kelvin and not re.search(r"(?i)conc|molar|\[", description):
-        claimed, *operands = map(_without_suffix, (claimed, *operands))
-    word = re.match(r"[kMGTmμn]?([A-Za-z]{2,})", claimed.rest)
+    if units <= SUFFIXES.keys() and not is_kelvin and not re.search(r"(?i)conc|molar|\[(?!\d)", description):
+        quantities = list(map(_without_suffix, quantities))
+    word = re.match(r"[kMGTmμn]?([A-Za-z]{2,})", quantities[0].rest)
     noted = word and re.search(rf"\(([kMGTmμn]?{word[1]})[)/]", description)
     if word and noted and not claimed.unit and noted[1] != word[0]:
         raise Unreadable(f"{word[0]!r} and {noted[1]!r} are not known units")
+    return quantities
+
+
+def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Reading]) -> ClaimResult:
+    in_percent = claimed.unit and claimed.unit.is_percent
+    operands = [(in_percent and operation not in _RELATIVE and r.share) or r.quantity for r in readings]
+    description = " ".join(reading.description for reading in readings)
+    claimed, *operands = _with_suffixes_read([claimed, *operands], description)
+    are_percentages = in_percent and any(abs(operand.number.value) > 1 for operand in operands)
     if operation == "uncertainty":
         if not operands[0].uncertainty:
             raise Unreadable("the cell has no ± part")
         operands = [replace(operands[0], number=operands[0].uncertainty)]
     actual, unit = _computed(operation, operands)
-    if not unit and claimed.unit and claimed.unit.is_percent and any(abs(q.number.value) > 1 for q in operands):
-        unit = claimed.unit
+    unit = unit or (claimed.unit if are_percentages else None)
     is_difference = operation in ("difference", "uncertainty") or bool(_OF_A_CHANGE.search(description))
     meanings = list(_in_claims_unit(actual, unit, claimed, is_difference))
     source = "the other statement gives" if operation == "stated" else "the table gives"
@@ -141,11 +146,20 @@ def _compare(claimed: Quantity, bound: int, operation: str, readings: list[Readi
     return ClaimResult("consistent" if met else "mismatch", reason)
 
 
+def _compare_bounds(stated: Stated, operation: str, reading: Reading) -> ClaimResult:
+    """A cell such as ``<0.001`` proves only that bound and looser ones."""
+    if operation == "cell" and stated.bound == reading.bound:
+        limit = replace(reading.quantity, number=Number(reading.quantity.number.value, Fraction(0)))
+        if _compare(stated.quantity, stated.bound, operation, [replace(reading, quantity=limit)]):
+            return ClaimResult("consistent", "the table's bound implies the claim's")
+    raise Unreadable("a cell gives only a bound")
+
+
 def _other_statement(document: Document, quotation: str) -> Reading:
     # A quotation may not start or end inside a number.
     words = " ?".join(map(re.escape, unmarked(plain(quotation)).replace(" ", "")))
     pattern = rf"(?!(?<=[\d.,-])\d){words}(?!(?<=\d)[.,]?\d)"
-    if not any(re.search(pattern, tidy(prose)) for prose in document.sections.values()):
+    if not re.search(pattern, document.linear_prose):
         raise Unreadable(f"the document does not say {quotation!r}")
     numbers = numbers_in(quotation)
     if len(numbers) != 1 or numbers[0].bound:
@@ -165,9 +179,12 @@ def check_claim(document: Document, claim: Claim | Mapping[str, Any]) -> ClaimRe
     claim = claim if isinstance(claim, Claim) else Claim.from_dict(claim)
     try:
         stated = stated_by(claim)
-        readings = [read_cell(*document.locate(cell)) for cell in claim.cells] or [
-            _other_statement(document, claim.against)
-        ]
+        if claim.against:
+            readings = [_other_statement(document, claim.against)]
+        else:
+            readings = [read_cell(*document.locate(cell)) for cell in claim.cells]
+        if any(reading.bound for reading in readings):
+            return _compare_bounds(stated, claim.operation, readings[0])
         return _compare(stated.quantity, stated.bound, claim.operation, readings)
     except Unreadable as error:
         return ClaimResult("undecided", str(error))

@@ -1,33 +1,24 @@
 """Tables and sections of a LaTeX document, from pylatexenc's nodes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count
 from typing import Any
 
 from sciverify.answers.notation import arguments_of, parse_latex, render, tidy, unmarked
-from sciverify.answers.verdicts import Unreadable
-from sciverify.claims.tables import Document, Table, add_prose
+from sciverify.claims.grids import Grid, Row, document_of, span
+from sciverify.claims.macros import GROUP, expanded_body
+from sciverify.claims.tables import Document
 
-_GRIDS = ("tabular", "tabular*", "tabularx", "tabulary", "longtable")
+_GRIDS = ("tabular", "tabular*", "tabularx", "tabulary", "longtable", "deluxetable", "deluxetable*")
 _FLOATS = ("table", "table*", "sidewaystable", "wraptable")
-_HIDDEN = ("comment", "verbatim", "thebibliography")
+_FIGURES = ("figure", "figure*", "wrapfigure")
+_HIDDEN = ("verbatim", "thebibliography")
 _HEADINGS = ("chapter", "section", "subsection", "subsubsection")
-_RULES = ("hline", "toprule", "midrule", "bottomrule", "cline", "cmidrule", "addlinespace", "endhead", "endfirsthead")
-_MAX_SPAN = 100
-_MAX_EXPANDED = 3_000_000
-_GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}"
-_DEFINITION = re.compile(rf"(?m)^[ \t]*\\(?:newcommand\*?|def)\{{?\\([A-Za-z]+)\}}?(\[1\]|#1)?{_GROUP}")
-# Parentheses are no kind of argument that pylatexenc knows.
-_TRIMMED_RULE = re.compile(r"\\cmidrule\s*(?:\[[^]]{0,20}\])?(?:\([^)]{0,40}\))?")
-
-
-@dataclass
-class _Row:
-    cells: list[str] = field(default_factory=list)
-    has_span: bool = False
-    below_midrule: bool = False
+_RULES = ("hline", "toprule", "midrule", "bottomrule", "cline", "addlinespace")
+_PAGE_BREAKS = ("endfirsthead", "endhead", "endfoot", "endlastfoot")
+_COLUMN = re.compile(rf"([@!<>]){GROUP}|[A-Za-z](?:\[[^]]*\])?(?:{GROUP})*")
 
 
 def _command(node: Any) -> str:
@@ -39,123 +30,131 @@ def _environment(node: Any) -> str:
 
 
 def _text(nodes: list[Any]) -> str:
-    return unmarked(tidy(render(nodes)))
+    return re.sub("---?", "-", unmarked(tidy(render(nodes))))
 
 
-def _descendants(nodes: list[Any]) -> Iterator[Any]:
-    """Every node but those inside a grid, a hidden environment or the definition of a command."""
-    for node in nodes:
-        yield node
-        if _environment(node) not in _GRIDS + _HIDDEN and not _command(node).endswith("command"):
-            for branch in arguments_of(node) if _command(node) else [getattr(node, "nodelist", [])]:
-                yield from _descendants(branch)
+def _joints(grid: Any) -> dict[int, str]:
+    """The columns that only continue a number, as after ``r@{.}``, each with the sign that joins it on."""
+    joints, column = {}, 0
+    specification = "".join(node.latex_verbatim() for nodes in arguments_of(grid)[-1:] for node in nodes)
+    for found in _COLUMN.finditer(specification if "*" not in specification else ""):
+        column += not found[1]
+        if column and found[1] == "@" and (found[2] == "." or "\\pm" in found[2]):
+            joints[column] = "." if found[2] == "." else " ± "
+    return joints
 
 
-def _add_cell(row: _Row, nodes: list[Any]) -> None:
-    span = 1
+def _cell(nodes: list[Any]) -> tuple[str, int, int]:
+    """A cell's text, and how many columns and rows it spans."""
+    spans = {"multicolumn": 1, "multirow": 1}
     content: list[Any] = []
     pending = nodes[::-1]
     while pending:
         node = pending.pop()
-        if _command(node) in ("multicolumn", "multirow"):
-            count, *_, inside = arguments_of(node)
-            if _command(node) == "multicolumn":
-                if not _text(count).isdecimal() or not 0 < int(_text(count)) <= _MAX_SPAN:
-                    raise Unreadable(f"\\multicolumn must span 1 to {_MAX_SPAN} columns, not {_text(count)!r}")
-                span = int(_text(count))
+        if _command(node) in spans:
+            size, *_, inside = arguments_of(node)
+            # A multirow may also reach upwards, or by a fraction to centre its text.
+            if _command(node) == "multicolumn" or _text(size).isdecimal():
+                spans[_command(node)] = span(_text(size))
             pending += inside[::-1]
         else:
             content.extend(node.nodelist if _environment(node) in _GRIDS else [node])
-    row.cells += [_text(content).replace(";", " ").strip()] * span
-    row.has_span |= span > 1
+    return _text(content).replace(";", " ").strip(), spans["multicolumn"], spans["multirow"]
 
 
-def _rows(grid: Any) -> list[_Row]:
-    rows = [_Row()]
-    cell: list[Any] = []
-    for node in [*grid.nodelist, None]:
-        ends_row = node is None or _command(node) in ("\\", "tabularnewline")
-        if ends_row or getattr(node, "specials_chars", "") == "&":
-            _add_cell(rows[-1], cell)
-            rows += [_Row()] * ends_row
-            cell = []
+def _lines(grid: Any) -> list[tuple[set[str], list[list[Any]]]]:
+    """For each row, the rules above it and the nodes of its cells. A longtable keeps only its first head."""
+    lines: list[tuple[set[str], list[list[Any]]]] = [(set(), [[]])]
+    head = None
+    for node in grid.nodelist:
+        rules, cells = lines[-1]
+        if _command(node) in ("\\", "tabularnewline"):
+            lines.append((set(), [[]]))
+        elif getattr(node, "specials_chars", "") == "&":
+            cells.append([])
+        elif _command(node) in _PAGE_BREAKS:
+            head = len(lines) - 1 if head is None else head
+            lines[head:] = [({"midrule"}, [[]])]
         elif _command(node) in _RULES:
-            rows[-1].below_midrule |= _command(node) == "midrule"
+            rules.add(_command(node))
         elif _command(node) != "caption":
-            cell.append(node)
-    return [row for row in rows if any(row.cells)]
+            cells[-1].append(node)
+    return lines
 
 
-def _header_size(rows: list[_Row]) -> int:
-    """The rows above the first midrule; without one, the first row and those that only continue it."""
-    size = 1
-    while (
-        size < min(len(rows) - 1, 4)
-        and not rows[size].below_midrule
-        and (rows[size - 1].has_span or not rows[size].cells[0])
-    ):
-        size += 1
-    return size
+def _rows(grid: Any) -> list[Row]:
+    rows, joints = [], _joints(grid)
+    from_above: dict[tuple[int, int], str] = {}
+    for line, (rules, cells) in enumerate(_lines(grid)):
+        row, column = Row(below_rule="hline" in rules, starts_body="midrule" in rules), 0
+        for text, width, height in map(_cell, cells):
+            text = text or from_above.get((line, column), "")
+            from_above |= {(line + below, column): text for below in range(1, height)}
+            places = range(column, column + width)
+            if column in joints and text:
+                row.cells[-1] += joints[column] + text
+            row.cells += [text for place in places if place not in joints]
+            row.has_span |= width > 1
+            column += width
+        rows += [row] * any(row.cells)
+    return rows
 
 
-def _table(grid: Any, surroundings: list[Any], number: int) -> Table:
-    caption, label = (
-        next((_text(arguments_of(n)[-1]) for n in surroundings if _command(n) == name and arguments_of(n)), "")
-        for name in ("caption", "label")
-    )
-    rows = _rows(grid)
-    size, width = _header_size(rows), max((len(row.cells) for row in rows), default=0)
-    cells = [row.cells + [""] * (width - len(row.cells)) for row in rows]
-    columns = tuple(tuple(dict.fromkeys(filter(None, levels))) for levels in zip(*cells[:size], strict=True))
-    for above, row in pairwise(cells[size:]):
-        row[0] = row[0] or above[0]
-    return Table(f"Table {number}", caption, columns, tuple(map(tuple, cells[size:])), label)
+def _walk(nodes: list[Any], holders: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    """Each visible node, with the environments around it that can have a caption, outermost first."""
+    for node in nodes:
+        yield node, holders
+        name = _environment(node)
+        if name not in _HIDDEN and not _command(node).endswith("command"):
+            inner = (*holders, node) if name in (*_GRIDS, *_FLOATS, *_FIGURES, "subtable") else holders
+            for branch in arguments_of(node) if _command(node) else [getattr(node, "nodelist", [])]:
+                yield from _walk(branch, inner)
 
 
-def _grids(nodes: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
-    """Each grid, with the nodes among which its caption is."""
-    floats = {
-        id(inner): node
-        for node in _descendants(nodes)
-        if _environment(node) in _FLOATS
-        for inner in _descendants(node.nodelist)
-    }
-    for node in _descendants(nodes):
-        if _environment(node) in _GRIDS:
-            yield node, list(_descendants(floats.get(id(node), node).nodelist))
+def _grids(body: list[Any]) -> list[Grid]:
+    """The grids, numbered as LaTeX numbers their captions. Those that share one are 2a, 2b and so on."""
+    # By the float, or the grid outside any: its grids with their subtables, and its captions and labels.
+    floats: defaultdict[int, list[tuple[Any, int]]] = defaultdict(list)
+    notes: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    for node, holders in _walk(body):
+        kinds = [_environment(holder) for holder in holders]
+        subtable = id(holders[kinds.index("subtable")]) if "subtable" in kinds else 0
+        if _environment(node) in _GRIDS and not set(kinds) & set(_GRIDS):
+            floats[id(holders[0] if holders else node)].append((node, subtable))
+        elif _command(node) in ("caption", "label") and holders and kinds[0] not in _FIGURES:
+            owner = subtable or id(holders[0])
+            notes[owner, _command(node)] += [_text(nodes) for nodes in arguments_of(node)[-1:]]
+            floats.setdefault(id(holders[0]), [])
+    grids, counter = [], count(1)
+    for owner, members in floats.items():
+        captions, labels = notes[owner, "caption"], notes[owner, "label"]
+        # A longtable repeats its caption on later pages.
+        numbers = [str(next(counter)) for _ in captions[: max(len(members), 1)]]
+        for place, (node, subtable) in enumerate(members):
+            own = place if len(numbers) == len(members) else 0
+            letter = chr(ord("a") + place) if 0 < len(numbers) < len(members) else ""
+            caption = " ".join([*captions[own : own + 1], *notes[subtable, "caption"]])
+            label = next(iter(notes[subtable, "label"] + labels[own:]), "")
+            grids.append(Grid(_rows(node), "".join(numbers[own : own + 1]) + letter, caption, label))
+    return grids
 
 
-def _read_prose(nodes: list[Any], sections: dict[str, str], title: str) -> None:
+def _paragraphs(nodes: list[Any], title: str) -> Iterator[tuple[str, str]]:
     prose: list[Any] = []
-    for node in [*nodes, None]:
-        if node is None or _command(node) in _HEADINGS or _environment(node):
-            add_prose(sections, title, _text(prose))
-            prose = []
-        if _command(node) in _HEADINGS and arguments_of(node):
-            title = _text(arguments_of(node)[-1])
-        elif node is None or not _environment(node):
-            prose += [node] * (node is not None)
-        elif _environment(node) not in _GRIDS + _FLOATS + _HIDDEN:
-            _read_prose(node.nodelist, sections, "Abstract" if _environment(node) == "abstract" else title)
-
-
-def _expanded(source: str) -> str:
-    """The body, with the author's own commands of up to one argument replaced once. Line numbers are kept."""
-    definitions = {name: (bool(count), text) for name, count, text in _DEFINITION.findall(source)}
-    source = _DEFINITION.sub(lambda found: "\n" * found[0].count("\n"), source)
-    preamble, begin, body = source.rpartition("\\begin{document}")
-    body = "\n" * preamble.count("\n") + body.partition("\\end{document}")[0] if begin else source
-    for name, (has_argument, text) in definitions.items():
-        use = re.compile(rf"\\{name}(?![A-Za-z])" + (_GROUP if has_argument else r"(?:\{\})?()"))
-        template = text.replace("\\xspace", "").replace("\\", "\\\\").replace("#1", r"\g<1>").replace("\n", " ")
-        if len(body) + sum(len(text) + text.count("#1") * len(found) for found in use.findall(body)) > _MAX_EXPANDED:
-            raise Unreadable(f"the document's own commands expand to more than {_MAX_EXPANDED:,} characters")
-        body = use.sub(template, body)
-    return _TRIMMED_RULE.sub(r"\\cline", body)
+    for node in nodes:
+        name = _environment(node)
+        if not name and _command(node) not in _HEADINGS:
+            prose.append(node)
+            continue
+        yield title, _text(prose)
+        prose = []
+        if not name:
+            title = _text(arguments_of(node)[-1]) if arguments_of(node) else title
+        elif name not in _GRIDS + _FLOATS + _HIDDEN:
+            yield from _paragraphs(node.nodelist, "Abstract" if name == "abstract" else title)
+    yield title, _text(prose)
 
 
 def read_latex(source: str) -> Document:
-    body = parse_latex(_expanded(source))
-    sections: dict[str, str] = {}
-    _read_prose(body, sections, "")
-    return Document(tuple(_table(*found, number) for number, found in enumerate(_grids(body), 1)), sections)
+    body = parse_latex(expanded_body(source))
+    return document_of(_grids(body), _paragraphs(body, ""))

@@ -8,8 +8,9 @@ from typing import Any
 
 from sciverify.answers.units import Unit
 from sciverify.answers.verdicts import Unreadable
+from sciverify.claims.names import name_key
 from sciverify.claims.statements import Claim, numbers_in, stated_by
-from sciverify.claims.tables import Cell, Document, name_key
+from sciverify.claims.tables import Cell, Document
 from sciverify.data.errors import TaskError
 
 MAX_FINDINGS = 1_000
@@ -44,12 +45,8 @@ def _identity(record: Any, document: Document | None) -> tuple[Hashable, Unit | 
     quantity = stated_by(claim).quantity
     places = [_place(cell, document) for cell in claim.cells]
     others = tuple(other.quantity.number.value for other in numbers_in(claim.against))
-    return (
-        claim.operation,
-        tuple(sorted(places) if claim.operation == "sum" else places),
-        quantity.number.value,
-        others,
-    ), quantity.unit
+    cells = tuple(sorted(places) if claim.operation == "sum" else places)
+    return (claim.operation, cells, quantity.number.value, others), quantity.unit
 
 
 def score_findings(

@@ -1,5 +1,6 @@
 """A claim, and the number that it states."""
 
+import html
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,10 +20,14 @@ _CELL_COUNTS |= dict.fromkeys(("difference", "ratio", "relative_increase", "rela
 _WORDS = {word: str(value) for value, word in enumerate(SMALL_NUMBERS)}
 _WORDS |= {"twice": "2", "double": "2", "triple": "3", "half": "0.5", "halve": "0.5", "a quarter": "0.25"}
 _NUMBER_WORD = re.compile(rf"(?i)\b({'|'.join(_WORDS)})(?:s|d|-?fold)?\b")
+_EMPHASIS = re.compile(r"(?<![\w*])(\*\*?)([^*\s][^*]*)\1")
+_NEXT_IN_LIST = re.compile(r"(?:, [-\d.]+)*,? ?(?:-|(?:to|and|or|vs\.?|versus) )[-+]?\.?\d")
 _ROUGHLY = re.compile(r"(?i)(?:\b(?:about|roughly|approximately|approx\.|around|nearly|almost|some)|[~≈]) ?$")
+# "Over 5 runs" and "under 2 V" state no bound, so such words need one of these before them.
+_BEFORE_BOUND = r"\b(?:is|are|was|were|by|of|to|in|just|well|still|t(?:ake|ook)s?|(?:score|reach|remain|stay)\w*) "
 _BOUNDS = (
-    (1, r"(?:(?:more|greater|higher) than|at least|[>≥]) ?$"),
-    (-1, r"(?:(?:less|fewer|lower) than|at most|[<≤]) ?$"),
+    (1, rf"(?:(?:more|greater|higher) than|at least|exceed\w*|{_BEFORE_BOUND}(?:over|above)|[>≥]) ?$"),
+    (-1, rf"(?:(?:less|fewer|lower) than|at most|{_BEFORE_BOUND}(?:under|below)|[<≤]) ?$"),
 )
 
 
@@ -93,14 +98,26 @@ def _in_context(before: str, quantity: Quantity) -> Stated:
         while number.value % (10 * number.place) == 0:
             number = Number(number.value, 10 * number.place)
     bound = next((side for side, words in _BOUNDS if re.search(words, before, re.IGNORECASE)), 0)
-    return Stated(replace(quantity, number=number), 0 if re.search(r"(?i)\bno(?:t)? \w+ than ?$", before) else bound)
+    is_denied = re.search(r"(?i)\b(?:no|not|never) (?:\w+ than|exceed\w*) ?$", before)
+    return Stated(replace(quantity, number=number), -bound if is_denied else bound)
+
+
+def with_decimal_points(text: str) -> str:
+    """Some journals print 81.5 as 81·5."""
+    return re.sub(r"(?<=\d)·(?=\d)(?!10 ?\^)", ".", text)
 
 
 def numbers_in(text: str) -> list[Stated]:
     """The numbers of a quotation, which may start or end in the middle of LaTeX's braces."""
     surplus = text.count("{") - text.count("}")
-    linear = plain("{" * -surplus + re.sub(r"(?<![\w.}$])(?<!\w )~(?=\d)", "≈", text) + "}" * surplus)
-    return [_in_context(*found) for found in find_quantities(linear)]
+    text = re.sub(r"(?<![\w.}$])(?<!\w )~(?=\d)", "≈", _EMPHASIS.sub(r"\2", html.unescape(text)))
+    linear = plain("{" * -surplus + re.sub(r"(?<=[\w$])~", " ", text) + "}" * surplus)
+    numbers, unit = [], None
+    for before, quantity in reversed(list(find_quantities(with_decimal_points(linear)))):
+        # In "52 and 71 kJ", the last number's unit is that of both.
+        unit = quantity.unit or (unit if _NEXT_IN_LIST.match(quantity.rest) else None)
+        numbers.append(_in_context(before, replace(quantity, unit=unit)))
+    return numbers[::-1]
 
 
 def _in_digits(text: str) -> str:

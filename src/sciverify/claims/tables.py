@@ -1,15 +1,12 @@
 """A document's tables, and the cell that a table, a row and a column name."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
+from itertools import chain
 
-from sciverify.answers.notation import plain, unmarked
-from sciverify.answers.units import read_unit
-from sciverify.answers.verdicts import Unreadable
-
-_NOTE = r" [(\[]((?:[^][()]|\([^()]*\))*)[])]"
+from sciverify.answers.notation import tidy
+from sciverify.claims.names import Names, in_arabic, shortened
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,28 @@ class Table:
         lines = [[" / ".join(levels) for levels in self.columns], *self.rows]
         return "\n".join([f"{self.name}: {self.caption}".strip(), *(" | ".join(line) for line in lines)])
 
+    @cached_property
+    def _row_names(self) -> Names:
+        return Names(f"row of {self.name}", _names_of_rows(self.rows))
+
+    @cached_property
+    def _column_names(self) -> Names:
+        return Names(f"column of {self.name}", map(_names_of_column, self.columns))
+
+
+def _names_of_rows(rows: tuple[tuple[str, ...], ...]) -> Iterator[list[str]]:
+    group = ""
+    for row in rows:
+        name = row[0]
+        yield [name, " / ".join(row[:2]), " / ".join(row[:3]), f"{group} / {name}", *shortened(name)]
+        # A row with nothing but a name heads those below it.
+        group = name if set(row) <= {name, ""} else group
+
+
+def _names_of_column(levels: tuple[str, ...]) -> list[str]:
+    full = " / ".join(levels)
+    return [full, " ".join(levels), *levels[-1:], *chain.from_iterable(map(shortened, [full, *levels]))]
+
 
 @dataclass(frozen=True)
 class Document:
@@ -60,55 +79,15 @@ class Document:
 
     def locate(self, cell: Cell) -> tuple[Table, int, int]:
         """The table, row and column of ``cell``. A name that fits none, or several, is `Unreadable`."""
-        names = [[[table.name, table.name.split()[-1]], [table.label, table.caption]] for table in self.tables]
-        table = self.tables[_find(cell.table, names, "table")]
-        rows = [[[row[0]], [" / ".join(row[:2]), " / ".join(row[:3]), _bare(row[0])]] for row in table.rows]
-        columns = [
-            [[" / ".join(levels)], [" ".join(levels), _bare(" / ".join(levels)), *levels[-1:], *map(_bare, levels)]]
-            for levels in table.columns
-        ]
-        return (
-            table,
-            _find(cell.row, rows, f"row of {table.name}"),
-            _find(cell.column, columns, f"column of {table.name}"),
-        )
+        table = self.tables[self._table_names.find(in_arabic(cell.table))]
+        return table, table._row_names.find(cell.row), table._column_names.find(cell.column)
 
+    @cached_property
+    def _table_names(self) -> Names:
+        names = ([table.name, table.name.removeprefix("Table "), table.label, table.caption] for table in self.tables)
+        return Names("table", names)
 
-def _bare(header: str) -> str:
-    """A header without its units."""
-    return re.sub(f"(?: /)?{_NOTE}", "", header)
-
-
-def _same_notes(short: str, full: str) -> bool:
-    """Whether the brackets of two names agree: "(m/s)" is "(meter per second)", but "(small)" is not "(large)"."""
-    mine, theirs = ([read_unit(note) or name_key(note) for note in re.findall(_NOTE, name)] for name in (short, full))
-    return all(note in theirs for note in mine)
-
-
-@lru_cache(maxsize=65_536)
-def name_key(name: str) -> str:
-    """A name without the markup and spaces in which two spellings of it may differ."""
-    try:
-        name = unmarked(plain(name))
-    except Unreadable:
-        name = name.strip()
-    return re.sub(r"[\s^_(){}*]", "", name).rstrip(".")
-
-
-def _find(name: str, candidates: Sequence[Sequence[Sequence[str]]], what: str) -> int:
-    """The one candidate with this name: by its full name if any has it, else by a short one; by exact case first."""
-    for wanted, tier in ((name_key(name), 0), (name_key(name), 1), (name_key(_bare(name)), 1)):
-        keys = [[name_key(own) for own in names[tier] if own] for names in candidates]
-        for fold in (str, str.casefold):
-            found = [index for index, own in enumerate(keys) if fold(wanted) in map(fold, own)]
-            if len(found) > 1:
-                raise Unreadable(f"more than one {what} is named {name!r}")
-            if found and (tier == 0 or _same_notes(name, candidates[found[0]][0][0])):
-                return found[0]
-    known = ", ".join(repr(names[0][0]) for names in candidates[:12])
-    raise Unreadable(f"no {what} is named {name!r}; there are: {known or 'none'}")
-
-
-def add_prose(sections: dict[str, str], title: str, prose: str) -> None:
-    if prose := " ".join(prose.split()):
-        sections[title] = f"{sections.get(title, '')} {prose}".strip()
+    @cached_property
+    def linear_prose(self) -> str:
+        """All sections, one to a line, with one spelling for each symbol."""
+        return "\n".join(map(tidy, self.sections.values()))
