@@ -97,3 +97,25 @@ def test_a_numbered_history_may_run_on(put, tmp_path, clock, energies, passed):
         for name in ("p_001.csv", "p_002.csv"):
             put(f"{side}/{name}", f"{clock},e,state\n" + "".join(f"{n},{e}.5,ok\n" for n, e in enumerate(column)))
     assert sv.compare(tmp_path / "c", tmp_path / "r").passed == passed
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    ("title", "numbers"),
+    [("steps,100", [100]), ("nx,64,ny,32,", [64, 32]), ("64,32", [64, 32]), ("nprocs,4", []), ("May 5, 2024", [])],
+)
+def test_a_whole_number_in_a_cell_of_its_own_is_stated(put, values, separator, title, numbers):
+    found = values(put("t.csv", f"{title}\nx,u,v\n1,1.5,2\n2,2.5,2\n3,3.5,2\n".replace(",", separator)))
+    assert [value for name, value in found.items() if name.partition("#")[0] == "title"] == numbers
+
+
+def test_times_that_fall_and_an_empty_row(put):
+    path = put("t.csv", "time,u\n2,1.5\n,\n1,2.5\n")
+    assert sv.compare(path, path).passed
+    assert not sv.compare(put("c.csv", "time,u\n2,1.5\n1,2.5\n,\n"), path).passed
+
+
+def test_a_long_quoted_line_beside_the_output_breaks_nothing(put):
+    np.save(put("run/u.npy"), [1.0])
+    folder = put("run/notes", f'a,"{"x" * 200_000}"\n').parent
+    assert list(sv.compare(folder, folder).not_compared) == ["notes"]

@@ -122,3 +122,8 @@ def test_arguments_are_read_in_full_and_in_order(tmp_path):
     fields = sv.read(path)["c.stim"].frame().fields
     assert fields["coordinate"].to_numpy().tolist() == [*(n + 0.123456789 for n in range(11)), 11, 7]
     assert fields["probability"].to_numpy().tolist() == [0.123456789]
+
+
+def test_shifted_detectors_count_where_they_land(compare):
+    assert not compare("error(0.1) D0\nshift_detectors 1\ndetector D1", "error(0.1) D0\ndetector D1").passed
+    assert compare("repeat 2 {\nerror(0.1) D0\nshift_detectors 1\n}", "error(0.1) D0\nerror(0.1) D1").passed

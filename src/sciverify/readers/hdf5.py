@@ -15,7 +15,7 @@ from sciverify.data.errors import ReadError
 from sciverify.data.isolation import before_native_parser, brief_calls, memory_limit
 from sciverify.data.run import explain
 from sciverify.data.sources import WINDOW, InFile, Source, sliceable
-from sciverify.readers.hdf5_chunks import box_reader
+from sciverify.readers.hdf5_chunks import box_reader, stored_as
 
 _CHUNK_CACHE_BYTES = 32 << 20
 _WINDOW_BYTES = 24 << 20
@@ -93,19 +93,15 @@ def stored_elsewhere(dataset: h5py.Dataset) -> bool:
 
 def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> list[Source]:
     """The dataset as one source or, with `split`, as one for each index of its first axis."""
-    name, dtype, shape = dataset.name, dataset.dtype, dataset.shape[split:]
+    dtype, shape = dataset.dtype, dataset.shape[split:]
     leading = [(index,) for index in range(dataset.shape[0])] if split else [()]
-    offset = dataset.id.get_offset()
+    offset, stride = dataset.id.get_offset(), math.prod(shape) * dtype.itemsize
     # Plain storage is read at its offset, which is faster and takes no lock.
-    if (
-        offset is not None
-        and not dtype.hasobject
-        and dataset.id.get_storage_size() == dataset.nbytes
-        and dataset.id.get_type() == h5py.h5t.py_create(dtype)
-    ):
-        stride = math.prod(shape) * dtype.itemsize
+    whole = offset is not None and dataset.id.get_storage_size() == stride * len(leading)
+    if whole and not dtype.hasobject and stored_as(dataset, dtype):
         return [InFile(path, offset + number * stride, dtype.base) for number in range(len(leading))]
 
+    name = dataset.name
     # A window of whole layers of chunks unpacks each chunk once.
     layer = max(math.prod(shape[1:]) * (dataset.chunks[split] if dataset.chunks and shape else 1), 1)
     window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dtype.itemsize, 1))

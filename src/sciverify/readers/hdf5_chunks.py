@@ -21,22 +21,31 @@ _HARMLESS_STORED_BYTES = 32 << 10
 _LEAST_CHUNK_BYTES = 16 << 10
 
 
+def stored_as(dataset: h5py.Dataset, dtype: np.dtype) -> bool:
+    """Whether the file has the very bytes that NumPy would."""
+    return dataset.id.get_type() == h5py.h5t.py_create(dtype)
+
+
+def read_whole(dataset: h5py.Dataset) -> np.ndarray:
+    """A small array of numbers, by the shortest way through the library."""
+    if _DEFLATE in dict(_filters(dataset)):
+        _refuse_bombs(dataset)
+    values = np.zeros(dataset.shape, dataset.dtype)
+    dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
+
+
 def box_reader(dataset: h5py.Dataset) -> GetBox:
     """Reads boxes of the dataset. Other filters than shuffle and deflate are left to the library."""
-    storage, dtype, chunks = dataset.id.get_create_plist(), dataset.dtype, dataset.chunks
-    described = [storage.get_filter(number) for number in range(storage.get_nfilters())]
-    filters = [code for code, *_ in described]
-    for code, _, _, name in described:
-        _need_filter(code, name)
-    if _DEFLATE in filters and {*filters[filters.index(_DEFLATE) + 1 :]} - {_CHECKSUM}:
-        raise OSError("its chunks are packed again after deflate, so their unpacked size cannot be bounded")
+    dtype, chunks, described = dataset.dtype, dataset.chunks, _filters(dataset)
+    filters = [code for code, _ in described]
     if (
         chunks is None
         or (size := math.prod(chunks) * dtype.itemsize) < _LEAST_CHUNK_BYTES
         or dtype.kind not in "iufc"
         or filters not in ([], [_DEFLATE], [_SHUFFLE, _DEFLATE])
-        or any(code == _SHUFFLE and values != (dtype.itemsize,) for code, _, values, _ in described)
-        or dataset.id.get_type() != h5py.h5t.py_create(dtype)
+        or any(code == _SHUFFLE and values != (dtype.itemsize,) for code, values in described)
+        or not stored_as(dataset, dtype)
     ):
         if _DEFLATE in filters:
             _refuse_bombs(dataset)
@@ -72,6 +81,18 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
         return values
 
     return get_box
+
+
+def _filters(dataset: h5py.Dataset) -> list[tuple[int, tuple[int, ...]]]:
+    """Each filter's code and settings. Raises OSError for filters that cannot be run, or not safely."""
+    storage = dataset.id.get_create_plist()
+    filters: list[tuple[int, tuple[int, ...]]] = []
+    for code, _, settings, name in map(storage.get_filter, range(storage.get_nfilters())):
+        _need_filter(code, name)
+        if code != _CHECKSUM and _DEFLATE in dict(filters):
+            raise OSError("its chunks are packed again after deflate, so their unpacked size cannot be bounded")
+        filters.append((code, settings))
+    return filters
 
 
 def _need_filter(code: int, name: bytes) -> None:

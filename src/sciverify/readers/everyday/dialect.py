@@ -47,7 +47,10 @@ class Dialect(NamedTuple):
         if self.delimiter != " ":
             cells = line.split(self.delimiter)
             if '"' in line:
-                cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+                try:
+                    cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+                except csv.Error as error:
+                    raise ValueError(f"a line with quotes cannot be read: {error}") from error
             return list(map(str.strip, cells))
         if '"' in line:
             return [quoted or bare for quoted, bare in _QUOTED_OR_BARE.findall(line)]

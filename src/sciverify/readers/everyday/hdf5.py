@@ -37,7 +37,7 @@ def load(file: File, model: File | None) -> Frame:
         # The reference's fill value holds for both sides. A candidate's says only how it stores its numbers.
         if name in contents.fills:
             field = replace(field, fills=(contents.fills[name],))
-        add_fields(fields, members(name, within_range(described(field, own), own)))
+        add_fields(fields, members(name, within_range(described(field, own), own) if own else field))
         add_fields(attributes, {f"{name}@{key}": own[key] for key in own if key not in FILL_ATTRIBUTES})
     for name, value in attributes.items():
         key = name.rpartition("@")[2]

@@ -29,7 +29,7 @@ from sciverify.readers.hdf5 import (
     open_file,
     stored_elsewhere,
 )
-from sciverify.readers.hdf5_chunks import box_reader
+from sciverify.readers.hdf5_chunks import box_reader, read_whole
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _RENAMED = "_nc4_non_coord_"
@@ -149,36 +149,35 @@ class Contents:
             self.unlimited.add(self._names[dataset.id])
         if str(attributes.get("NAME")).startswith(_ONLY_A_DIMENSION):
             return
+        chunk = chunk_bytes(dataset) if dataset.id.get_offset() is None and dataset.chunks else 0
         # A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes.
-        if self.model and (chunk := chunk_bytes(dataset)) > HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_model:
+        if self.model and chunk > HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_model:
             self._refuse(name, "has chunks far larger than the reference's arrays")
             return
-        field = self._field(dataset)
+        field = self._field(dataset, chunk)
         field.axes = (self._names[dataset.id],) if is_scale else self._axes(dataset, keys)
         name = name.replace(_RENAMED, "")
         add_fields(self.variables, {name: Stored(field, attributes)})
         if self.model is None and (fill := _declared_fill(dataset)) is not None:
             self.fills[name] = fill
 
-    def _field(self, dataset: h5py.Dataset) -> Field:
+    def _field(self, dataset: h5py.Dataset, chunk: int) -> Field:
         dtype, shape = dataset.dtype, dataset.shape
         if shape is None:
             return Field.of(np.empty(0))
         if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
             return Words.lazy(shape, partial(_words, self.path, dataset.name), role=Role.INFO)
-        return Field(shape + dtype.shape, dtype.base, self._held(dataset) or dataset_sources(self.path, dataset)[0])
+        held = self._held(dataset, chunk) if chunk and dtype.kind in "biufc" else None
+        return Field(shape + dtype.shape, dtype.base, held or dataset_sources(self.path, dataset)[0])
 
-    def _held(self, dataset: h5py.Dataset) -> Source | None:
+    def _held(self, dataset: h5py.Dataset, chunk: int) -> Source | None:
         """The values of a small chunked dataset. One that cannot be read is a fault only where it is compared."""
-        if (chunks := dataset.chunks) is None or dataset.dtype.kind not in "biufc":
-            return None
-        count = math.prod(-(-length // step) for length, step in zip(dataset.shape, chunks, strict=True))
+        count = math.prod(-(-length // step) for length, step in zip(dataset.shape, dataset.chunks, strict=True))
         with suppress(OSError, RuntimeError):
-            size = count * (chunk_bytes(dataset) + _BYTES_PER_CHUNK)
+            size = count * (chunk + _BYTES_PER_CHUNK)
             if 0 < size <= _SMALL_BYTES and (size := max(size, dataset.id.get_storage_size())) <= self._room:
                 self._room -= size
-                box = tuple(slice(0, length) for length in dataset.shape)
-                return InMemory(np.ascontiguousarray(box_reader(dataset)(box)))
+                return InMemory(read_whole(dataset))
         return None
 
     @cached_property

@@ -95,8 +95,8 @@ def described(field: Field, attributes: Mapping[str, Any]) -> Field:
     if field.dtype.kind not in "iufc":
         return field
     fills = list(field.fills)
-    for key in FILL_ATTRIBUTES:
-        declared = np.ravel(attributes.get(key, ()))
+    for key in filter(attributes.__contains__, FILL_ATTRIBUTES):
+        declared = np.ravel(attributes[key])
         if declared.size > _MAX_FILLS:  # each costs a pass over the values
             raise ValueError(f"{key} has {declared.size} values; at most {_MAX_FILLS} are supported")
         if declared.dtype.kind in "iuf":
@@ -134,6 +134,8 @@ def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
 
 
 def _valid_range(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    if attributes.keys().isdisjoint(("valid_range", "valid_min", "valid_max")):
+        return {}
     both = np.ravel(attributes.get("valid_range", ()))
     ends = {
         side: np.ravel(attributes.get(f"valid_{side}", both[place : place + 1] if both.size == 2 else ()))

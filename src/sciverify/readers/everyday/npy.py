@@ -6,6 +6,7 @@ import io
 import math
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -53,10 +54,7 @@ def parse_header(path: str, stream: IO[bytes], size: int) -> Header:
     if (length := int.from_bytes(stream.read(2 if version == (1, 0) else 4), "little")) > _MAX_HEADER_BYTES:
         raise ValueError(f"the header claims more than {_MAX_HEADER_BYTES} bytes")
     claim(path, 4 * length, "long headers", getattr(stream, "name", None))
-    # NumPy has no public reader of version 3, which differs from 2 only in being UTF-8.
-    text = stream.read(length).decode("utf-8" if version == (3, 0) else "latin1").encode("latin1", "backslashreplace")
-    as_version_2 = io.BytesIO(len(text).to_bytes(4, "little") + text)
-    header = Header(*np.lib.format.read_array_header_2_0(as_version_2, max_header_size=len(text)), stream.tell())
+    header = Header(*_parsed(stream.read(length).decode("utf-8" if version == (3, 0) else "latin1")), stream.tell())
     if header.dtype.hasobject:
         raise PickledError("it holds pickled Python objects, which are never loaded")
     expected = header.offset + math.prod(header.shape) * header.dtype.itemsize
@@ -64,6 +62,14 @@ def parse_header(path: str, stream: IO[bytes], size: int) -> Header:
         cause = "is cut short" if size < expected else "disagrees with its header"
         raise ValueError(f"the file {cause}: it has {size} bytes, but an array of {header.shape} needs {expected}")
     return header
+
+
+@lru_cache(maxsize=16)  # the frames of a run, and its two sides, have the same headers
+def _parsed(header: str) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """NumPy has no public reader of version 3, which differs from 2 only in being UTF-8."""
+    text = header.encode("latin1", "backslashreplace")
+    stream = io.BytesIO(len(text).to_bytes(4, "little") + text)
+    return np.lib.format.read_array_header_2_0(stream, max_header_size=len(text))
 
 
 def _stored(path: str) -> Field:

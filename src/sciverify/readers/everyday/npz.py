@@ -103,9 +103,10 @@ def _fields(
     whole = header.fortran_order or header.dtype.kind not in "biufc"
     if whole and member.file_size > limits.SPARE_BYTES and member.file_size > room():
         return {name: Refused(f"{name} unpacks to {member.file_size} bytes, far more than the reference's").field()}
-    with open_raw(path) as file:
-        file.seek(member.header_offset)
-        start = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))) + file.tell()
+    file = archive.fp
+    assert file is not None
+    file.seek(member.header_offset)
+    start = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))) + file.tell()
     source: Source = InFile(path, start + header.offset, header.dtype)
     if member.compress_type == zipfile.ZIP_DEFLATED:
         source = Deferred(lambda: _Inflating(path, start, member, header, spill).source())

@@ -1,0 +1,59 @@
+"""Telling tables from the logs, input decks and programs beside them."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from sciverify.data.access import open_binary
+from sciverify.readers.everyday.dialect import Shape, find_shape, has_no_rows, is_blank, is_comment, is_number
+from sciverify.readers.files import File
+
+is_spreadsheet = re.compile(r"\.[ct]sv$", re.IGNORECASE).search
+_DATA = re.compile(r"\.(dat|tab|txt|asc)$", re.IGNORECASE).search
+_NEVER = re.compile(
+    r"\.(log|err|in|inp|ini|par|nml|cfg|conf|pid|json|jsonl|toml|ya?ml|xml|xdmf|md|sh|py|lua|c|h|cpp|f|f90)$"
+    r"|^(athinput|slurm-|std(out|err)|(input|log|version|data\.\w+)$)",
+    re.IGNORECASE,
+).search
+_ONLY_DATA = re.compile(r"\.(dat|tab|asc)$", re.IGNORECASE).search
+_BROKEN_NUMBER = re.compile(r"(?!--)[\d.*+-][\d.*+eEdD-]*").fullmatch
+_MAX_TITLE_LINES, _TAIL_BYTES = 12, 2048
+
+
+def is_table(file: File) -> bool:
+    """A damaged table must be taken, so that it is reported; a log or an input deck must not."""
+    if file.options.keys() - {"format"}:
+        return "pattern" not in file.options
+    spreadsheet = bool(is_spreadsheet(file.name))
+    if b"\0" in file.head or not file.head:
+        return spreadsheet
+    if _NEVER(file.basename) and not spreadsheet:
+        return False
+    try:
+        shape = find_shape(file.path, {})
+    except (ValueError, OSError):
+        return spreadsheet or bool(_DATA(file.name))
+    if shape is None:
+        return bool(spreadsheet or _ONLY_DATA(file.name)) and has_no_rows(file.path)
+    if spreadsheet:
+        return True
+    labels = shape.numeric.count(False)
+    if len(shape.title) > _MAX_TITLE_LINES or labels > bool(shape.names and _DATA(file.name)):
+        return False
+    if len(shape.rows) <= len(shape.title):
+        return False
+    odd = [row for row in shape.rows + _last_rows(file.path, shape) if not shape.fits(row) and row != shape.names]
+    mostly_numbers = 2 * sum(map(shape.fits, shape.rows)) > len(shape.rows)
+    if any(not is_number(first := shape.dialect.pointed(row[0])) and not _BROKEN_NUMBER(first) for row in odd):
+        return mostly_numbers and bool(_ONLY_DATA(file.name))
+    last_only = len({tuple(row) for row in odd}) == 1 and odd[-1:] == _last_rows(file.path, shape)[-1:]
+    return not odd or last_only or (bool(_DATA(file.name)) and mostly_numbers)
+
+
+def _last_rows(path: str, shape: Shape) -> list[list[str]]:
+    with open_binary(path) as stream:
+        start = stream.seek(max(os.path.getsize(path) - _TAIL_BYTES, 0))
+        lines = stream.read(_TAIL_BYTES).decode("utf-8-sig", "replace").splitlines()[bool(start) :]
+    kept = [line for line in lines if not is_blank(line) and not is_comment(line)]
+    return [shape.dialect.cells(line) for line in kept[-min(len(shape.rows), 3) :]]
