@@ -30,6 +30,11 @@ def passes(tmp_path_factory):
         ("sim-elc-imom", [1e19, 1e22, -1e22, 1e31]),
         ("sim-ion-imom", [1e-8, 1e-4, -1e-4, 1e-5, 1, 1e3]),
         ("sim-field-energy", [1e8, 1e7, 1e6, 1e-9, 1e-10, 1e-11]),
+        ("gk-neut_integrated_moms", [1e19, 1e21, -1e21, 1e21, 1e27]),
+        ("pkpm-ion-imom", [1e-8, 1e-4, -1e-4, 1e-5, 1, 1, 0.1, 1e3, 2e3]),
+        ("gk-ion_HamiltonianMoments_0", [1e19, 1e-4, 1e2]),
+        ("gk-ion_bflux_xlower_integrated_HamiltonianMoments", [1e19, 1e-4, 1e2]),
+        ("gk-ion_M0M1M2parM2perp_0", [1e19, 1e23, 4e28, 8e28]),
         ("sim-anything", [1e19, -1e-5, 3]),
         ("gk-ion_MaxwellianMoments_0", [1e19, 1e4, 4e9]),
         ("gk-ion_BiMaxwellianMoments_0", [1e19, 1e4, 4e9, 5e9]),
@@ -48,6 +53,12 @@ def test_every_quantity_counts_in_si_units(passes, name, row):
     [
         ("gk-elc_integrated_moms", [1e19, 1e9, 1e31, 2e31], 1),
         ("sim-elc-imom", [13, 1e-15, 13], 1),
+        ("gk-neut_integrated_moms", [1e19, 1e21, 1e7, 1e21, 1e27], 2),
+        ("pkpm-ion-imom", [2, 1, 1e-16, 0, 0.5, 1e-32, 0, 3, 3], 2),
+        ("pkpm-ion-imom", [2, 1, 1e-16, 0, 0.5, 1e-32, 0, 3, 3], 5),
+        ("sim-neut_HamiltonianMoments_0", [2, 1e-16, 3], 1),
+        ("sim-elc_Ni_0", [2, 1e-14], 1),
+        ("sim-neut_M1_from_H_0", [2, 1e-14], 1),
         ("sim-euler-imom", [2, 0, 0, 0, 1e-32, 5], 4),
         ("sim-field-energy", [1, 1e-32, 0, 0, 0, 0], 1),
         ("sim-field-energy", [1, 0, 0, 0, 0, 1e-32], 5),
@@ -75,3 +86,21 @@ def test_the_basis_divides_the_components(tmp_path, basis, order, axes, size):
     write_field(path := tmp_path / "sim-field_0.gkyl", np.ones((2,) * axes + (8 * size,)), meta=meta)
     fields = sv.read(path)["sim-field"].frame().fields
     assert [fields[name].shape[-1] for name in ("E", "B", "potentials")] == [3 * size, 3 * size, 2 * size]
+
+
+def test_both_spellings_of_the_basis_mean_the_same(tmp_path):
+    newer = {"time": 0.5, "frame": 1, "poly_order": 1, "basis_type": "serendipity"}
+    old, new, other = (tmp_path / f"{name}-ion_M0_0.gkyl" for name in "abc")
+    write_field(old, np.array([[1, -1e-16]]), meta=DG)
+    write_field(new, np.array([[1, -3e-16]]), meta=newer)
+    write_field(other, np.array([[1, -3e-16]]), meta=newer | {"basis_type": "tensor"})
+    assert sv.compare(old, new).passed and sv.compare(new, old).passed
+    assert not sv.compare(other, new).passed
+
+
+def test_a_long_is_a_64_bit_integer(tmp_path):
+    write_field(path := tmp_path / "sim-mask_0.gkyl", np.array([[2**40], [-1]], "<i8"))
+    content = bytearray(path.read_bytes())
+    content[29] = 4  # the element type follows the magic and three numbers
+    path.write_bytes(content)
+    assert sv.read(path)["sim-mask"].frame().fields["sim-mask"].to_numpy().tolist() == [[2**40], [-1]]

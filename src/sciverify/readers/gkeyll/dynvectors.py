@@ -7,7 +7,7 @@ import numpy as np
 from sciverify.data.field import Field, Role
 from sciverify.data.sources import InFile, InMemory, joined
 from sciverify.readers.gkeyll.parser import Chunk, Dynvector
-from sciverify.readers.gkeyll.quantities import MAX_SEPARATE_COMPONENTS, Quantities, split
+from sciverify.readers.gkeyll.quantities import MAX_SEPARATE_COMPONENTS, Quantity, split
 from sciverify.readers.gkeyll.round_off import are_moments, energy_hints, largest, moment_hints
 
 _VALUES_IN_MEMORY = 1 << 21
@@ -46,8 +46,7 @@ def _columns(whole: Field, name: str) -> dict[str, Field]:
         hints = moment_hints(name, largest(whole, count))
     elif count == 6 and name.endswith(("field-energy", "field_energy")):
         hints = energy_hints(largest(whole, count))
-    names = [f"component{number}" for number in range(count)]
-    fields = split(whole, Quantities(dict.fromkeys(names, 1), dict(zip(names, hints, strict=True))))
+    fields = split(whole, (Quantity(f"component{number}", hint=hint) for number, hint in enumerate(hints)))
     return fields | {"components": Field.of(count, role=Role.GRID)}
 
 

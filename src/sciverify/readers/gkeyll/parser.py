@@ -20,8 +20,10 @@ MAGIC = b"gkyl0"
 MAX_DIMENSIONS = 7
 MAX_RANGES = 200_000
 MAX_CHUNKS = 1_000_000
-ELEMENTS = {0: "i4", 1: "f4", 2: "f8", 3: "i8", 32: "u1"}
+ELEMENTS = {0: "i4", 1: "f4", 2: "f8", 3: "i8", 4: "i8", 32: "u1"}
 _FLOAT64 = 2
+# Newer releases spell these keys in another way.
+_OLDER_KEYS = {"poly_order": "polyOrder", "basis_type": "basisType"}
 _SHORT_METADATA = 1024
 _MAX_GHOST_LAYERS = 4
 
@@ -56,7 +58,7 @@ class Header(NamedTuple):
             raise ValueError(f"the metadata is not valid msgpack ({error!r})") from error
         if not isinstance(meta, dict):
             raise ValueError("the metadata is not a map")
-        return meta
+        return {old: meta[new] for new, old in _OLDER_KEYS.items() if new in meta} | meta
 
 
 class GridFile(NamedTuple):

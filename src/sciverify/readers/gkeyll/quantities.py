@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,27 +22,27 @@ _FLUIDS = {
     10: {"density": 1, "momentum": 3, "pressure": 6},
 }
 _MAXWELL = {6: {"E": 3, "B": 3}, 8: {"E": 3, "B": 3, "potentials": 2}}
-_ONE_TENSOR = re.compile(r"[_-]M\d[ijk]*$").search
+_ONE_TENSOR = re.compile(r"[_-](M\d[ijk]*|M1_from_H|Ni|Tij)$").search
 MAX_SEPARATE_COMPONENTS = 128
 _VALUES_IN_CACHE = 1 << 17
 
 
-class Quantities(dict[str, int]):
-    """How many consecutive components each quantity has, and the scale hints of those that have one."""
+class Quantity(NamedTuple):
+    """So many consecutive components, and the size from which they inherit round-off."""
 
-    def __init__(self, widths: Mapping[str, int], hints: Mapping[str, float] = {}) -> None:
-        super().__init__(widths)
-        self.hints = hints
+    name: str
+    width: int = 1
+    hint: float = 0.0
 
 
-def quantities_of(grid: GridFile, name: str) -> Quantities:
+def quantities_of(grid: GridFile, name: str) -> list[Quantity]:
     """Empty if the components are all one quantity, as the DG coefficients of a scalar are."""
     meta = grid.header.meta()
     basis = _basis_size(meta, len(grid.cells)) if "polyOrder" in meta else 1
     count, rest = divmod(grid.shape[-1], basis or grid.shape[-1])
     # Without metadata, nothing says that these are not DG coefficients.
     if rest or not 1 < count <= MAX_SEPARATE_COMPONENTS or not (meta or count in _FLUIDS) or _ONE_TENSOR(name):
-        return Quantities({})
+        return []
     whole = Field(grid.shape, grid.dtype, grid.source, layout=grid.layout)
     widths = {f"{'component' if basis == 1 else 'quantity'}{number}": 1 for number in range(count)}
     hints = {}
@@ -52,7 +52,7 @@ def quantities_of(grid: GridFile, name: str) -> Quantities:
         widths, hints = _MAXWELL[count], field_hints(largest(whole, count))
     elif count in _FLUIDS:
         widths = _FLUIDS[count]
-    return Quantities({key: width * basis for key, width in widths.items()}, hints)
+    return [Quantity(key, width * basis, hints.get(key, 0.0)) for key, width in widths.items()]
 
 
 def _basis_size(meta: Mapping[str, object], axes: int) -> int:
@@ -65,18 +65,20 @@ def _basis_size(meta: Mapping[str, object], axes: int) -> int:
     return sum(math.comb(axes, n) * math.comb(order - n, n) << (axes - n) for n in range(min(axes, order // 2) + 1))
 
 
-def split(whole: Field, quantities: Mapping[str, int]) -> dict[str, Field]:
+def split(whole: Field, quantities: Iterable[Quantity]) -> dict[str, Field]:
     """A field for each quantity. One of a single component has no axis for it."""
-    fields, hints = {}, quantities.hints if isinstance(quantities, Quantities) else {}
-    for (name, count), stop in zip(quantities.items(), accumulate(quantities.values()), strict=True):
+    fields, first = {}, 0
+    for name, count, hint in quantities:
         rank, layout = len(whole.shape) - (count == 1), whole.layout
         shape = (*whole.shape[:-1], count)[:rank]
         if layout is not None:
             sizes = np.column_stack([layout.sizes[:, :-1], np.full(len(layout.sizes), count)])
             layout = shared_layout(shape, layout.origins[:, :rank], sizes[:, :rank])
-        source = _Components(whole.source, whole.dtype, whole.shape[-1], stop - count, count)
-        fields[name] = replace(whole, shape=shape, axes=whole.axes[:rank], source=source, layout=layout)
-        fields[name].scale_hint = hints.get(name, 0.0)
+        source = _Components(whole.source, whole.dtype, whole.shape[-1], first, count)
+        fields[name] = replace(
+            whole, shape=shape, axes=whole.axes[:rank], source=source, layout=layout, scale_hint=hint
+        )
+        first += count
     return fields
 
 

@@ -18,8 +18,10 @@ _SHARE = _NOISE / 1e-9
 # Less energy than this for each particle is in joules, and so is no squared speed.
 _LEAST_SQUARED_SPEED = 1e-12
 _DRIFTS = re.compile(r"(Maxwellian|LTE)Moments$").search
-_MOMENTS = re.compile(r"(imom|integrated_moms|(Three|Four|Five)Moments|M0M1M2\w*)$").search
+_MOMENTS = re.compile(r"(imom|integrated_moms|(Three|Four|Five|Hamiltonian)Moments|M0M1M2\w*)$").search
 _GYROKINETIC = re.compile(r"(integrated_moms|BiMaxwellianMoments|FourMoments|M2perp)$").search
+# How many kinetic energies follow the three momenta in the `imom` of a fluid and of a PKPM species.
+_KINETIC_ENERGIES = {6: 1, 9: 3}
 
 
 def are_moments(name: str) -> bool:
@@ -41,16 +43,20 @@ def largest(whole: Field, count: int) -> list[float]:
 
 def moment_hints(name: str, sizes: Sequence[float]) -> list[float]:
     """For a density, then flows or momenta, then energies. A flow inherits from the thermal speed."""
-    hints = [0.0] * len(sizes)
-    fluid = name.endswith("imom") and len(sizes) == 6  # its last two are the kinetic and the internal energy
-    if not 3 <= len(sizes) <= 5 + fluid:
+    count, hints = len(sizes), [0.0] * len(sizes)
+    kinetic = _KINETIC_ENERGIES.get(count, 0) if name.endswith("imom") else 0
+    if kinetic:
+        energies = 4
+    elif count == 4 and _GYROKINETIC(name):  # one flow, then a parallel and a perpendicular energy
+        energies = 2
+    elif 3 <= count <= 5:
+        energies = count - 1
+    else:
         return hints
-    energies = 2 if _GYROKINETIC(name) else len(sizes) - 1 - fluid
     density, energy = 1.0 if _DRIFTS(name) else sizes[0], max(sizes[energies:])
     if energy >= _LEAST_SQUARED_SPEED * density:
         hints[1:energies] = [_SHARE * math.sqrt(density) * math.sqrt(energy)] * (energies - 1)
-    if fluid:
-        hints[energies] = _SHARE * energy
+    hints[energies : energies + kinetic] = [_SHARE * energy] * kinetic
     return hints
 
 

@@ -60,12 +60,11 @@ def _load(file: File, original: File, has_blocks: bool) -> Frame:
     if isinstance(stored, GridFile):
         labels["the grid"] = " x ".join(map(str, stored.cells)) + f" cells of {stored.shape[-1]} components"
         model = stored if original is file else parse(original.path)
-        quantities = quantities_of(model, name) if isinstance(model, GridFile) else {}
+        quantities = quantities_of(model, name) if isinstance(model, GridFile) else []
         fields |= _bounds(stored)
         whole = _whole(stored)
-        fields |= (
-            split(whole, quantities) if sum(quantities.values()) == whole.shape[-1] else {_unreserved(name): whole}
-        )
+        fits = sum(quantity.width for quantity in quantities) == whole.shape[-1]
+        fields |= split(whole, quantities) if fits else {_unreserved(name): whole}
     elif stored.file_type == FileType.BLOCK_TOPOLOGY:
         shape = (_number(meta, "num_blocks"), _number(meta, "ndim"), 2, 3)
         connections = np.array(meta["connections"], np.int64).reshape(shape)
