@@ -39,14 +39,16 @@ _LATER_RIVAL = re.compile(
     r"(?i)[\s$*.,;，()\]\\]*(?:q?quad\s*\\?)?(?:text\{ ?)?(?:or\b|或|\?|but (?:the \w+|it) is \W{0,3}\d)"
 )
 _OTHER_CASE = re.compile(
-    r"[ $\\),]*(?:unless\b|(?:if|for|when)\b[^.\n]{0,80}(?:otherwise|(?:and|[,;]) \W{0,2}\d\S* (?:if|for|when)\b))"
+    r"[ $\\(),]*(?:unless\b|[^.\n\d]{0,30} but \W{0,2}\d|(?:if|for|when|assuming)\b[^.\n]{0,80}"
+    r"(?:otherwise|(?:and|[,;]) \W{0,2}\d\S* (?:if|for|when)\b|; [^.\n]{0,40}it (?:is|would be) \W{0,2}\d))"
 )
+_IS_WRONG = re.compile(r"(?i)[\s$*\\)]*is (?:not|(?:\w+ ){0,3}(?:wrong|incorrect))")
 _DANGLING = re.compile(r"(?i)(?:\b(?:the|of|is|to|and|or|but|with|that|we|so|if|then|let me \w+)|[,=+(]|\.\.\.|…)\s*\Z")
 _OFFER_OF_HELP = re.compile(
-    r"(?:Would you like|Do you want|Let me know|Feel free|If you(?:'d| would)? like)[^\d.?!]*\W*\Z"
+    r"(?:Would you like|Do you want|Let me know|Feel free|If you(?:'d| would)? like)[^\d.?!]{0,200}+\W*+\Z"
 )
 _SPACE = r"(?: |\\[,;! ])*+"
-_OPERATOR = r"(?:[×·÷±√]|\\(?:times|cdot|div|pm|mp|cup|sqrt|ln|log|exp|sin|cos|tan|pi)(?![a-z]))"
+_OPERATOR = r"(?:[×·÷±√]|\\(?:times|cdot|div|pm|mp|cup|cap|setminus|sqrt|ln|log|exp|sin|cos|tan|pi)(?![a-z]))"
 _TERM = r"(?:\d|\\(?![][()]|text|q?quad)|[a-zA-Z]\b(?! [a-z])|[π√])"
 _FORMULA_BEFORE = re.compile(
     "|".join(
@@ -55,7 +57,7 @@ _FORMULA_BEFORE = re.compile(
             r"(?:[\w$] ?[-+/^]|^\$*[-+]|[\d}][-+]|−|-\\[,;!])",
             rf"(?:[\d}}π=]|\\[a-z]+|\b[a-z]|[-+][^()]*\)) ?(?:[-+/]|(?<=\d )\*){_SPACE}",
             rf"{_OPERATOR}(?:_\S+)?{_SPACE}[{{(]?",
-            r"(?:\d\.?|[-+][^()]*\)|\$\d+ ?: ?|\d:)",  # digits, a factor or a ratio
+            r"(?:\d\.?|[-+][^()]*\)\(?|\$\d+ ?: ?|\d:)",  # digits, a factor or a ratio
             r"(?:[\^_]|frac|frac\{.*\})\{",
             r"[(\[{](?:-?[\d.]+, ?)+",  # a tuple or a set
             r"(?:between \W{0,2}\d\S* (?:\S+ )?and|(?:is|are) (?:negative|minus)|is the \w+ root of)[ $\\(]+",
@@ -97,9 +99,7 @@ def check_commitment(before: str, answer: str, after: str) -> None:
     if _LATER_RIVAL.match(tail) or _OTHER_CASE.match(tail):
         raise NoAnswer("the response offers a rival answer")
     after_letter = answer if re.match(r"[A-J]\. ", answer) else ""
-    if WITHDRAWAL.search(f"{after_letter} {tail}") or re.match(
-        r"(?i)[\s$*\\)]*is (?:not|(?:\w+ ){0,3}(?:wrong|incorrect))", tail
-    ):
+    if WITHDRAWAL.search(f"{after_letter} {tail}") or _IS_WRONG.match(tail):
         raise NoAnswer("the response withdraws its answer")
     if _DANGLING.search(tail[-40:]):
         raise NoAnswer("the response is cut off after its answer")

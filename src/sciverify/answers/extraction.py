@@ -1,13 +1,13 @@
 """Find the one final answer in a whole response."""
 
 import re
-from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from sciverify.answers.commitment import SENTENCE_END, WITHDRAWAL, NoAnswer, check_commitment, sentence_before
+from sciverify.answers.commitment import SENTENCE_END, NoAnswer, check_commitment
 from sciverify.answers.extra import MissingExtra
-from sciverify.answers.notation import plain, split_outside_brackets, unmarked
+from sciverify.answers.marks import Mark, unwrapped, with_listed_values, with_neighbours
+from sciverify.answers.notation import plain, unmarked
 from sciverify.answers.quantities import SCALE_WORDS
 from sciverify.answers.scalars import changes_a_number
 from sciverify.answers.units import leading_unit
@@ -40,74 +40,39 @@ _EXPLANATION = re.compile(
     r"which|due to|see|attained|achieved|occurring|and (?:it|this) is(?= [a-z]{4}))\b"
 )
 _BARE_LINES = re.compile(r"(?:\n(?=[^\n]*\d|[A-J](?:\n|\Z))(?:(?![A-Za-z]{3})[^\n]){1,30}(?=\n|\Z))+")
-_MOST_REPEATS = 4
-_CONNECTIVE = re.compile(r"(?i)\b(?:or|and|if|otherwise|while|whereas|vs|versus|equivalently|i\.e)\b")
-_CONDITION = re.compile(r"(?i)^\W*(?:if|assuming|case \w+)\b|\b(?:interpretation|reading|convention)\b")
-_OTHERWISE = re.compile(r"(?i)\W*(?:otherwise|if not|else)\b")
-_PROSE = re.compile(
-    r"((?<![\\\w])(?!and\b)(?:[A-Za-z][a-z]{2,}|[Ss]o|[Ii][fnst]|[Aa][nst]|[Bb][ey]|o[fnr]|to|[Ww]e)\b|:)"
-)
-_LIST_OPENING = re.compile(r"(?i)is|are|so|thus|hence|therefore|get|gives|:")
-_LIST_JOINT = r"[,;](?: *and\b)?(?!\d{3}\b)|\band\b"
-_DELIMITER = re.compile(r"\\text\{(?= ?and)|(?<=and) ?\}|[$*]|\\(?:[][(),; ]|q?quad)")
-_LISTED_VALUE = re.compile(r"(?=.*\d)(?:\\(?:[dt]?frac|sqrt|pi)|[-+\d./^{}() ])++(?:[A-Za-z/]{1,3})?|\(?[A-J]\)?")
-_HERE = "\ue000"
-_ROOT_INDEX = re.compile(r"(?:(?<=^[xλ])|(?<=^\\lambda))(?:_?\{?\d\}?|[₁-₉])$")
-_PUNCTUATION = re.compile(r"(?i)(?:[\s$,;.*/()\[\]-]|\\q?quad|\\text\{|\\|\}|\w(?:_\S+)? ?=|\w\)|and|or|the|final)*+")
 _OPENING_OPTION = re.compile(r"(?:\(?[A-J][.)]?|\*\*\(?[A-J](?:[.)][^*\n]*)?\*\*)(?=\n\n[A-Z][a-z])")
 _DEFINITION = re.compile(r"\bwhere \S+ $")
 _OPTION_IS_RIGHT = re.compile(
     r"(?:^|(?<=[Oo]ption )|(?<=[Cc]hoice )|(?<=, ))(\(?[A-J]\)?) is (?:the )?(?:correct|right)\b"
 )
-_WRAPPERS = (*((mark, mark) for mark in ("**", "*", "`", "$$", "$", '"')), ("\\(", "\\)"), ("\\[", "\\]"))
 
 
-@dataclass(frozen=True)
-class _Mark:
-    start: int
-    end: int
-    text: str
-
-
-def _unwrapped(text: str) -> str:
-    """The text without Markdown emphasis, mathematics delimiters and a closing full stop."""
-    for _ in range(4):
-        text = re.sub(r"^\*\*\s", "", text.lstrip(": \n")).strip()
-        text = text.removesuffix(".") if not text.endswith(("..", "right.")) else text
-        for opening, closing in _WRAPPERS:
-            inside = text[len(opening) : -len(closing)]
-            if text.startswith(opening) and text.endswith(closing) and inside and closing not in inside:
-                text = inside
-    text = re.sub(r"(?<![\w)])\*\*(?=\S)([^*]+)\*\*", r"\1", text)
-    return text.removeprefix("**").removesuffix("**").strip()
-
-
-def _box(text: str, box: re.Match[str]) -> _Mark:
+def _box(text: str, box: re.Match[str]) -> Mark:
     if not box[1]:
         content = re.split(r"[\s$]", text[box.end() :], maxsplit=1)[0]
-        return _Mark(box.start(), box.end() + len(content), content)
+        return Mark(box.start(), box.end() + len(content), content)
     depth = 1
     for brace in re.compile(r"\\.|[{}]").finditer(text, box.end()):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
         if not depth:
-            return _Mark(box.start(), brace.end(), text[box.end() : brace.start()])
+            return Mark(box.start(), brace.end(), text[box.end() : brace.start()])
     raise NoAnswer("the response is cut off inside a box")
 
 
-def _boxes(text: str) -> list[_Mark]:
-    marks: list[_Mark] = []
+def _boxes(text: str) -> list[Mark]:
+    marks: list[Mark] = []
     while box := _BOX.search(text, marks[-1].end if marks else 0):
         marks.append(_box(text, box))
     return marks
 
 
-def _with_unit(text: str, mark: _Mark) -> _Mark:
+def _with_unit(text: str, mark: Mark) -> Mark:
     """A mark with the unit, or the text of its option, that is written just after it."""
     after = SENTENCE_END.split(text[mark.end : mark.end + 60], maxsplit=1)[0].strip(" .$*")
     with suppress(Unreadable, MissingExtra):
-        after = unmarked(plain(after), " ")
+        after = re.sub("^(?:each|every) ", "per ", unmarked(plain(after), " "))
         if re.fullmatch("[A-J]", mark.text) and after[:1].isdigit():
-            return _Mark(mark.start, mark.end, f"({mark.text}) {after}")
+            return Mark(mark.start, mark.end, f"({mark.text}) {after}")
         unit, word = leading_unit(after, prose=True)[0], after.partition(" ")[0]
         if word in SCALE_WORDS or unit:
             suffix = unit.text if unit else word
@@ -115,33 +80,33 @@ def _with_unit(text: str, mark: _Mark) -> _Mark:
     return mark
 
 
-def _tags(text: str) -> list[_Mark]:
-    marks = [_Mark(*tag.span(), tag[2]) for tag in _TAG.finditer(text)]
+def _tags(text: str) -> list[Mark]:
+    marks = [Mark(*tag.span(), tag[2]) for tag in _TAG.finditer(text)]
     if re.search(_OPENING_TAG, text[marks[-1].end if marks else 0 :]):
         raise NoAnswer("the response is cut off inside an answer tag")
     fields = _JSON_FIELD.finditer(text)
-    return marks or [_Mark(*field.span(), (field[1] or field[2] or "").replace("\\\\", "\\")) for field in fields]
+    return marks or [Mark(*field.span(), (field[1] or field[2] or "").replace("\\\\", "\\")) for field in fields]
 
 
-def _stated(text: str, start: int, value_start: int) -> _Mark:
+def _stated(text: str, start: int, value_start: int) -> Mark:
     """What is stated from ``value_start``: a block, a list, or the rest of the sentence."""
     rest = text[value_start:].lstrip(" \t\n*:") if text[value_start:].lstrip(" *:")[:1] == "\n" else text[value_start:]
     offset = len(text) - len(rest)
     if block := _FENCE.match(rest) or re.match(r"(?s)\s*(?:\$\$|\\\[)(.*?)(?:\$\$|\\\])", rest):
-        return _Mark(start, offset + block.end(), block[1])
+        return Mark(start, offset + block.end(), block[1])
     if items := re.match(r"(?:- .+\n?){2,}", rest):
-        return _Mark(start, offset + items.end(), ", ".join(line[2:] for line in items[0].splitlines()))
+        return Mark(start, offset + items.end(), ", ".join(line[2:] for line in items[0].splitlines()))
     # In "C. Neutron", the full stop ends no sentence.
     letter = re.match(r"[\s*]*[A-J]\.\** +(?=\S)", rest)
     ends = (pattern.search(rest, letter.end() if letter else 0, 4000) for pattern in (SENTENCE_END, _EXPLANATION))
     end = min((found.start() for found in ends if found), default=len(rest))
     if more := _BARE_LINES.match(rest, end):
-        return _Mark(start, offset + more.end(), rest[: more.end()].replace("\n", ", "))
-    return _Mark(start, offset + end, rest[:end])
+        return Mark(start, offset + more.end(), rest[: more.end()].replace("\n", ", "))
+    return Mark(start, offset + end, rest[:end])
 
 
-def _labelled(text: str, enclosed: list[_Mark]) -> list[_Mark]:
-    marks: list[_Mark] = []
+def _labelled(text: str, enclosed: list[Mark]) -> list[Mark]:
+    marks: list[Mark] = []
     for label in list(_LABEL.finditer(text))[-8:]:
         mark = _stated(text, label.start(), label.end())
         overlaps = any(other.start < mark.end and mark.start < other.end for other in enclosed)
@@ -152,7 +117,7 @@ def _labelled(text: str, enclosed: list[_Mark]) -> list[_Mark]:
     return marks
 
 
-def _is_only_result(before: str, mark: _Mark, after: str) -> bool:
+def _is_only_result(before: str, mark: Mark, after: str) -> bool:
     """Whether a mark holds the one number that its sentence arrives at, and the next words leave it as it is."""
     others = after if before.endswith("= ") else before + after
     has_only_number = re.search(r"\d", mark.text) and not re.search(r"\d", others)
@@ -160,26 +125,34 @@ def _is_only_result(before: str, mark: _Mark, after: str) -> bool:
     return bool(has_only_number and words and not changes_a_number(words[0]))
 
 
-def _unlabelled(text: str) -> _Mark:
+def _unlabelled(text: str) -> Mark:
     """With no box, tag or label: a closing block or bold phrase, else what the last sentence states."""
     fences = list(_FENCE.finditer(text))
     if fences and not text[fences[-1].end() :].strip():
-        return _Mark(fences[-1].start(), len(text), fences[-1][1])
-    bold = [_Mark(*found.span(), found[1]) for found in _BOLD.finditer(text)]
+        return Mark(fences[-1].start(), len(text), fences[-1][1])
+    bold = [Mark(*found.span(), found[1]) for found in _BOLD.finditer(text)]
     if bold and not text[bold[-1].end :].strip(". "):
-        return _with_neighbours(text, [mark for mark in bold if not mark.text.endswith(":")] or bold)
+        return with_neighbours(text, [mark for mark in bold if not mark.text.endswith(":")] or bold)
     if (option := _OPENING_OPTION.match(text)) and not re.search(r"\b[B-H]\b|\bA\b(?! [a-z])", text[option.end() :]):
-        return _Mark(0, option.end(), option[0])
+        return Mark(0, option.end(), option[0])
+    return _last_sentence(text, bold[-1] if bold else None)
+
+
+def _last_sentence(text: str, bold: Mark | None) -> Mark:
     prose = re.sub(r"\\(?:text\w*|mbox)\s*\{[^{}]*\}", lambda found: "_" * len(found[0]), text)
     start = max((found.end() for found in SENTENCE_END.finditer(prose)), default=0)
     if option := _OPTION_IS_RIGHT.search(prose[start:]):
-        return _Mark(start + option.start(), start + option.end(), option[1])
+        return Mark(start + option.start(), start + option.end(), option[1])
     verbs = sorted([*_COPULA.finditer(prose, start), *_VERB_OF_AMOUNT.finditer(prose, start)], key=re.Match.start)
     verbs = [verb for verb in verbs if not _DEFINITION.search(prose, max(verb.start() - 20, 0), verb.start())]
     is_open = text.endswith("?") or re.match(r"(?i)(?:if|suppose|assume|let|first)\b", prose[start:])
-    for mark in bold[-1:]:
-        if mark.start >= start and not is_open and _is_only_result(text[start : mark.start], mark, text[mark.end :]):
-            return _with_unit(text, mark)
+    if (
+        bold
+        and bold.start >= start
+        and not is_open
+        and _is_only_result(text[start : bold.start], bold, text[bold.end :])
+    ):
+        return _with_unit(text, bold)
     if verbs and not re.match(r"(?i)\**(?:yes|no)\b", text):
         if is_open:
             raise NoAnswer("the response stops before it states an answer")
@@ -189,61 +162,7 @@ def _unlabelled(text: str) -> _Mark:
     if equation := re.compile(r"(?:[A-Za-z]{2,} ){1,12}[a-z]{2,}[,:] (?=[^,=]{1,12}=)").match(prose, start):
         return _stated(text, equation.end(), equation.end())
     after_prose = start and re.search(r"[a-z]{3} [a-z]{2,} [a-z]{2}", prose[:start]) and not text.startswith(">")
-    return _Mark(start, len(text), text[start:]) if after_prose else _Mark(0, len(text), text)
-
-
-def _skeleton(text: str) -> str:
-    return re.sub(r"\b\w\b|[\W\d]", "", text)
-
-
-def _are_side_by_side(text: str, first: _Mark, second: _Mark) -> bool:
-    """Whether two marks are offered together: in one sentence, as like items, or each for a case of its own."""
-    gap = text[first.end : second.start]
-    if len(gap) > 400 or WITHDRAWAL.search(gap):
-        return bool(_PUNCTUATION.fullmatch(gap))
-    leads = [sentence_before(text, mark.start) for mark in (first, second)]
-    one_sentence = len(gap) < 80 and not re.search(r"(?<!vs)(?<!i\.e)[.!?]\s|\n\n|\bso\b|answer", gap)
-    return bool(
-        _PUNCTUATION.fullmatch(gap)
-        or (one_sentence and _CONNECTIVE.search(gap))
-        or (_skeleton(gap) == _skeleton(leads[0]) and not re.search("(?i)=|step", gap))
-        or all(map(_CONDITION.search, leads))
-        or _OTHERWISE.match(leads[1])
-    )
-
-
-def _with_neighbours(text: str, marks: list[_Mark]) -> _Mark:
-    """The last mark, joined with those offered beside it. An earlier one that the response corrects does not count."""
-    first = len(marks) - 1
-    while first and _are_side_by_side(text, marks[first - 1], marks[first]):
-        first -= 1
-    answers = [_unwrapped(mark.text) for mark in marks[first:]]
-    if len(answers) > _MOST_REPEATS and len(set(answers)) == 1:
-        raise NoAnswer("the response is caught in a loop")
-    return _Mark(marks[first].start, marks[-1].end, ", ".join(dict.fromkeys(answers)))
-
-
-def _with_listed_values(text: str, box: _Mark) -> _Mark:
-    r"""A box with the other values of its unknown that are listed around it, as in ``x_1 = 1, x_2 = \boxed{2}``."""
-    *opening, before = _PROSE.split(sentence_before(text, box.start))
-    after, *closing = _PROSE.split(SENTENCE_END.split(text[box.end : box.end + 200])[0], maxsplit=1)
-    named = re.match(r"[^=,]{1,12}=", box.text)
-    run = _DELIMITER.sub(" ", f"{before}{named[0] if named else ''}{_HERE}{after}").strip(" .")
-    items = split_outside_brackets(run, _LIST_JOINT)[0]
-    # Prose may own the values next to it, as in "adding 3 and 4, ..." and "..., 3 more than before".
-    if opening and not _LIST_OPENING.fullmatch(opening[-1]):
-        items = [item for index, item in enumerate(items) if _HERE in item or (index and "=" in item)]
-    if closing and _HERE not in items[-1]:
-        items.pop()
-    unknowns: defaultdict[str, list[str]] = defaultdict(list)
-    name = ""
-    for item in items:
-        left, equals, value = map(str.strip, item.rpartition("="))
-        name = _ROOT_INDEX.sub("", left) if equals else name
-        if value.startswith(_HERE) or _LISTED_VALUE.fullmatch(value):
-            unknowns[name].append(box.text if value.startswith(_HERE) else value)
-    values = next((values for values in unknowns.values() if box.text in values), [box.text])
-    return replace(box, text=", ".join(values))
+    return Mark(start, len(text), text[start:]) if after_prose else Mark(0, len(text), text)
 
 
 def final_answer(response: str) -> str:
@@ -257,9 +176,9 @@ def final_answer(response: str) -> str:
     boxes[-1:] = [_with_unit(text, box) for box in boxes[-1:]]
     tags = [tag for tag in _tags(text) if not any(tag.start < box.start < tag.end for box in boxes)]
     marks = sorted([*boxes, *tags, *_labelled(text, boxes + tags)], key=lambda mark: mark.start)
-    mark = _with_neighbours(text, marks or [_unlabelled(text)])
+    mark = with_neighbours(text, marks or [_unlabelled(text)])
     check_commitment(text[: mark.start], mark.text, text[mark.end :])
-    mark = _with_listed_values(text, mark) if marks and marks[-1] in boxes else mark
+    mark = with_listed_values(text, mark) if marks and marks[-1] in boxes else mark
     if not mark.text:
         raise NoAnswer("the response gives no answer")
     if marks and marks[-1] in tags and (_LABEL.search(mark.text) or _COPULA.search(mark.text)):
@@ -270,7 +189,7 @@ def final_answer(response: str) -> str:
 def gold_answer(gold: str) -> str:
     """The gold without its box, delimiters and full stop."""
     boxes = _boxes(gold)
-    return ", ".join(_unwrapped(box.text) for box in boxes) if boxes else _unwrapped(gold)
+    return ", ".join(unwrapped(box.text) for box in boxes) if boxes else unwrapped(gold)
 
 
 def extract_answer(response: str) -> str | None:

@@ -74,7 +74,7 @@ def document_of(grids: list[Grid], paragraphs: Iterable[tuple[str, str]]) -> Doc
     for place, grid in enumerate(grids, 1):
         is_taken = not grid.number and str(place) in printed
         tables.append(_table(grid, f"Unnumbered {place}" if is_taken else f"Table {grid.number or place}"))
-    sections = defaultdict(list)
+    sections: defaultdict[str, list[str]] = defaultdict(list)
     for title, prose in paragraphs:
         if words := prose.split():
             sections[title] += words

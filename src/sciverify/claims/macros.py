@@ -41,7 +41,8 @@ def _expanded(text: str, definitions: dict[str, tuple[int, str]]) -> str:
     for command in _COMMAND.finditer(text):
         if command[1] not in definitions or command.start() < end:
             continue
-        (count, template), arguments, position = definitions[command[1]], [], command.end()
+        (count, template), position = definitions[command[1]], command.end()
+        arguments: list[str] = []
         while len(arguments) < count and (argument := _ARGUMENT.match(text, position)):
             arguments.append(argument[1])
             position = argument.end()
