@@ -21,14 +21,15 @@ from sciverify.integrations.batch.plan import Plan
 from sciverify.integrations.batch.worker import Chunk, grade_chunk
 from sciverify.integrations.tasks import TASK_KEYS
 
-# A check that ends its process, or holds it at a known episode for as long as the test likes.
+# A check that ends its process, or holds it at a known episode for as long as the test likes. The gate lies outside the
+# candidate, which would score 0 if it changed while a worker was reading it.
 TRAP = """
 import contextlib, os, pathlib, time
 
 def trap(run):
     if run.output.has("crash"):
         os.kill(os.getpid(), 9)
-    gate = pathlib.Path(run.output.path, "gate")
+    gate = pathlib.Path(run.output.path).parent.with_suffix(".gate")
     with contextlib.suppress(FileNotFoundError):
         (gate / str(os.getpid())).touch()
         deadline = time.monotonic() + 300  # a failed test must leave no process behind
@@ -53,8 +54,8 @@ def trapped(example, tmp_path):
 
     def make(name, trigger):
         folder = shutil.copytree(example / "repaired", tmp_path / name)
-        (folder / "shock" / trigger).mkdir()
-        return {"id": name, "candidate": str(folder), **task}, folder / "shock" / trigger
+        (spring := folder.with_suffix(".gate") if trigger == "gate" else folder / "shock" / trigger).mkdir()
+        return {"id": name, "candidate": str(folder), **task}, spring
 
     return make
 
