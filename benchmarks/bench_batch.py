@@ -1,4 +1,4 @@
-"""`sciverify batch` on 10,000 episodes of the example's size, against one command for each."""
+"""`sciverify batch` on episodes of the example's size, and on HDF5 ones, against one command for each."""
 
 import json
 import resource
@@ -7,12 +7,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from harness import SCIVERIFY, Row, command, duration, peak_memory, race, speedup
 
 from sciverify.integrations.batch import grade_batch
+from sciverify.testing.writers import write_athdf
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "repair-task"
-EPISODES, FEW = 10_000, 1_500
+EPISODES, FEW = 10_000, 1_000
 TASKS = 10
 # Each task is one case: an Athena++ run in text, or an MITgcm run in NetCDF. No candidate has the reference's bytes.
 KINDS = [("shock", "repaired", 1), ("gyre", "repaired", 1), ("shock", "unfixed", 0), ("gyre", "unfixed", 1)]
@@ -23,11 +25,36 @@ def episode(work: Path, n: int) -> dict:
     return {"id": n, "candidate": str(EXAMPLE / candidate), "reference": str(work / f"{n % TASKS}"), "cases": [case]}
 
 
-def check(results: Path, count: int) -> None:
+def rewards_in(results: Path) -> list[tuple[int, float]]:
     with results.open() as lines:
-        found = sorted((result["id"], result["rewards"]["reward"]) for result in map(json.loads, lines))
-    assert found == [(n, KINDS[n % len(KINDS)][2]) for n in range(count)]
+        return sorted((result["id"], result["rewards"]["reward"]) for result in map(json.loads, lines))
+
+
+def check(results: Path, count: int) -> None:
+    assert rewards_in(results) == [(n, KINDS[n % len(KINDS)][2]) for n in range(count)]
     results.unlink()
+
+
+def hdf5(work: Path) -> Row:
+    """A case with HDF5 files is graded in a further process, which each of the batch's workers keeps."""
+    values = np.random.default_rng(0).standard_normal((4, 5, 8, 16, 16))
+    factors = {"reference": 1, "right": 1 + 1e-14, "wrong": 1.001}
+    for name, factor in factors.items():
+        (case := work / name / "blast").mkdir(parents=True)
+        for frame, fields in enumerate(values * factor):
+            named = dict(zip(("rho", "press", "vel1", "vel2", "vel3"), fields, strict=True))
+            write_athdf(case / f"blast.out1.{frame:05}.athdf", named, (8, 8, 8), time=frame)
+    candidates, reference, results = [work / "wrong", work / "right"], work / "reference", work / "results.jsonl"
+    lines = ({"id": n, "candidate": str(candidates[n % 2]), "reference": str(reference)} for n in range(FEW))
+    (work / "episodes.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    start = time.perf_counter()
+    command(SCIVERIFY, "batch", work / "episodes.jsonl", "--out", results)()
+    ours = (time.perf_counter() - start) / FEW
+    assert rewards_in(results) == [(n, n % 2) for n in range(FEW)]
+    times = race(
+        {"one command each": command(SCIVERIFY, "grade", "--candidate", candidates[1], "--reference", reference)}
+    )
+    return speedup(f"Batch of {FEW:,} with four `.athdf` files, per episode", {"sciverify": ours, **times}, target=10)
 
 
 def run(work: Path) -> Iterator[Row]:
@@ -64,3 +91,4 @@ def run(work: Path) -> Iterator[Row]:
     spent = sum(resource.getrusage(resource.RUSAGE_SELF)[:2]) - sum(before[:2])
     check(results, FEW)
     yield Row("Batch: the driver's processor time, per episode", duration(spent / FEW), "")
+    yield hdf5(work / "hdf5")
