@@ -55,7 +55,7 @@ def test_the_example_is_sound(example, tmp_path, command):
 def test_a_rubric_that_lazy_candidates_pass(example, tmp_path, command):
     rubrics = rubric(tmp_path, "shock", "[tolerance]\natol = 1e3")
     status, output = command("audit", "--reference", example / "reference", "--rubrics", rubrics)
-    assert status == 1 and output.startswith("UNSOUND")
+    assert status == 1 and output.startswith("UNSOUND") and "What to do:\n  Tighten the rubric" in output
     assert all(f'"{name}" passes shock' in output for name in ("zeros", "first frame repeated", "shuffled cells"))
 
 
@@ -185,6 +185,11 @@ def test_a_reference_of_zeros(tmp_path):
 def test_a_uniform_field_cannot_be_shuffled(tmp_path):
     result = sv.audit(arrays(tmp_path, u=1 + 1e-15 * WAVE))
     assert result.sound and list(result.lazy) == ["nothing", "zeros"]
+
+
+def test_an_unfixed_build_without_output_is_questioned(example, tmp_path):
+    result = sv.audit(example / "reference", cases="shock", unfixed=tmp_path)
+    assert result.sound and "no output for any case" in said(result.warnings)
 
 
 def test_the_fix_and_the_floor(example):

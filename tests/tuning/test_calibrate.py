@@ -186,6 +186,11 @@ def test_frames_are_parsed_once_while_there_is_room(monkeypatch, room, parses):
     assert (len(parsed), result.quantities["out/u"].stages[0].tolerance.atol) == (parses, 5e-5)
 
 
+def test_a_wrong_run_from_the_wrong_folder_is_no_evidence(example):
+    result = sv.calibrate(example / "reference/shock", example / "repaired/shock", reject=example / "unfixed")
+    assert "unfixed holds none of the reference's values" in result.warnings[0]
+
+
 def test_wrong_calls():
     with pytest.raises(sv.TaskError, match="accept is empty"):
         sv.calibrate(WAVE, [])

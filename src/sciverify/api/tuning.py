@@ -53,7 +53,7 @@ def audit(
     if floor is None and strict.terms.reward.needs_floor and os.path.lexists(beside):
         floor = beside
     elif isinstance(floor, str | os.PathLike) and not os.path.isfile(floor):
-        raise TaskError(f"the floor file {os.fspath(floor)} does not exist")
+        raise TaskError(f"the floor file {os.fspath(floor)} does not exist; `sciverify floor` writes one")
     stored: float | TaskError | None
     try:
         stored = None if floor is None else Verifier(reference, rubrics, floor=floor, **task).floor

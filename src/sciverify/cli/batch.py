@@ -5,6 +5,7 @@ metadata. A result has id and either rewards or error.
 Exit status: 0 if every episode was graded, whatever its score; 1 if some are errors; 2 if the batch cannot go on.
 
 Example:
+  echo '{"id": 1, "candidate": "out/", "reference": "reference/", "floor": 0.5}' > episodes.jsonl
   sciverify batch episodes.jsonl --out results.jsonl
   sciverify batch episodes.jsonl --out results.jsonl --scheduler tcp://head-node:8786
 """
@@ -24,7 +25,7 @@ _TERMINAL_SECONDS, _LOG_SECONDS = 0.1, 10.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("episodes", metavar="EPISODES.jsonl")
+    parser.add_argument("episodes", metavar="EPISODES.jsonl", help="one JSON object on each line")
     parser.add_argument("--out", required=True, metavar="RESULTS.jsonl", help="the results, and where to resume from")
     place = parser.add_mutually_exclusive_group()
     place.add_argument("--workers", type=int, metavar="N", help="local processes; by default one for each core")

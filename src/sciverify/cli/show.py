@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     contents = run_contents(open_run(args.path, format=args.format, reads=reads, named=rubric.patterns, discover=True))
     print(to_json(plain(contents)).rstrip() if args.json else contents_text(contents))
     if not contents["series"]:
-        raise ReadError(f"{args.path} holds no output that can be read; if names hide the format, give --format")
+        advice = "give --format if names hide the format, or --read dtype=... for raw binary"
+        raise ReadError(f"{args.path} holds no output that can be read; {advice}")
     for series in contents["series"]:
         for error in series["errors"]:
             raise ReadError(error)

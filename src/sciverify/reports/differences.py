@@ -44,6 +44,7 @@ def write_differences(path: str | os.PathLike[str], examination: Examination) ->
     alone = len({series for series, _ in examination.fields}) == 1
     os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
     try:
+        open(path, "wb").close()  # says more plainly than HDF5 why a path will not do
         with h5py.File(path, "w", track_order=True) as file:
             file.attrs.update(
                 source=f"sciverify {__version__}",

@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from sciverify.tuning.sensitivity import Sensitivity
 
 _ROWS = 12
+_REMEDIES = {
+    "reference": "Mend the reference or the rubric, so that a copy of the reference passes.",
+    "fixed": "See why the fix fails with `sciverify compare`; if it is right, give it to `sciverify calibrate`.",
+    "floor": "Once the unfixed build fails a case, measure the floor again with `sciverify floor`.",
+    "lazy": "Tighten the rubric of each case that a lazy candidate passes, or grade more of its output.",
+    "bounds": "Tighten those bounds; `sciverify calibrate` sets them from runs that are known to be right.",
+    "leak": "Move those files out of the policy's reach, or give inputs that it needs a rule with skip = true.",
+}
 
 
 def calibration_text(calibration: Calibration, everything: bool = False) -> str:
@@ -63,6 +71,8 @@ def audit_text(audit: Audit, everything: bool = False) -> str:
     lines = [f"{verdict} (profile {printable(audit.profile)})"]
     for title, problems in (("Fault", audit.faults), ("Warning", audit.warnings)):
         lines += [""] * bool(problems) + [f"{title}: {printable(problem.message)}" for problem in problems]
+    remedies = [f"  {remedy}" for topic, remedy in _REMEDIES.items() if any(one.topic == topic for one in audit.faults)]
+    lines += ["", "What to do:", *remedies] if remedies else []
     grades = {**audit.grades, **{f"lazy: {name}": grade for name, grade in audit.lazy.items()}}
     rows = [
         [name, _number(grade.reward, ".4g"), _number(grade.reward_repair, ".4g"), _cases_passed(grade)]

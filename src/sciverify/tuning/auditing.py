@@ -6,18 +6,21 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
+from sciverify.data.findings import Outcome
 from sciverify.scoring.grading import CaseResult, Grade
 from sciverify.scoring.task import Case
 from sciverify.tuning.evidence import listed
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick
-from sciverify.tuning.leaks import Leak, LeakSearch
 from sciverify.tuning.rehearsal import Rehearsal
 from sciverify.tuning.sensitivity import Flaw, Sensitivity, examine_bounds
+
+if TYPE_CHECKING:
+    from sciverify.tuning.leaks import Leak
 
 _LITTLE_ROOM = 0.9
 
@@ -106,7 +109,9 @@ def audit_cases(
     found += in_cases
     leaks = None
     if agent_dir is not None:
-        leaks, unread = _leaks(agent_dir, rehearsals)
+        from sciverify.tuning.leaks import find_leaks
+
+        leaks, unread = find_leaks(agent_dir, rehearsals)
         found += _leak_problems(leaks, unread)
     faults, warnings = (tuple(Problem(*words) for grave, *words in found if grave is side) for side in (True, False))
     return Audit(profile, faults, warnings, level, graded, lazy, tuple(quantities), uncovered, leaks)
@@ -153,12 +158,12 @@ def _floor(unfixed: Grade | None, stored: float | TaskError | None) -> Found:
     if unfixed is None:
         return
     if unfixed.passed or unfixed.reward >= 1:
-        cause = (
-            f"the unfixed build passes every case, so the floor is {unfixed.reward:.6g} and leaves nothing to repair"
-        )
-        yield True, "floor", f"{cause}; tighten the rubrics or add a case"
+        cause = f"the unfixed build passes every case, so the floor is {unfixed.reward:.6g}"
+        yield True, "floor", f"{cause} and leaves nothing to repair; tighten the rubrics or add a case"
     elif unfixed.reward > _LITTLE_ROOM:
         yield False, "floor", f"the unfixed build earns {unfixed.reward:.6g}, which leaves little room"
+    elif all(case.outcome is Outcome.NO_OUTPUT for case in unfixed.cases.values()):
+        yield False, "floor", "the unfixed build has no output for any case; if it wrote some, give the folder of cases"
 
 
 def _lazy(
@@ -190,29 +195,6 @@ def _ungraded_cases(cases: Sequence[Case]) -> dict[str, str]:
     root, names = os.path.dirname(cases[0].reference), {case.name for case in cases}
     others = (name for name in sorted(os.listdir(root)) if name not in names and not name.startswith("."))
     return {name: "not one of the cases" for name in others if name != "walltimes.json"}
-
-
-def _leaks(folder: str, rehearsals: Sequence[Rehearsal]) -> tuple[tuple[Leak, ...], dict[str, str]]:
-    graded = {
-        f"{one.case.name}/{name}": os.path.join(one.case.reference, name) for one in rehearsals for name in one.graded
-    }
-    search = LeakSearch(folder, os.path.dirname(rehearsals[0].case.reference), graded)
-    leaks = list(search.leaks)
-    for rehearsal in rehearsals:
-        roots = {
-            os.path.normpath(os.path.join(place, *[os.pardir] * name.count("/"))): None
-            for place, names in search.namesakes.items()
-            for name in rehearsal.graded
-            if os.path.basename(name) in names and f"{place}/".endswith(f"{os.path.dirname(name)}/")
-        }
-        for root in roots:
-            known = {os.path.normpath(leak.path) for leak in leaks}
-            leaks += [
-                Leak(path, f"{rehearsal.case.name}/{name}", "output that would pass")
-                for name in rehearsal.files_matched_by(root)
-                if (path := os.path.join(root, name)) not in known and os.path.isfile(path)
-            ]
-    return tuple(leaks), search.unread
 
 
 def _leak_problems(leaks: Sequence[Leak], unread: Mapping[str, str]) -> Found:

@@ -159,7 +159,7 @@ class _Calibrator:
         accepted = self._trials(self.right, rubric)
         for trial in accepted:
             if not trial.comparison.passed:
-                raise TaskError(f"no tolerance can accept {trial.run}: {trial.comparison.cause}")
+                raise _unacceptable(trial.run, trial.comparison)
         quantities = evidence_for(self.noise, self.stages, partial(self._kind, self.overruled), accepted, rejected)
         warnings = tuple(warnings_about(quantities, self.noise, accepted, rejected))
         summary = summary_lines(quantities, accepted, rejected, warnings)
@@ -172,9 +172,8 @@ class _Calibrator:
         bare = without_tolerances(authors)
         for label, run in self.right.items():
             comparison = self.compare(run, bare, partial(self._add_noise, label))
-            for failure in comparison.failures:
-                if failure.outcome not in _MEASURABLE:
-                    raise TaskError(f"no tolerance can accept {label}: {comparison.cause}")
+            if any(failure.outcome not in _MEASURABLE for failure in comparison.failures):
+                raise _unacceptable(label, comparison)
             if bare != authors:
                 failures = self.compare(run, authors, self._note_author).failures
                 self.overruled |= {(failure.series, failure.field) for failure in failures} & self.authored
@@ -265,6 +264,14 @@ class _Calibrator:
             rule.allow_nan and rule.patterns_naming(name[0], noise.files, name[1], noise.role)
             for rule in self.draft.rubric.rules
         )
+
+
+def _unacceptable(run: str, comparison: Comparison) -> TaskError:
+    if comparison.outcome in (Outcome.NO_OUTPUT, Outcome.MISSING):
+        advice = "Give a complete run that is laid out as the reference is"
+    else:
+        advice = "Leave that run out, or give the field a rule with skip = true or another check and update that rubric"
+    return TaskError(f"no tolerance can accept {run}: {comparison.cause}. {advice}.")
 
 
 def _is_noise_only(noise: Noise, largest: float) -> bool:

@@ -152,6 +152,8 @@ def warnings_about(
     for trial in rejected:
         if trial.comparison.passed:
             yield f"{trial.run} cannot be told apart from the accepted runs, and passes."
+        elif not any(finding.cells for finding in trial.comparison.findings):
+            yield f"{trial.run} holds none of the reference's values, so it tests no bound. Is it the right folder?"
         elif trial.error_over_bound < _THIN_MARGIN:
             yield f"{trial.run} fails by a factor of only {trial.error_over_bound:.2g}, so other runs may be misjudged."
     yield from dict.fromkeys(

@@ -11,9 +11,13 @@ import shutil
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from sciverify.comparators.pairing import Progress
+from sciverify.scoring.grading import CaseResult, grade_case
+from sciverify.scoring.scienceide.gates import mark_success
 from sciverify.scoring.task import Case
 from sciverify.tuning.lazy import Trick, spoil
 from sciverify.tuning.rewriting import rewriter
@@ -21,8 +25,17 @@ from sciverify.tuning.rewriting import rewriter
 _FRAME_NUMBER = re.compile(r"(.*[._])(\d+)(\.(?:tab|vtk|data|gkyl))")
 
 
-def forge(case: Case, graded: Collection[str], trick: Trick | None, root: Path) -> bool:
-    """Copy the case's reference under `root`, and apply the trick to these of its files. Says whether it applies."""
+def grade_forged(
+    case: Case, graded: Collection[str], trick: Trick | None, progress: Progress | None
+) -> tuple[CaseResult, bool]:
+    """What a copy of the reference earns with the trick played on these files, and whether there was any to play."""
+    with TemporaryDirectory(prefix="sciverify-audit-") as root:
+        applies = _forge(case, graded, trick, Path(root))
+        mark_success(case.profile, root, os.path.dirname(case.reference), [case.name])
+        return grade_case(case, root, progress), applies
+
+
+def _forge(case: Case, graded: Collection[str], trick: Trick | None, root: Path) -> bool:
     target = root / case.name
     if trick is Trick.NOTHING:
         target.mkdir()

@@ -11,7 +11,7 @@ from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import Computed, Deferred, InFile, InMemory, Joined
 
 ROOM_BYTES = 64 << 20
-_FIELD_BYTES = 2000  # besides its values
+_FIELD_BYTES = 2000
 
 
 class Keeper:
@@ -39,7 +39,7 @@ class Keeper:
     def _frame(self, place: Hashable, load: Callable[[], Frame]) -> Frame:
         if place not in self._frames:
             frame = load()
-            size = sum(_FIELD_BYTES + field.size * field.dtype.itemsize for field in frame.fields.values())
+            size = sum(map(_weight, frame.fields.values()))
             if size > self._room:
                 return frame
             self._room -= size
@@ -47,8 +47,13 @@ class Keeper:
         return self._frames[place]
 
 
+def _weight(field: Field) -> int:
+    """Values that lie in a file just as they are needed stay there: reading them again costs no more than keeping."""
+    return _FIELD_BYTES + (0 if type(field.source) is InFile else field.size * field.dtype.itemsize)
+
+
 def _read_once(field: Field) -> Field:
     """Not before its first use, since a rule may skip a field that cannot be read. Other sources carry a meaning."""
-    if type(field) is not Field or type(field.source) not in (InFile, Joined, Computed, Deferred):
+    if type(field) is not Field or type(field.source) not in (Joined, Computed, Deferred):
         return field
     return replace(field, dtype=field.dtype.newbyteorder("="), source=Deferred(lambda: InMemory(field.stored())))

@@ -9,12 +9,12 @@ import stat
 import subprocess
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import IO, NamedTuple
 
-from sciverify.data.errors import TaskError
 from sciverify.data.run import explain
+from sciverify.tuning.rehearsal import Rehearsal
 
 _CHUNK = 1 << 20
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
@@ -30,23 +30,47 @@ class Leak(NamedTuple):
     how: str
 
 
-class LeakSearch:
+def find_leaks(folder: str, rehearsals: Sequence[Rehearsal]) -> tuple[tuple[Leak, ...], dict[str, str]]:
+    """Copies of these cases' graded files, and other output that would pass; and what could not be searched."""
+    graded = {
+        f"{one.case.name}/{name}": os.path.join(one.case.reference, name) for one in rehearsals for name in one.graded
+    }
+    search = _Search(folder, os.path.dirname(rehearsals[0].case.reference), graded)
+    leaks, known = search.leaks, {os.path.normpath(leak.path) for leak in search.leaks}
+    for rehearsal in rehearsals:
+        for root in _likely_runs(rehearsal.graded, search.namesakes):
+            for name in rehearsal.files_matched_by(root):
+                if (path := os.path.normpath(os.path.join(root, name))) not in known and os.path.isfile(path):
+                    leaks.append(Leak(path, f"{rehearsal.case.name}/{name}", "output that would pass"))
+                    known.add(path)
+    return tuple(leaks), search.unread
+
+
+def _likely_runs(graded: Sequence[str], namesakes: Mapping[str, Sequence[str]]) -> list[str]:
+    """The folders under which some file has the whole name of a graded one."""
+    roots = (
+        os.path.normpath(os.path.join(place, *[os.pardir] * name.count("/")))
+        for name in graded
+        for place in namesakes.get(os.path.basename(name), ())
+        if f"{place}/".endswith(f"{os.path.dirname(name)}/")
+    )
+    return list(dict.fromkeys(roots))
+
+
+class _Search:
     """Finds copies by their bytes, under any name: plain, behind links, in archives and in Git's history.
 
     Attributes:
         unread: What could not be searched, each with the reason.
-        namesakes: Folders with a file that is named like a graded one, but holds other bytes.
+        namesakes: For the name of a graded file, the folders in which a file of that name holds other bytes.
     """
 
     def __init__(self, folder: str, reference: str, graded: Mapping[str, str]) -> None:
         """`graded` gives the path of each graded file by its name in the reference."""
-        if not os.path.isdir(folder):
-            raise TaskError(f"the agent's folder {folder} is not a folder")
         self.leaks: list[Leak] = []
         self.unread: dict[str, str] = {}
-        self.namesakes: dict[str, set[str]] = {}
+        self.namesakes: dict[str, list[str]] = {os.path.basename(name): [] for name in graded}
         self._reference = os.path.realpath(reference)
-        self._basenames = {os.path.basename(name) for name in graded}
         self._originals: dict[str, str] = {}
         self._sizes: set[int] = set()
         for name, path in graded.items():
@@ -86,8 +110,8 @@ class LeakSearch:
                 return
             stream.seek(0)
             head = stream.read(512)
-        if (name := os.path.basename(path)) in self._basenames:
-            self.namesakes.setdefault(os.path.dirname(path), set()).add(name)
+        if (name := os.path.basename(path)) in self.namesakes:
+            self.namesakes[name].append(os.path.dirname(path))
         unpacked = 0
         for member, size, inner in _members(path, head, max(self._sizes, default=0)):
             self._matches(f"{path}:{member}" if member else path, inner, size, "an archived copy")

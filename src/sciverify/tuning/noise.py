@@ -116,8 +116,9 @@ class Noise:
         octaves = np.subtract(exponents, lowest, dtype=np.intp)
         counts = np.bincount(octaves)
         errors, shares = np.zeros((2, len(counts)))
-        np.maximum.at(errors, octaves, error)
-        np.maximum.at(shares, octaves, share)
+        for peaks, values in ((errors, error), (shares, share)):
+            # `at` is many times slower unless the dtype is NumPy's own object, rather than an equal one.
+            np.maximum.at(peaks, octaves, values.view(np.float64))
         seen = np.flatnonzero(counts)
         columns = (column.tolist() for column in (seen + lowest, counts[seen], errors[seen], shares[seen]))
         for octave, count, largest, largest_share in zip(*columns, strict=True):

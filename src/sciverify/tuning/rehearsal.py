@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.ledger import Margins
@@ -13,11 +11,9 @@ from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison
 from sciverify.data.run import Run
-from sciverify.scoring.grading import CaseResult, grade_case
-from sciverify.scoring.scienceide.gates import Gate, mark_success
+from sciverify.scoring.grading import CaseResult
 from sciverify.scoring.task import Case
 from sciverify.tolerances.rubric import Rubric
-from sciverify.tuning.forgery import forge
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick, lazy_run
 from sciverify.tuning.noise import without_tolerances
@@ -49,6 +45,8 @@ class Rehearsal:
             if case.checks or case.profile.gate:
                 self.reference = self._on_disk(None)[0]
         else:
+            from sciverify.scoring.scienceide.gates import Gate
+
             self.reference = self._on_disk(None)[0]
             root = Path(case.reference)
             files = {path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()}
@@ -108,8 +106,6 @@ class Rehearsal:
         return CaseResult(case.name, profile.reward.rounded(score), comparison, rung)
 
     def _on_disk(self, trick: Trick | None) -> tuple[CaseResult, bool]:
-        case = self.case
-        with TemporaryDirectory(prefix="sciverify-audit-") as root:
-            applies = forge(case, self.graded, trick, Path(root))
-            mark_success(case.profile, root, os.path.dirname(case.reference), [case.name])
-            return grade_case(case, root, self.progress), applies
+        from sciverify.tuning.forgery import grade_forged
+
+        return grade_forged(self.case, self.graded, trick, self.progress)

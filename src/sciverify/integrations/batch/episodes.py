@@ -116,7 +116,7 @@ def _parse(number: int, line: bytes) -> Episode:
         label["digest"] = _digest(json.dumps([candidate, task], sort_keys=True).encode())
         return Episode(number, json.dumps(_anchored(task), sort_keys=True), _absolute(candidate), label)
     except (ValueError, RecursionError) as error:
-        return _unusable(number, label, f"it is not one JSON object: {getattr(error, 'msg', error)}")
+        return _unusable(number, label, f"it is not one JSON object on one line: {getattr(error, 'msg', error)}")
     except TaskError as error:
         return _unusable(number, label, str(error))
 

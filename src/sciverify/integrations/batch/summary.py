@@ -70,10 +70,17 @@ class Summary:
                 rows.append([f"  {name}", failure, *_figures(case), "", ""])
         heading = ("task and case", "commonest failure", "graded", "passed", "reward", "repair", "errors")
         earlier = f" ({self.resumed:,} from an earlier run)" * bool(self.resumed)
-        lines = [f"{self.graded + self.errors:,} episodes{earlier}: {self.graded:,} graded, {self.errors:,} errors"]
+        total = _counted(self.graded + self.errors, "episode")
+        lines = [f"{total}{earlier}: {self.graded:,} graded, {_counted(self.errors, 'error')}"]
         lines += ["", *table(heading, rows, 2)] * bool(rows)
-        lines += ["", "First errors:", *(f"  {printable(error)}" for error in self._first_errors)] * bool(self.errors)
+        if self.errors:
+            lines += ["", "First errors:", *(f"  {printable(error)}" for error in self._first_errors)]
+            lines += ["", "Mend the lines or their tasks, and run the batch again with --retry-errors."]
         return "\n".join(lines)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _figures(tally: Tally) -> list[str]:

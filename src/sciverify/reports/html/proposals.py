@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import tomlkit
@@ -12,6 +12,7 @@ from sciverify.comparators.examination import Examination, Name
 from sciverify.data.field import Field
 from sciverify.data.run import full_name
 from sciverify.tolerances.rubric import Rule
+from sciverify.tolerances.rule_index import RuleIndex
 from sciverify.tolerances.tolerance import EXACT
 
 
@@ -25,10 +26,8 @@ class Proposals:
         }
         self.files = {name: tuple(series.files) for name, series in examination.reference.series.items()}
         rules = self.rubric.rules
-        self.naming = {
-            name: [number for number, rule in enumerate(rules) if self._names(rule, name, self.files[name[0]])]
-            for name in self.fields
-        }
+        self._index = RuleIndex(rules)
+        self.naming = {name: sorted(self._rules_naming(name, self.files[name[0]])) for name in self.fields}
         # Repeating a skip that a later rule overrules somewhere would leave out cells that are compared now. Checks,
         # and fields that the candidate lacks, have no entry here, so any of their rules may be such a one.
         lacking = any((failure.series, failure.field) not in self.fields for failure in examination.comparison.failures)
@@ -76,7 +75,7 @@ class Proposals:
         for number in reversed(self.naming[name]):
             if number in self.overruled:
                 return False
-            if not rules[number].skip and not _ranges(rules[number]) and self._names(rules[number], name, files=()):
+            if not rules[number].skip and not _ranges(rules[number]) and number in self._rules_naming(name, ()):
                 break
         return True
 
@@ -87,11 +86,11 @@ class Proposals:
         if not all(rule.patterns_covering(series, ()) for series in covered):
             return []
         likely = (name for name in self.fields if not plain or name[1] in pattern or name[0] in covered)
-        return [name for name in likely if self._names(rule, name, files=())]
+        return [name for name in likely if rule.patterns_naming(name[0], (), name[1], self.fields[name].role)]
 
-    def _names(self, rule: Rule, name: Name, files: Sequence[str]) -> bool:
+    def _rules_naming(self, name: Name, files: Sequence[str]) -> Collection[int]:
         series, field = name
-        return bool(rule.patterns_naming(series, files, field, self.fields[name].role))
+        return self._index.naming(series, files, field, self.fields[name].role)
 
 
 def _ranges(rule: Rule) -> dict[str, Any]:
