@@ -1,14 +1,16 @@
 """What a case may use in a worker, and who is blamed when the worker dies. The worker is scripted here."""
 
 import os
+import pickle
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import sciverify as sv
 from sciverify.data.isolation import IsolationNeeded
-from sciverify.scoring import protection, workers
+from sciverify.scoring import grading, protection, workers
 
 CRASH, HANG, STALL, DONE = -signal.SIGSEGV, -signal.SIGXCPU, -signal.SIGVTALRM, None
 MIB = 1 << 20
@@ -22,25 +24,29 @@ def graded(tmp_path, monkeypatch):
         np.save(tmp_path / side / "a/x.npy", [1.0])
     with open(tmp_path / "reference/a/core", "wb") as stream:
         stream.truncate(20 * MIB - os.path.getsize(tmp_path / "reference/a/x.npy"))
+    (tmp_path / "reference/a/broken").symlink_to("nowhere")
     compare, jobs, endings = protection.compare_case, [], []
 
     def needs_a_worker(*arguments):
         if not jobs:
             raise IsolationNeeded
+        assert (arguments[2] is None) == (arguments[1] == os.devnull), "only the reference alone is read afresh"
         return compare(*arguments)
 
     def run_in_worker(allowance, function, *arguments, listener=None):
         jobs.append(("reference" if os.devnull in arguments else "candidate", allowance))
         if status := endings.pop(0):
             raise workers.WorkerDied(status, allowance)
-        return function(*arguments)
+        monkeypatch.setattr(workers, "tell_caller", lambda method, *news: getattr(listener, method)(*news))
+        return function(*pickle.loads(pickle.dumps(arguments)))
 
-    def grade(*script):
+    def grade(*script, progress=None, **options):
         endings[:] = script
-        result = sv.grade(tmp_path / "candidate", tmp_path / "reference").cases["a"]
+        result = sv.Verifier(tmp_path / "reference", **options).grade(tmp_path / "candidate", progress=progress).cases["a"]
         assert not endings
         return result, jobs
 
+    monkeypatch.setattr(grading, "stamp_of", lambda *_: (("settled",),))
     monkeypatch.setattr(protection, "compare_case", needs_a_worker)
     monkeypatch.setattr(workers, "run_in_worker", run_in_worker)
     monkeypatch.delenv("SCIVERIFY_WORKER_SECONDS", raising=False)
@@ -86,3 +92,10 @@ def test_a_death_is_the_candidates_only_if_the_reference_reads_well(graded, scri
 def test_a_reference_that_ends_its_worker_is_the_tasks_fault(graded, ending):
     with pytest.raises(sv.TaskError, match="reference's files"):
         graded(HANG, ending)
+
+
+def test_progress_comes_back_and_custom_checks_stay_behind(graded):
+    counts, asked = [], []
+    progress = SimpleNamespace(frame=lambda *_: None, values=counts.append)
+    assert graded(DONE, progress=progress, checks=[lambda run: asked.append(run.case)])[0].passed
+    assert (counts, asked) == ([1], ["a", "a"])

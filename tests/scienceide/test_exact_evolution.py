@@ -90,6 +90,21 @@ def test_an_input_that_cannot_be_solved_is_named(terms, message):
     assert str(caught.value) == message
 
 
+@pytest.mark.parametrize("largest", [0.5, 1024])
+def test_a_matrix_is_hermitian_to_within_32_roundings_of_its_largest_entry(largest):
+    def matrix(roundings):
+        return {"kind": "dense", "real": [[largest, roundings * 2**-52 * max(largest, 1)], [0, 0]]}
+
+    assert oracle.hamiltonian_of(matrix(32), 2)[0][0, 0] == largest
+    with pytest.raises(ValueError, match="Hermitian"):
+        oracle.hamiltonian_of(matrix(33), 2)
+
+
+def test_an_odd_sector_has_the_smaller_half_of_its_spins_up():
+    _, first_spin = oracle.hamiltonian_of(CHAIN | {"kind": "xxz_sector", "L": 3}, 1)
+    assert first_spin == pytest.approx([(0.5 - 2 * 0.5) / 3])
+
+
 def test_each_measure_has_its_own_error_and_bound(monkeypatch):
     pure = CASE | {"id": "b", "observable": "density", "normalize_density": False}
     spins = {

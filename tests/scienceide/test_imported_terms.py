@@ -8,6 +8,7 @@ import pytest
 from core.building import field, refusal
 
 from sciverify.comparators.matching import Mismatch
+from sciverify.data import limits
 from sciverify.data.access import Watch
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Role
@@ -215,10 +216,15 @@ def test_a_rubric_must_fit_its_profile(imported, tmp_path):
         (comparing(required_fields=[], files=[]), "mitgcm"),
         (listing({"path": "a.gkyl", "format": "x"}), "gkeyll-vlasov"),
         (listing({"format": "gkyl-dynvec"}), "gkeyll-vlasov"),
+        (listing({"format": "text"}, key_columns=1), "nest-noble-element-microphysics"),
         (frames(["a"]), "athena-relativity"),
     ]:
         other.write_text(json.dumps(document))
         assert profile_for([other]).name == name
+    path.write_text("{")
+    assert refusal(profile_for, [path]).startswith(f"{path} is not valid JSON")
+    path.write_text("{}")
+    assert refusal(profile_for, [path]).startswith(f"{path} is in none")
     path.write_text(json.dumps(listing({})))
     assert refusal(profile_for, [path]).startswith("the rubrics do not settle the profile; give --profile as one of ")
     assert (
@@ -277,6 +283,7 @@ def test_a_table_is_read_strictly(piece, monkeypatch):
         b"1 \xb2": "it is not ASCII text",
         b"# a\n \n": "it has no rows",
         b"1 2\n3 4 # a\n": "a comment follows the numbers of a row",
+        b"1 2\nX# a\n": "a comment follows the numbers of a row",
         b"1.0D+00": "it has a number such as 1.0D+00 or 1.0+100, which the solver does not write",
         b"1\ninf\n": "non_finite: it holds a NaN or an infinity",
     }.items():
@@ -284,9 +291,17 @@ def test_a_table_is_read_strictly(piece, monkeypatch):
     assert fault(athena_files.parse_table, b"1 2\n3 4 5\n")
 
 
+def test_a_table_has_only_so_many_comments_and_columns(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FIELDS", 2)
+    assert athena_files.parse_table(b"\x1f#\n#\n1 2").columns.tolist() == [[1], [2]]
+    assert "2 comments" in fault(athena_files.parse_table, b"#\n#\n#\n1 2")
+    assert "2 columns" in fault(athena_files.parse_table, b"1 2 3")
+
+
 def test_a_history_starts_at_0_and_goes_on():
     head = b"# Athena++ history data\n# [1]=time [2]=mass\n"
     assert athena_files.parse_history(head + b"-1e-14 1\n1 1").columns.tolist() == [[-1e-14, 1], [1, 1]]
+    assert athena_files.parse_history((head + b"0 1\n1 2\n").replace(b"\n", b"\r\n")).columns.size == 4
     for rows in (b"0 1", b"-2e-14 1\n1 1", b"0 1\n1 1\n1 1"):
         assert (
             fault(athena_files.parse_history, head + rows)
@@ -334,6 +349,7 @@ def test_a_vtk_block_has_exactly_the_declared_fields():
 
 def test_toml_states_are_lists_of_finite_numbers():
     assert edkit.numbers([[1, 2.5]], (1, 2), "a").tolist() == [[1, 2.5]]
+    assert edkit.numbers([2**70], (1,), "a").dtype == np.float64
     for values, shape in (([1], (2,)), ([[1, 2]], (2, 2)), ([[1], 2], (2, 1)), (1, (1,)), ([], (0,))):
         assert (
             fault(edkit.numbers, values, shape, "a") == f"wrong_shape: result.toml: a does not have the shape {shape}"
@@ -436,6 +452,7 @@ def test_times_that_link_to_the_references_earn_no_speedup(tmp_path):
 def test_a_rubrics_files_decide_its_form(imported):
     for document in (comparing(files="*", atol=1), comparing(required_fields=[], files=[], atol=1)):
         assert imported("mds", document).rubric == Rubric(Tolerance(atol=1))
+    assert len(imported("tables", listing({}, {"path": "b", "format": "text"})).views) == 2
     pointwise = listing({}, invariants=[{"name": "n", "file": "a", "rtol": 1}])
     assert [(view.name, view.of) for view in imported("arrays", pointwise).views] == [("", "values")]
     for form, document in (("table-statistics", invariant(format="npy")), ("tables", listing({"format": "npy"}))):

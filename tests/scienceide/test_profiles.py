@@ -16,7 +16,9 @@ import pytest
 
 import sciverify as sv
 from sciverify.cli import main
+from sciverify.comparators.matching import Mismatch
 from sciverify.data import limits
+from sciverify.data.findings import Outcome
 from sciverify.readers.athena import tab
 from sciverify.scoring import cache
 from sciverify.scoring.checks import within
@@ -375,3 +377,22 @@ def test_a_candidate_may_have_as_many_entries_as_the_reference_justifies(ocean, 
 def test_a_fault_of_the_whole_case_is_its_only_finding(ocean):
     (ocean.theirs / "T.0000000020.data").unlink()
     assert (ocean.failures(), ocean.case().comparison.series) == ([("no_output", "", "")], ())
+
+
+def test_a_check_that_is_an_object_is_named_by_its_class(tmp_path):
+    class Energy:
+        def __call__(self, run):
+            raise Mismatch(Outcome.MISSING, "there is none")
+
+    with pytest.raises(sv.TaskError, match="check Energy: there is none"):
+        sv.grade(write_wave(tmp_path, [1]), tmp_path, checks=[Energy()])
+
+
+def test_a_floor_is_a_plain_float():
+    assert json.dumps(sv.Floor(np.float32(0.25)).floor) == "0.25"
+
+
+def test_a_fault_in_a_rubric_of_our_own_names_its_file(tmp_path):
+    (rubric := write_wave(tmp_path, [1]) / "wave/rubric.toml").write_text("version = 2")
+    with pytest.raises(sv.TaskError, match=re.escape(str(rubric))):
+        sv.Verifier(tmp_path, tmp_path)

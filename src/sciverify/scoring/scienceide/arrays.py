@@ -139,7 +139,7 @@ def _expected(view: View, ours: Field) -> Fields:
         if view.key_columns and view.key_columns >= ours.shape[-1]:
             raise TaskError(f"key_columns={view.key_columns} leaves no column of {view.file.path} to compare")
         return view.fields(ours)
-    inside = isinstance(view.of, str) or -ours.size <= view.of < ours.size
+    inside = isinstance(view.of, str) or view.of < ours.size
     if not ours.size or not inside or (ours.dtype.kind == "c" and isinstance(view.of, str)):
         raise TaskError(f"{view.name} cannot be taken from the {ours.size} {ours.dtype} values of {view.file.path}")
     fields = view.fields(ours)
