@@ -6,6 +6,7 @@ import gc
 import os
 import pickle
 import resource
+import select
 import shutil
 import signal
 import sys
@@ -24,6 +25,7 @@ import pytest
 from mutants import Function, Mutant
 
 _MEMORY_BYTES = 6 << 30
+_PATIENCE_SECONDS = 300  # for a test that turns off its own alarm
 
 
 class Baseline(NamedTuple):
@@ -113,11 +115,12 @@ class Trials:
                 self._run(test, order[number + 1 :])
             return "survived", None
 
+        patience = _PATIENCE_SECONDS + 100 * sum(tests.values())
         if mutant is None:
-            return self._in_child(run)
+            return self._in_child(run, patience)
         definition = mutant.definition()
         with _replaced(self.package / mutant.function.file, mutant.function.file_with(definition)):
-            return self._in_child(run)
+            return self._in_child(run, patience)
 
     def _run(self, test: str, later: Sequence[str]) -> None:
         item = self.items[test]
@@ -143,7 +146,7 @@ class Trials:
         for (module, name), kernel in _kernels().items():
             setattr(sys.modules[module], name, numba.jit(**kernel.targetoptions)(kernel.py_func))
 
-    def _in_child(self, work: Callable[[], Any]) -> Any:
+    def _in_child(self, work: Callable[[], Any], patience: float | None = None) -> Any:
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
         sys.stdout.flush()
@@ -158,6 +161,9 @@ class Trials:
             except BaseException as error:
                 self._answer(RuntimeError(repr(error)))
         try:
+            with open(os.pidfd_open(pid), "rb", buffering=0) as ending:
+                if not select.select([ending], [], [], patience)[0]:
+                    os.kill(pid, signal.SIGKILL)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         finally:
             with suppress(ProcessLookupError):

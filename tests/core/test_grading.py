@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.cli import main
 from sciverify.testing.writers import write_hst, write_mds
 
 VALUES = np.arange(1.0, 7).reshape(2, 3)
@@ -142,6 +143,26 @@ def test_a_floor_that_leaves_no_room_or_has_no_output_is_refused(task):
         sv.Verifier(task / "reference").measure_floor(task / "reference")
     with pytest.raises(sv.TaskError, match="not a folder"):
         sv.Verifier(task / "reference").measure_floor(task / "typo")
+
+
+@pytest.mark.parametrize(
+    ("held", "given", "refused"),
+    [
+        ("x/a/notes", "x/a", True),
+        ("x/T.0000000004.data", "x", True),
+        ("x/run/b/notes", "x", True),
+        ("x/build.log", "x", False),
+        ("x/a/a/notes", "x", False),
+    ],
+)
+def test_an_unfixed_folder_that_is_a_level_off_sets_no_floor(task, held, given, refused):
+    (task / held).parent.mkdir(parents=True)
+    (task / held).touch()
+    arguments = ["floor", f"--candidate={task / given}", f"--reference={task / 'reference'}"]
+    assert main(arguments) == main([*arguments, "--straw-status=crashed"]) == 2 * refused
+    if refused:
+        with pytest.raises(sv.TaskError, match=r"no folder for any case \(a, b, c\)"):
+            sv.Verifier(task / "reference").measure_floor(task / given)
 
 
 def test_nan_in_the_reference_is_a_fault_unless_declared(task):

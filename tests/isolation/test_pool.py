@@ -69,11 +69,16 @@ def test_a_job_has_its_processor_time_and_sixty_times_that_on_the_clock():
     assert (core, clock) == ((0, 0), pytest.approx(6000, abs=50))
 
 
+def limits_around_a_shorter_one():
+    before = limits()
+    with workers._time_limit(10):
+        during = limits()
+    return before, during, limits()
+
+
 def test_no_limit_outlasts_its_job():
-    before = limits()[:3]
-    with workers._time_limit(1000):
-        assert limits()[:3] != before
-    assert limits()[::2] == (before[0], 0)
+    before, during, after = call(limits_around_a_shorter_one)
+    assert during[0] < before[0] == after[0] and after[2] == 0
 
 
 @pytest.mark.parametrize("alarm", [signal.SIGXCPU, signal.SIGALRM, signal.SIGVTALRM])
@@ -81,11 +86,12 @@ def test_an_alarm_ends_a_worker_whatever_the_caller_had_made_of_it(pool, alarm):
     handler = signal.signal(alarm, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_BLOCK, [alarm])
     try:
-        with pytest.raises(workers.WorkerDied) as death:
-            call(signal.raise_signal, alarm)
+        call(os.getpid)
     finally:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [alarm])
         signal.signal(alarm, handler)
+    with pytest.raises(workers.WorkerDied) as death:
+        call(signal.raise_signal, alarm)
     assert not death.value.crashed and not pool.idle
 
 

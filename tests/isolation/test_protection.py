@@ -42,7 +42,9 @@ def graded(tmp_path, monkeypatch):
 
     def grade(*script, progress=None, **options):
         endings[:] = script
-        result = sv.Verifier(tmp_path / "reference", **options).grade(tmp_path / "candidate", progress=progress).cases["a"]
+        result = (
+            sv.Verifier(tmp_path / "reference", **options).grade(tmp_path / "candidate", progress=progress).cases["a"]
+        )
         assert not endings
         return result, jobs
 

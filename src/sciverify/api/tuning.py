@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from sciverify.api.verifier import PathLike, Verifier
+from sciverify.api.verifier import PathLike, Verifier, check_unfixed_folder
 from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
 from sciverify.scoring.floor import Floor
@@ -47,6 +47,8 @@ def audit(
     task: dict[str, Any] = {"profile": profile, "cases": cases, "checks": checks, "cache": False}
     # Any floor will do for the fix, which is held to the gate that training uses; the unfixed build is let through it.
     strict, raw = Verifier(reference, rubrics, floor=0.0, **task), Verifier(reference, rubrics, raw=True, **task)
+    if unfixed is not None:
+        check_unfixed_folder(unfixed, raw)
     runs = {"fixed": (strict, fixed), "unfixed": (raw, unfixed)}
     given = {name: one.grade(folder, progress=progress) for name, (one, folder) in runs.items() if folder is not None}
     beside = os.path.join(os.path.dirname(os.path.abspath(rubrics or reference)), "floor.json")

@@ -111,7 +111,7 @@ class Verifier:
 
     def measure_floor(self, unfixed: PathLike, *, progress: Progress | None = None) -> Floor:
         """Grade the unfixed build's output, and record its reward with the terms that it was earned under."""
-        check_unfixed_folder(unfixed)
+        check_unfixed_folder(unfixed, self)
         return self.floor_of(self._grade(_absolute(unfixed, "unfixed"), progress))
 
     def floor_of(self, unfixed: Grade, straw_status: str | None = None) -> Floor:
@@ -180,10 +180,25 @@ def grade(candidate: PathLike, reference: PathLike, **options: Any) -> Grade:
     return Verifier(reference, **{"cache": False, **options}).grade(candidate)
 
 
-def check_unfixed_folder(unfixed: PathLike) -> None:
-    """A mistyped path must not pass for a build that wrote nothing, and so set a floor of 0."""
+def check_unfixed_folder(unfixed: PathLike, verifier: Verifier) -> None:
+    """A mistyped path, or one a level off, must not pass for a build that wrote nothing, and so set a floor of 0."""
     if not os.path.isdir(unfixed):
         raise TaskError(f"{unfixed} is not a folder; if the unfixed build wrote nothing, give an empty one")
+
+    def has_a_case(*folder: PathLike) -> bool:
+        return any(os.path.isdir(os.path.join(*folder, case)) for case in verifier.cases)
+
+    if has_a_case(unfixed):
+        return
+    names = set(os.listdir(unfixed))
+    too_deep = os.path.basename(os.path.abspath(unfixed)) in verifier.cases or any(
+        names.intersection(os.listdir(os.path.join(verifier.reference, case))) for case in verifier.cases
+    )
+    if too_deep or any(has_a_case(unfixed, name) for name in names):
+        raise TaskError(
+            f"{unfixed} has no folder for any case ({', '.join(verifier.cases)}); give the folder that holds them, "
+            "or an empty one if the unfixed build wrote nothing"
+        )
 
 
 def _absolute(path: PathLike, what: str) -> str:

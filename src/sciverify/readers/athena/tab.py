@@ -44,7 +44,7 @@ def parse(path: str) -> Block:
     axes = []
     for number, (name, index) in enumerate(indices.items()):
         steps, places = (
-            np.moveaxis(column.reshape(shape), number, -1) for column in (index, columns.pop(_COORDINATES[name]))
+            column.reshape(shape).swapaxes(number, -1) for column in (index, columns.pop(_COORDINATES[name]))
         )
         centres = places[(0,) * (len(shape) - 1)].copy()
         if (steps != index[0] + np.arange(shape[number])).any() or (places != centres).any():
