@@ -46,7 +46,7 @@ TENFOLD = {
     "fields": (Size(25, 2, 16), Size(250, 2, 16)),
 }
 MOST_GROWTH = 13
-FINDINGS = 3000
+FINDINGS = 2000
 # The relative error of each run. Those that are `noisy` need a calibrated rule for every field.
 ERRORS = {"reference": 0.0, "right": 1e-14, "noisy": 1e-9, "also_noisy": 2e-9, "wrong": 1e-3}
 
@@ -135,11 +135,11 @@ def growth(name: str, by_size: dict[Size, Tool]) -> Iterator[Row]:
         return peak_memory(name, SCIVERIFY, *by_size[size].arguments, status=by_size[size].status).ours
 
     factors = {what: seconds(more) / seconds(fewer) for what, (fewer, more) in TENFOLD.items()}
-    listed = ", ".join(f"{what} {factor:.1f}x" for what, factor in factors.items())
+    listed = ", ".join(f"in {what} {factor:.1f}x" for what, factor in factors.items())
     met = max(factors.values()) <= MOST_GROWTH
-    yield Row(f"{name}: processor time for ten times the", listed, "", "", f"within {MOST_GROWTH}x", met)
-    listed = ", ".join(f"{what} {memory(more)}" for what, (_, more) in TENFOLD.items())
-    yield Row(f"{name}: peak memory for ten times the", listed, f"{memory(USUAL)} at {USUAL} a run")
+    yield Row(f"{name}: processor time of a tenfold run", listed, "", "", f"within {MOST_GROWTH}x", met)
+    listed = ", ".join(f"in {what} {memory(more)}" for what, (_, more) in TENFOLD.items())
+    yield Row(f"{name}: peak memory of a tenfold run", listed, f"{memory(USUAL)} at {USUAL} a run")
 
 
 def as_dataset(folder: Path, size: Size) -> Row:

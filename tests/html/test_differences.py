@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -50,6 +51,13 @@ def test_every_type_and_name_gets_a_variable(differences):
     candidate = {"a/b": [2**62 - 1], "a_b": np.uint8([3, 6]), "z": 3 + 5j, "axis0": [False], " \udcff": np.ones((2, 0))}
     found = {one.long_name: one.values.tolist() for one in differences(candidate, reference).data_vars.values()}
     assert found == {"a/b": [-1], "a_b": [-2, 1], "z": 5, "axis0": [-1], " \\udcff": [[], []]}
+
+
+def test_thousands_of_variables_share_a_dimension(tmp_path):
+    fields = {f"u{number}": np.ones(2) for number in range(4200)}
+    write_differences(tmp_path / "diff.nc", examine(fields, fields))
+    with h5py.File(tmp_path / "diff.nc") as file:
+        assert h5py.h5ds.is_attached(file["u4199"].id, file["axis0"].id, 0)
 
 
 def test_text_has_no_difference(differences, page_of, tmp_path):

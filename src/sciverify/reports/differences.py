@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
@@ -13,6 +14,8 @@ import h5py
 import numpy as np
 
 from sciverify import __version__
+from sciverify.comparators.blocks import read_blocks
+from sciverify.comparators.check import BLOCK
 from sciverify.comparators.examination import Examination, Frames, signed_errors
 from sciverify.comparators.ledger import Settled
 from sciverify.comparators.places import coordinate_lookup
@@ -59,6 +62,7 @@ def write_differences(path: str | os.PathLike[str], examination: Examination) ->
                 role = next(iter(frames.values()))[0].check.reference.role
                 # The plain name of a time or a grid belongs to the coordinate.
                 writer.add(short if role is Role.VALUE else f"{short}_difference", full_name(series, name), frames)
+            writer.link_dimensions()
     except BaseException:
         remove_stale(path)
         raise
@@ -70,7 +74,8 @@ class _Writer:
     def __init__(self, file: h5py.File) -> None:
         self.file = file
         self.shared: dict[tuple, h5py.Dataset] = {}
-        self.uses: dict[str, int] = {}
+        self.users: dict[h5py.Dataset, list[tuple[h5py.Reference, int]]] = defaultdict(list)
+        self.namesakes: dict[str, int] = {}
 
     def add(self, name: str, long_name: str, frames: Frames) -> None:
         firsts = [checks[0] for checks in frames.values()]
@@ -96,6 +101,11 @@ class _Writer:
                 variable[start : start + one.size] = errors
                 start += one.size
 
+    def link_dimensions(self) -> None:
+        """What `attach_scale` does, which would rewrite this list for each variable and fail past 4,000 of them."""
+        for scale, users in self.users.items():
+            scale.attrs["REFERENCE_LIST"] = np.array(users, [("dataset", h5py.ref_dtype), ("dimension", np.uint32)])
+
     def _shared(self, axis: _Axis, scales: Sequence[h5py.Dataset]) -> h5py.Dataset:
         values = np.ascontiguousarray(axis.values)
         key = (axis.name, sha256(values.data).digest(), *(scale.name for scale in scales))
@@ -103,31 +113,41 @@ class _Writer:
             if scales:
                 dataset = self._variable(axis.name, scales, values.dtype, data=values)
             else:
-                dataset = self.file.create_dataset(self._unused(axis.name), data=values)
+                # With its order tracked, an attribute may exceed 64 kB.
+                dataset = self.file.create_dataset(self._unused(axis.name), data=values, track_order=True)
                 dataset.make_scale(dataset.name[1:])
             self.shared[key] = dataset
         return self.shared[key]
 
     def _variable(self, name: str, scales: Sequence[h5py.Dataset], dtype: object, **options: object) -> h5py.Dataset:
         variable = self.file.create_dataset(self._unused(name), [len(scale) for scale in scales], dtype, **options)
-        for dimension, scale in zip(variable.dims, scales, strict=True):
-            dimension.attach_scale(scale)
+        links = np.empty(len(scales), h5py.vlen_dtype(h5py.ref_dtype))
+        for axis, scale in enumerate(scales):
+            links[axis] = np.array([scale.ref], h5py.ref_dtype)
+            self.users[scale].append((variable.ref, axis))
+        if scales:
+            variable.attrs["DIMENSION_LIST"] = links
         return variable
 
     def _unused(self, wanted: str) -> str:
         name = stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted)[:_MAX_NAME] or "_"
         while name in self.file:
-            self.uses[stem] = self.uses.get(stem, 1) + 1
-            name = f"{stem}_{self.uses[stem]}"
+            self.namesakes[stem] = self.namesakes.get(stem, 1) + 1
+            name = f"{stem}_{self.namesakes[stem]}"
         return name
 
 
 def _errors(checks: Sequence[Settled]) -> np.ndarray:
-    errors = np.full(checks[0].check.reference.size, np.nan)
+    first = checks[0].check
+    errors = np.full(first.reference.size, np.nan)
+    if len(checks) == 1 and all(scan.plain for scan in first.blocks):
+        for block in read_blocks(first.candidate, first.reference, range(0, len(errors), BLOCK), BLOCK):
+            np.subtract(block.candidate, block.reference, out=errors[block.start : block.start + BLOCK], dtype=float)
+        return errors
     for settled in checks:
         for cells in settled.check.cells(settled.scale):
-            block = signed_errors(cells)
-            np.copyto(errors[cells.start : cells.start + len(block)], block, where=len(checks) == 1 or ~np.isnan(block))
+            signed = signed_errors(cells)
+            np.copyto(errors[cells.start : cells.start + len(signed)], signed, where=~np.isnan(signed))
     return errors
 
 

@@ -48,7 +48,9 @@ def _load(file: File, model: File | None) -> Frame:
 
 def parse_toml(text: str) -> dict[str, Any]:
     if _DEEP_KEY.search(text):
-        raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep, or over 12 in one key of a table or array")
+        raise ValueError(
+            f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep, or over 12 in one key of a table or array"
+        )
     return rtoml.loads(text)
 
 

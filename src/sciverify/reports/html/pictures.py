@@ -155,7 +155,8 @@ def _rescaled(indices: np.ndarray, length: Any, size: Any) -> np.ndarray:
 
 
 def _ranks(cells: Cells) -> np.ndarray:
-    ranks = np.where(np.isnan(cells.severity), np.inf, cells.severity)
+    severity = cells.severity
+    ranks = np.where(np.isnan(severity), np.inf, severity).view(np.float64)  # the dtype that `at` is quick for
     if cells.selected is not None:
         ranks[~cells.selected] = _LEFT_OUT
     if cells.absent is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from sciverify.tolerances.tolerance import EXACT
 class Proposals:
     """The last rule wins, so an added rule would bring back cells that the rubric skips: those rules are repeated."""
 
-    def __init__(self, examination: Examination) -> None:
+    def __init__(self, examination: Examination, shown: Collection[Name]) -> None:
         self.rubric = examination.rubric
         self.fields: dict[Name, Field] = {
             name: next(iter(frames.values()))[0].check.reference for name, frames in examination.fields.items()
@@ -28,6 +29,7 @@ class Proposals:
         rules = self.rubric.rules
         self._index = RuleIndex(rules)
         self.naming = {name: sorted(self._rules_naming(name, self.files[name[0]])) for name in self.fields}
+        self._named = self._fields_named_by({pattern for name in shown for pattern in _spellings(name)})
         # Repeating a skip that a later rule overrules somewhere would leave out cells that are compared now. Checks,
         # and fields that the candidate lacks, have no entry here, so any of their rules may be such a one.
         lacking = any((failure.series, failure.field) not in self.fields for failure in examination.comparison.failures)
@@ -41,11 +43,8 @@ class Proposals:
         """A TOML string that names just this field. None if an added rule could not do what a page says of it."""
         if self.fields[name].dtype.kind == "b" or not self._keeps_its_cells(name):
             return None
-        whole = "/".join(name)
-        for pattern in (glob.escape(full_name(*name)), glob.escape(whole), whole, "*"):
-            if pattern and pattern.isprintable() and self._named_by(pattern) == [name]:
-                return tomlkit.string(pattern).as_string()
-        return None
+        unique = (pattern for pattern in _spellings(name) if self._named.get(pattern) == [name])
+        return next((tomlkit.string(pattern).as_string() for pattern in unique), None)
 
     def allows_nan(self, name: Name) -> bool:
         return any(self.rubric.rules[number].allow_nan for number in self.naming[name])
@@ -79,18 +78,29 @@ class Proposals:
                 break
         return True
 
-    def _named_by(self, pattern: str) -> list[Name]:
-        """The fields that a pattern names in all their frames; none if it names some files of a series."""
-        rule, plain = Rule((pattern,)), pattern == glob.escape(pattern)
-        covered = {series for series, files in self.files.items() if rule.patterns_covering(series, files)}
-        if not all(rule.patterns_covering(series, ()) for series in covered):
-            return []
-        likely = (name for name in self.fields if not plain or name[1] in pattern or name[0] in covered)
-        return [name for name in likely if rule.patterns_naming(name[0], (), name[1], self.fields[name].role)]
+    def _fields_named_by(self, patterns: Collection[str]) -> dict[str, list[Name]]:
+        """The fields that each pattern names in all their frames; none if it names some files of a series."""
+        index = RuleIndex([Rule(tuple(patterns))])
+        named = defaultdict(list)
+        for name, field in self.fields.items():
+            for pattern in index.naming(name[0], (), name[1], field.role).get(0, ()):
+                named[pattern].append(name)
+        for series, files in self.files.items():
+            some, whole = (set(index.covering(series, given).get(0, ())) for given in (files, ()))
+            for pattern in some - whole:
+                named.pop(pattern, None)
+        return named
 
     def _rules_naming(self, name: Name, files: Sequence[str]) -> Collection[int]:
         series, field = name
         return self._index.naming(series, files, field, self.fields[name].role)
+
+
+def _spellings(name: Name) -> list[str]:
+    """Patterns that may name this field, shortest first."""
+    whole = "/".join(name)
+    patterns = glob.escape(full_name(*name)), glob.escape(whole), whole, "*"
+    return [pattern for pattern in patterns if pattern and pattern.isprintable()]
 
 
 def _ranges(rule: Rule) -> dict[str, Any]:

@@ -159,7 +159,7 @@ def _control(
 ) -> dict[str, Any] | None:
     if not measures:
         return None
-    proposals = Proposals(examination)
+    proposals = Proposals(examination, measures)
     fields = []
     for row in rows:
         obstacle = row.finding if row.frames and measures[row.name].needs[-1] == math.inf else row.obstacle
