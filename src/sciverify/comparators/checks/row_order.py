@@ -43,12 +43,10 @@ def unordered(quantities: list[Quantity]) -> list[Finding]:
             for column in table:
                 cellwise.fail(*column, fault)
             continue
+        table = [(quantity, _coded(part)) for quantity, part in table]
         columns = [_to_search(part, *sides) for (_, part), *sides in zip(table, theirs, ours, strict=True)]
         order = _pairing(*map(np.hstack, zip(*columns, strict=True)))
         for (quantity, part), (values, absent) in zip(table, theirs, strict=True):
-            if isinstance(part.field, Words):
-                codes = Field.of(_codes(part.field, part.field), rows=part.field.rows)
-                part = part._replace(field=codes, zone=part.zone._replace(tolerance=EXACT))
             cellwise.add(quantity, part, values[order].ravel(), None if absent is None else absent[order].ravel())
     return cellwise.findings("unordered")
 
@@ -71,6 +69,14 @@ def _theirs(quantity: Quantity, part: Part) -> _Column:
         need_real(values, ours)
         values = values.astype(complex) if ours.dtype.kind == "c" else values
     return by_row(values, absent, ours.shape[0])
+
+
+def _coded(part: Part) -> Part:
+    """Words are searched and judged as numbers that must be equal."""
+    if not isinstance(part.field, Words):
+        return part
+    codes = Field.of(_codes(part.field, part.field), rows=part.field.rows)
+    return part._replace(field=codes, zone=part.zone._replace(tolerance=EXACT))
 
 
 def _codes(text: Words, ours: Words) -> np.ndarray:
