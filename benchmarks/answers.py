@@ -18,7 +18,7 @@ from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
-WARM_UP = [(r"\frac{7x}{9}", "7x/9"), ("17 km", "17000 m"), ("(17, 19]", r"17 < x \le 19"), ("CCCCO", "OCCCC")]
+WARM_UP = [(r"\frac{7x}{9}", "7x/9"), ("17 ft", "204 in"), ("(17, 19]", r"17 < x \le 19"), ("CCCCO", "OCCCC")]
 
 
 def load_sciverify() -> Callable[[dict], bool]:

@@ -3,6 +3,7 @@
 from html.parser import HTMLParser
 
 from sciverify.answers.notation import tidy
+from sciverify.answers.verdicts import Unreadable
 from sciverify.claims.grids import Grid, Row, check_size, span
 
 
@@ -59,5 +60,8 @@ class _Reader(HTMLParser):
 
 def read_html_tables(source: str) -> list[Grid]:
     reader = _Reader()
-    reader.feed(source + "</table>")
+    try:
+        reader.feed(source + "</table>")
+    except AssertionError as error:  # how html.parser refuses a marked section that it does not know
+        raise Unreadable(f"malformed HTML: {error}") from error
     return [grid for grid in reader.grids if grid.rows]

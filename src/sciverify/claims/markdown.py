@@ -1,4 +1,4 @@
-"""Pipe tables and sections of a Markdown document, from markdown-it's tokens."""
+"""Tables and sections of a Markdown document, from markdown-it's tokens."""
 
 import re
 from collections.abc import Iterator
