@@ -119,3 +119,9 @@ def test_a_long_quoted_line_beside_the_output_breaks_nothing(put):
     np.save(put("run/u.npy"), [1.0])
     folder = put("run/notes", f'a,"{"x" * 200_000}"\n').parent
     assert list(sv.compare(folder, folder).not_compared) == ["notes"]
+
+
+@pytest.mark.parametrize(("units", "passed"), [("[km],[m/s]\n", False), ("(m),( m/s )\n", True), ("", True)])
+def test_a_line_of_units_counts(put, units, passed):
+    candidate, reference = (put(f"{n}.csv", f"x,u\n{own}1.5,2.5\n") for n, own in enumerate((units, "[m],[m/s]\n")))
+    assert sv.compare(candidate, reference).passed == passed

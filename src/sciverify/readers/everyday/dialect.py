@@ -89,6 +89,14 @@ class Shape(NamedTuple):
         return len(row) == len(self.numeric) and all(map(is_number, numbers))
 
     @property
+    def units(self) -> list[str | None]:
+        """Each column's, from a line such as `[m],[m/s],-`."""
+        for cells in map(self.dialect.cells, self.title):
+            if len(cells) == len(self.numeric) and all(map(_UNIT, cells)):
+                return [" ".join(cell[1:-1].split()) or None for cell in cells]
+        return [None] * len(self.numeric)
+
+    @property
     def merit(self) -> tuple[float, bool, int]:
         """The share of columns that read as numbers; then a true header; then, for a damaged table, any numbers."""
         fitting = sum(map(self.fits, self.rows[:_ROWS_JUDGED])) / len(self.rows[:_ROWS_JUDGED])

@@ -61,6 +61,8 @@ def _load(file: File, model: File | None) -> Frame:
         shape = shape._replace(numeric=[kinds.get(*column) for column in zip(names, shape.numeric, strict=True)])
     expect_text(os.path.getsize(file.path) * (1 if model else 2))
     columns, damage, empty = read_columns(file.path, shape, is_reference=model is None)
+    for column, units in zip(columns, shape.units, strict=True):
+        column.units = units
     # A separator at the end of each line makes a column of nothing.
     blank = not (shape.names and shape.names[-1]) and not any(row[-1] for row in shape.rows)
     fields = dict(zip(names, columns, strict=True))
