@@ -45,6 +45,8 @@ def run(work: Path) -> Iterator[Row]:
         yield from versus(name, pair(work, suffix, write, (100, 8)), load, tool, None)
         paths = pair(work, suffix, write, (rows, 8))
         yield from versus(name, paths, load, None, target)
+    for name, suffix, write, load in UNTIDY_TABLES:
+        yield from versus(name, pair(work, suffix, write, (50_000, 8)), ("np.loadtxt", load), None, 2)
     yield from long_tables(work)
     yield from many_parts(work)
 
@@ -195,6 +197,12 @@ def write_log(path, values):
     np.savetxt(path, values[:, :2], "mass = %.15e, energy = %.15e")
 
 
+def write_blocks(path, values):
+    with path.open("w") as stream:
+        for block in values.reshape(-1, 100, 8):
+            np.savetxt(stream, block, "%.12e", header="a block", footer="\n")
+
+
 def read_log(path):
     return np.fromregex(path, r"= ([^,\s]+)", [("value", float)])["value"]
 
@@ -244,6 +252,15 @@ TEXT_FORMATS = [
     ),
 ]
 LOAD_CSV, SAVE_CSV = partial(np.loadtxt, delimiter=","), partial(np.savetxt, delimiter=",")
+UNTIDY_TABLES = [
+    ("Table in blocks, with comments", "dat", write_blocks, np.loadtxt),
+    (
+        "CSV with a column of words",
+        "csv",
+        partial(np.savetxt, fmt="H2" + ",%.12e" * 8),
+        partial(LOAD_CSV, usecols=range(1, 9)),
+    ),
+]
 MANY_PARTS = [
     (
         "columns of a table",

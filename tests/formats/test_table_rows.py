@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.readers.everyday import table_rows
+from sciverify.readers.everyday.dialect import find_shape
 
 BODY = "x u\n1 1.5\n2 2.5\n3 3.5\n4 1.5\n"
 
@@ -125,3 +127,20 @@ def test_a_long_quoted_line_beside_the_output_breaks_nothing(put):
 def test_a_line_of_units_counts(put, units, passed):
     candidate, reference = (put(f"{n}.csv", f"x,u\n{own}1.5,2.5\n") for n, own in enumerate((units, "[m],[m/s]\n")))
     assert sv.compare(candidate, reference).passed == passed
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t", "; "])
+@pytest.mark.parametrize("first", ["1", "H2"])
+@pytest.mark.parametrize(
+    "line", ["", "  ", "# note", "%p,1,2", "#N/A,1,2", "#REF!,1,2", ",,", "n,a,b", "1,,NA", "1,2", "1,x,2", "1,1D0,nan"]
+)
+def test_all_rows_at_once_are_the_rows_one_by_one(put, separator, first, line):
+    row = f"{first},1.5,2\n"
+    shape = find_shape(str(put("t.csv", f"n,a,b\n{row * 3}".replace(",", separator))), {})
+    text = f"{line}\n{row}{line}\n{line}\n{row}{line}".replace(",", separator)
+    at_once, one_by_one = table_rows._regular_rows(text, shape), table_rows._careful_rows(text, shape, 1)
+    if at_once is None:
+        assert line.strip()
+    else:
+        assert np.array_equal(at_once.values, one_by_one.values, equal_nan=True)
+        assert (at_once.words, set(at_once.gaps), None, []) == one_by_one[1:]

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TextIO
+from typing import AnyStr, TextIO
 
 import fastnumbers
 import numpy as np
@@ -107,15 +107,24 @@ def parse_plain_rows(text: str, width: int, delimiter: str = " ", fortran: bool 
 
 
 def _split_rows(lines: bytes, width: int, delimiter: bytes, fortran: bool) -> np.ndarray:
-    """One split for all lines, with a mark in place of each line end to check the widths by. Raises ValueError."""
-    marked = lines.replace(b"\n", delimiter + b"\0" + delimiter)
+    on_fail = (lambda token: fortran_real(token.decode().strip())) if fortran else fastnumbers.RAISE
+    cells = split_cells(lines, width, delimiter)
+    return fastnumbers.try_array(cells, dtype=np.float64, on_fail=on_fail).reshape(-1, width)
+
+
+def split_cells(lines: AnyStr, width: int, delimiter: AnyStr) -> list[AnyStr]:
+    """The cells of lines that all end with a newline and hold no NUL. Raises ValueError unless each has `width`.
+
+    It is one split for all lines, with a mark in place of each line end to check the widths by.
+    """
+    newline, mark, blank = ("\n", "\0", " ") if isinstance(lines, str) else (b"\n", b"\0", b" ")
+    marked = lines.replace(newline, delimiter + mark + delimiter)
     count = (len(marked) - len(lines)) // 2
-    tokens = marked.split() if delimiter == b" " else marked.split(delimiter)[:-1]
-    if len(tokens) != count * (width + 1) or tokens[width :: width + 1] != [b"\0"] * count:
+    cells = marked.split() if delimiter == blank else marked.split(delimiter)[:-1]
+    if len(cells) != count * (width + 1) or cells[width :: width + 1] != [mark] * count:
         raise ValueError("the lines differ in width")
-    del tokens[width :: width + 1]
-    on_fail = (lambda token: _fortran_real(token.decode().strip())) if fortran else fastnumbers.RAISE
-    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=on_fail).reshape(count, width)
+    del cells[width :: width + 1]
+    return cells
 
 
 def _use_kernel() -> bool:
@@ -127,11 +136,11 @@ def _use_kernel() -> bool:
 def parse_numbers(tokens: Sequence[str]) -> np.ndarray:
     """Correctly rounded float64 values of numbers as C, Fortran and Python print them. Raises ValueError."""
     if not "".join(tokens).isascii():
-        _fortran_real(next(token for token in tokens if not token.isascii()))
-    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=_fortran_real)
+        fortran_real(next(token for token in tokens if not token.isascii()))
+    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=fortran_real)
 
 
-def _fortran_real(token: str) -> float:
+def fortran_real(token: str) -> float:
     match = _FORTRAN_REAL.fullmatch(token) if token.isascii() else None
     if match is None:
         raise ValueError(f"{token[:40]!r} is not a number")

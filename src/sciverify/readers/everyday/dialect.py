@@ -21,7 +21,8 @@ COMMENTS = ("#", "%", "!", "@", "//")
 GAPS = frozenset(("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"))
 
 is_number = re.compile(
-    r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[edq][+-]?\d+)?|\d*\.\d*[+-]\d{3}|nan|inf|infinity)", re.IGNORECASE | re.ASCII
+    r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[edq][+-]?\d+)?|(?:\d+\.\d*|\.\d+)[+-]\d{3}|nan|inf|infinity)",
+    re.IGNORECASE | re.ASCII,
 ).fullmatch
 # Fixed-width Fortran output leaves no blank before a minus sign.
 _TOUCHING = re.compile(r"(?<=\d)(?=-\d*\.\d)")
