@@ -60,9 +60,9 @@ def run(work: Path) -> Iterator[Row]:
     for name in tools(work):
         by_size = {size: tools(folder)[name] for size, folder in folders.items()}
         for size in (TINY, USUAL):
-            yield speedup(f"{name}, {size} a run, as a command", race(cold(by_size[size]), rounds=1))
+            yield speedup(f"{name}, {size} a run, as a command", race(cold(by_size[size]), rounds=1), 1)
         for size in (USUAL, LARGE):
-            yield speedup(f"{name}, {size} a run, warm", race(warm(by_size[size]), rounds=1))
+            yield speedup(f"{name}, {size} a run, warm", race(warm(by_size[size]), rounds=1), 1)
         yield from growth(name, by_size)
     for size in (USUAL, LARGE, TENFOLD["fields"][1]):
         yield as_dataset(folders[size] / "reference" / "case", size)
@@ -145,7 +145,7 @@ def growth(name: str, by_size: dict[Size, Tool]) -> Iterator[Row]:
 def as_dataset(folder: Path, size: Size) -> Row:
     jobs = {"sciverify": lambda: sv.read(folder).to_xarray().load(), "script": lambda: tool_scripts.to_xarray(folder)}
     assert np.array_equal(*(job()["F1"] for job in jobs.values()))
-    return speedup(f"`to_xarray().load()`, {size} in {size.fields} fields", race(jobs, rounds=3))
+    return speedup(f"`to_xarray().load()`, {size} in {size.fields} fields", race(jobs, rounds=3), 1)
 
 
 def many_findings(work: Path) -> Iterator[Row]:

@@ -139,6 +139,13 @@ def test_a_slip_costs_no_input_and_no_output(run, tmp_path, monkeypatch, call, w
     assert {path.name: np.load(path).tolist() for path in tmp_path.iterdir()} == {"a.npy": [1], "b.npy": [1]}
 
 
+@pytest.mark.parametrize("candidate", ["repaired", "unfixed"])
+def test_a_page_adds_no_field_to_the_terminal(run, example, tmp_path, candidate):
+    call = "compare", example / candidate, example / "reference"
+    plain, with_page = (run(*call, *more)[1].splitlines() for more in ([], ["--html", tmp_path / "page.html"]))
+    assert [line.split()[:6] for line in plain] == [line.split()[:6] for line in with_page]
+
+
 def test_a_device_takes_several_outputs(run, example):
     assert (
         run("compare", example / "repaired", example / "reference", "--junit", os.devnull, "--html", os.devnull)[0] == 0

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from sciverify.comparators import backend
+from sciverify.comparators.examination import Name
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.ledger import Margins, Settled
 from sciverify.comparators.pairing import Progress, compare_runs
@@ -24,7 +25,7 @@ from sciverify.tolerances.rubric_file import load_document
 from sciverify.tuning.bounds import HEADROOM, stages_for, tightened
 from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
 from sciverify.tuning.keeping import Keeper
-from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name, Noise, without_tolerances
+from sciverify.tuning.noise import NOISE_ONLY_SHARE, Noise, without_tolerances
 from sciverify.tuning.rubric_text import Draft, NewRule, patterns_for
 
 _MEASURABLE = (Outcome.PASSED, Outcome.OUT_OF_BOUND, Outcome.WRONG_TIME, Outcome.WRONG_GRID)

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from sciverify.comparators.examination import Name
 from sciverify.data.field import Role
 from sciverify.data.findings import Comparison
 from sciverify.data.run import full_name
 from sciverify.tuning.bounds import HEADROOM, Stage, largest_bound
-from sciverify.tuning.noise import Name, Noise
+from sciverify.tuning.noise import Noise
 
 # Shares of a quantity's size. An instability in the corpus amplifies double-precision round-off to 5e-9.
 _ROUND_OFF, _SINGLE_ROUND_OFF = 1e-7, 1e-4

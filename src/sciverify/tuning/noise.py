@@ -15,8 +15,6 @@ from sciverify.data.field import Printed, Role
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
-Name = tuple[str, str]
-"""A quantity: its series and its field."""
 NOISE_ONLY_SHARE = 1e-5
 """A quantity that holds nothing but noise is at most this share of the run's largest."""
 

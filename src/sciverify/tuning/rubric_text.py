@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import tomlkit
 from tomlkit.items import AoT, Comment, Table
 
+from sciverify.comparators.examination import Name
 from sciverify.data.field import Role
 from sciverify.data.run import full_name
 from sciverify.tolerances.rubric import Range, Rubric, matches
 from sciverify.tolerances.rubric_file import VERSION, parse_rubric
 from sciverify.tolerances.tolerance import DEFAULT, TERMS, Tolerance
-from sciverify.tuning.noise import Name, Noise
+from sciverify.tuning.noise import Noise
 
 MARK = "#:"
 """Starts the comments that calibration writes, and rewrites. All others are the author's."""

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sciverify.comparators.examination import Name
 from sciverify.data.field import Role
 from sciverify.data.findings import Comparison, Finding
 from sciverify.data.run import Key, full_name
 from sciverify.scoring.grading import CaseResult
 from sciverify.tolerances.check_options import KINDS
 from sciverify.tuning.lazy import MAGNIFICATION, Trick
-from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name
+from sciverify.tuning.noise import NOISE_ONLY_SHARE
 from sciverify.tuning.rehearsal import Rehearsal
 
 _LOOSE, _USELESS = 1e-3, 0.099  # a tenth, however it was rounded

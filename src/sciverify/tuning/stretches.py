@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sciverify.comparators.check import BLOCK, Check
+from sciverify.comparators.examination import Name
 from sciverify.comparators.ledger import Settled
 from sciverify.data.field import Role
 from sciverify.data.run import Key
 from sciverify.tolerances.tolerance import Tolerance
-from sciverify.tuning.noise import NOISE_ONLY_SHARE, Name
+from sciverify.tuning.noise import NOISE_ONLY_SHARE
 
 
 @dataclass(slots=True)
