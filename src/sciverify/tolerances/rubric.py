@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from sciverify.data.field import Field, Role
+from sciverify.data.patterns import has_wildcard
 from sciverify.data.run import full_name
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
@@ -99,14 +100,6 @@ class Rubric:
         ]
         return replace(self, rules=(*self.rules, *rules), include=tuple(include) or self.include)
 
-    def patterns_including(self, series: str, files: Sequence[str], name: str, role: Role) -> list[str]:
-        """Those patterns of `include` that ask for this field."""
-        return [
-            pattern
-            for pattern in self.include
-            if Rule((pattern, f"{pattern}/*")).patterns_naming(series, files, name, role)
-        ]
-
     def input_digests(self) -> list[str]:
         """A digest of each file that the checks read, wherever it lies. What they hold is part of the task."""
         paths = [path for rule in self.rules for path in (*rule.options.get("members", ()), rule.options.get("model"))]
@@ -133,7 +126,7 @@ def matches(pattern: str, series: str, files: Sequence[str], name: str) -> bool:
 
 def _matches_frame(pattern: str, series: str, files: Sequence[str]) -> bool:
     # `B*` must mean Bcc1 and not every field of `Blast.out1`, so a wildcard needs a dot or a slash to name a series.
-    if "." not in pattern and "/" not in pattern and any(wildcard in pattern for wildcard in "*?["):
+    if "." not in pattern and "/" not in pattern and has_wildcard(pattern):
         return False
     return _matches_any_path(pattern, (series, *files))
 
@@ -145,4 +138,4 @@ def _matches_any_path(pattern: str, paths: tuple[str, ...]) -> bool:
 
 
 def _glob(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
+    return name == pattern or (has_wildcard(pattern) and fnmatchcase(name, pattern))
