@@ -183,3 +183,11 @@ def test_a_long_compressed_member_is_read_to_its_end(put, monkeypatch, threads):
     array[-1] += 1
     assert not sv.compare(path, {"u": array}).passed
     assert threading.active_count() == running
+
+
+def test_a_bad_header_is_not_quoted_whole(put):
+    header = b"[" + b"1," * 5000 + b"]"
+    candidate = put("c.npy", b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header)
+    cause = sv.compare(candidate, [1.0]).cause
+    assert "not a dictionary" in cause
+    assert len(cause) < 300

@@ -172,3 +172,8 @@ def test_a_bad_line_of_json_is_numbered(put):
 def test_dotted_keys_in_nested_tables_crash_nothing(put, equals, parts):
     deep = "u = " + ("{" + ".".join("a" * parts) + equals) * 79 + "1" + "}" * 79
     assert "deep" in sv.compare(put("c.toml", deep), put("r.toml", "u = 1")).cause
+
+
+def test_a_candidate_cannot_make_half_a_million_tables(put):
+    keys = "".join(f"k{n}{'.a' * 30}=1\n" for n in range(15_000))
+    assert "450000 dots" in sv.compare(put("c.toml", keys), put("r.toml", "u = 1")).cause

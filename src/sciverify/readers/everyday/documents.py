@@ -13,6 +13,7 @@ import numpy as np
 import rtoml
 
 from sciverify.data import limits
+from sciverify.data.access import claim
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Words
@@ -33,7 +34,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def _load(file: File, model: File | None) -> Frame:
     text = read_text(file.path, dear=True)
     if file.format == "toml":
-        document: Any = parse_toml(text)
+        document: Any = parse_toml(text, file.path)
     elif file.format == "jsonl":
         document = [_parse_line(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     else:
@@ -46,11 +47,13 @@ def _load(file: File, model: File | None) -> Frame:
     return Frame(fields)
 
 
-def parse_toml(text: str) -> dict[str, Any]:
+def parse_toml(text: str, path: str = "") -> dict[str, Any]:
     if _DEEP_KEY.search(text):
         raise ValueError(
             f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep, or over 12 in one key of a table or array"
         )
+    # Each dot of a key makes a table, which takes most of a kilobyte.
+    claim(path, 2 * (dots := text.count(".")), f"{dots} dots in keys and numbers", dear=True)
     return rtoml.loads(text)
 
 

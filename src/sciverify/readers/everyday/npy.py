@@ -69,7 +69,10 @@ def _parsed(header: str) -> tuple[tuple[int, ...], bool, np.dtype]:
     """NumPy has no public reader of version 3, which differs from 2 only in being UTF-8."""
     text = header.encode("latin1", "backslashreplace")
     stream = io.BytesIO(len(text).to_bytes(4, "little") + text)
-    return np.lib.format.read_array_header_2_0(stream, max_header_size=len(text))
+    try:
+        return np.lib.format.read_array_header_2_0(stream, max_header_size=len(text))
+    except ValueError as error:  # which quotes the whole header
+        raise ValueError(str(error)[:200]) from error
 
 
 def _stored(path: str) -> Field:
