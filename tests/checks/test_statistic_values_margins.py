@@ -7,7 +7,7 @@ import pytest
 from checks.judging import figures, frames, judge, measured
 from scipy import optimize, special
 
-from sciverify.comparators.checks.bit_parities import _constant_sums
+from sciverify.comparators.checks.bit_parities import _constant_sums, circuit_parities
 from sciverify.comparators.checks.exact import _permutation_bound
 
 
@@ -51,3 +51,9 @@ def test_the_size_of_a_total_is_that_of_the_first_frames_cells():
 def test_one_sample_is_a_histogram():
     found = judge([1, 0], [100, 100], check="histogram", effect=0.1)
     assert (measured(found)["the total"].candidate, found.passed) == (1, False)
+
+
+def test_a_circuit_too_long_to_unroll_is_refused(tmp_path):
+    (tmp_path / "a.stim").write_text("REPEAT 1000000000000 {\nM 0\n}")
+    with pytest.raises(ValueError, match="unrolled"):
+        circuit_parities(str(tmp_path / "a.stim"), 4)

@@ -80,7 +80,7 @@ class Tracer:
             try:
                 for chunk in self._frame(slot, part, run) if part.field.rows is None else self._history(part, run):
                     rows.append((chunk.times, chunk.slots, *_sums(chunk, last)))
-                    last = chunk.values[-1]
+                    last = chunk
                     if run is None:
                         self.cells += int(np.count_nonzero(np.broadcast_to(chunk.weights, chunk.values.shape)))
                         self.width = max(self.width, int(np.count_nonzero(chunk.weights[0], axis=0).max()))
@@ -176,7 +176,8 @@ def noise_of(field: Field, scale: float) -> float:
     return max(scale, field.scale_hint) * max(_ROUND_OFF, stored, printed)
 
 
-def _sums(chunk: _Chunk, last: np.ndarray | None) -> Sums:
+def _sums(chunk: _Chunk, last: _Chunk | None) -> Sums:
+    """`last` is the frame before, unless this is the first or a whole history."""
     values, weights = chunk.values, np.broadcast_to(chunk.weights, chunk.values.shape)
     volume = weights.sum(axis=1)
 
@@ -184,8 +185,11 @@ def _sums(chunk: _Chunk, last: np.ndarray | None) -> Sums:
         return (of * weights).sum(axis=1) / volume
 
     mean, present = average(values), weights > 0
-    new_mesh = last is not None and last.shape != values.shape[1:]
-    motion = average(np.abs(np.diff(values, axis=0, prepend=values[:1] if last is None or new_mesh else last[None])))
+    new_mesh = last is not None and last.values.shape != values.shape
+    before = chunk if last is None or new_mesh else last
+    steps = np.abs(np.diff(values, axis=0, prepend=before.values[:1]))
+    steps *= np.concatenate([before.weights[:1] > 0, present[:-1]])  # a cell that was left out has not moved
+    motion = average(steps)
     if new_mesh:
         motion[0] = math.inf
     low, high = values.min(1, initial=np.inf, where=present), values.max(1, initial=-np.inf, where=present)
