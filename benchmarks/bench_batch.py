@@ -4,7 +4,7 @@ import json
 import resource
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from sciverify.integrations.batch import grade_batch
 from sciverify.testing.writers import write_athdf
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "repair-task"
-EPISODES, FEW = 10_000, 1_000
+EPISODES, FEW = 10_000, 1_500
+HDF5_EPISODES = 1_000
 TASKS = 10
 # Each task is one case: an Athena++ run in text, or an MITgcm run in NetCDF. No candidate has the reference's bytes.
 KINDS = [("shock", "repaired", 1), ("gyre", "repaired", 1), ("shock", "unfixed", 0), ("gyre", "unfixed", 1)]
@@ -35,6 +36,12 @@ def check(results: Path, count: int) -> None:
     results.unlink()
 
 
+def seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
 def hdf5(work: Path) -> Row:
     """A case with HDF5 files is graded in a further process, which each of the batch's workers keeps."""
     values = np.random.default_rng(0).standard_normal((4, 5, 8, 16, 16))
@@ -45,16 +52,16 @@ def hdf5(work: Path) -> Row:
             named = dict(zip(("rho", "press", "vel1", "vel2", "vel3"), fields, strict=True))
             write_athdf(case / f"blast.out1.{frame:05}.athdf", named, (8, 8, 8), time=frame)
     candidates, reference, results = [work / "wrong", work / "right"], work / "reference", work / "results.jsonl"
-    lines = ({"id": n, "candidate": str(candidates[n % 2]), "reference": str(reference)} for n in range(FEW))
+    lines = ({"id": n, "candidate": str(candidates[n % 2]), "reference": str(reference)} for n in range(HDF5_EPISODES))
     (work / "episodes.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    start = time.perf_counter()
-    command(SCIVERIFY, "batch", work / "episodes.jsonl", "--out", results)()
-    ours = (time.perf_counter() - start) / FEW
-    assert rewards_in(results) == [(n, n % 2) for n in range(FEW)]
+    ours = seconds(command(SCIVERIFY, "batch", work / "episodes.jsonl", "--out", results)) / HDF5_EPISODES
+    assert rewards_in(results) == [(n, n % 2) for n in range(HDF5_EPISODES)]
     times = race(
         {"one command each": command(SCIVERIFY, "grade", "--candidate", candidates[1], "--reference", reference)}
     )
-    return speedup(f"Batch of {FEW:,} with four `.athdf` files, per episode", {"sciverify": ours, **times}, target=10)
+    return speedup(
+        f"Batch of {HDF5_EPISODES:,} with four `.athdf` files, per episode", {"sciverify": ours, **times}, target=10
+    )
 
 
 def run(work: Path) -> Iterator[Row]:
@@ -66,9 +73,10 @@ def run(work: Path) -> Iterator[Row]:
         (path := work / f"{count}.jsonl").write_text("".join(json.dumps(episode(work, n)) + "\n" for n in range(count)))
         return [SCIVERIFY, "batch", path, "--out", results, *options]
 
-    def on_cores(workers: int):
-        job = command(*batch(FEW, "--workers", workers))
-        return lambda: (job(), check(results, FEW))
+    def on_cores(workers: int) -> float:
+        taken = seconds(command(*batch(FEW, "--workers", workers)))
+        check(results, FEW)
+        return taken / FEW
 
     def one_command_each() -> None:
         for case, candidate, _ in KINDS:
@@ -83,8 +91,7 @@ def run(work: Path) -> Iterator[Row]:
     check(results, EPISODES)
     yield speedup(f"Batch of {EPISODES:,}, per episode", {"sciverify": ours, "one command each": each}, target=20)
 
-    times = race({"sciverify": on_cores(2), "one core": on_cores(1)}, rounds=1)
-    yield speedup("Batch on two cores, per episode", {name: time / FEW for name, time in times.items()}, target=1.7)
+    yield speedup("Batch on two cores, per episode", {"sciverify": on_cores(2), "one core": on_cores(1)}, target=1.7)
 
     before = resource.getrusage(resource.RUSAGE_SELF)
     grade_batch(work / f"{FEW}.jsonl", results)
