@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 import sciverify as sv
 from sciverify.comparators import backend, check, kernels
+from sciverify.comparators.cell_rule import Terms
 
 TERMS = st.fixed_dictionaries(
     {"rtol": st.sampled_from([0, 1e-15, 1e-7, 0.5])},
@@ -97,3 +98,59 @@ def test_a_small_job_loads_nothing_heavy(example):
         "print(sorted({'numba', 'h5py', 'scipy', 'xarray', 'netCDF4', 'stim', 'numpy.ma'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize(
+    ("threads", "blocks", "sizes"), [(3, 3, [3]), (3, 4, [2, 2]), (3, 7, [2, 2, 3]), (2, 8, [4, 4]), (1, 8, [8])]
+)
+def test_each_block_goes_to_one_thread_in_order(threads, blocks, sizes, monkeypatch):
+    monkeypatch.setenv("SCIVERIFY_THREADS", str(threads))
+    given = []
+    shares = backend.in_threads(lambda share: given.extend(share) or list(share), range(blocks))
+    assert [len(share) for share in shares] == sizes
+    assert [block for share in shares for block in share] == sorted(given) == list(range(blocks))
+
+
+def test_the_first_error_of_any_thread_is_raised(monkeypatch):
+    def work(share):
+        if share[0]:
+            raise KeyError(share[0])
+
+    monkeypatch.setenv("SCIVERIFY_THREADS", "3")
+    with pytest.raises(KeyError, match="2"):
+        backend.in_threads(work, range(6))
+
+
+@pytest.mark.parametrize(("allowed", "threads"), [({0}, 1), ({0, 5, 6}, 3), (set(range(64)), 4)])
+def test_threads_follow_the_cores_that_the_process_may_use(allowed, threads, monkeypatch):
+    monkeypatch.delenv("SCIVERIFY_THREADS", raising=False)
+    monkeypatch.setattr(backend.os, "sched_getaffinity", lambda _: allowed, raising=False)
+    assert len(backend.in_threads(len, range(99))) == threads
+
+
+@pytest.mark.parametrize(("choice", "warm"), [("numpy", False), ("auto", True)])
+def test_warming_up_loads_the_kernels_unless_numpy_is_chosen(choice, warm, monkeypatch):
+    monkeypatch.setattr(backend, "_choice", choice)
+    monkeypatch.setattr(backend, "_kernels", None)
+    sv.warm_up()
+    assert backend.is_warm() is warm
+
+
+def test_one_job_moves_to_the_kernels_once_its_scans_add_up(monkeypatch):
+    for name, value in {"_choice": "auto", "_kernels": None, "_values_scanned": 0, "_VALUES_WITHIN_JOB": 6000}.items():
+        monkeypatch.setattr(backend, name, value)
+    assert [backend.kernels_for(1000) for _ in range(2)] == [None, kernels]
+
+
+def test_an_unknown_back_end_is_refused(monkeypatch):
+    monkeypatch.setattr(backend, "_choice", "gpu")
+    with pytest.raises(sv.TaskError, match="SCIVERIFY_BACKEND='gpu'"):
+        sv.compare([1.0], [1.0])
+
+
+def test_the_kernels_allow_units_in_the_last_place():
+    reference = np.full(3000, 8.0)
+    candidate, terms = reference + np.spacing(8.0), Terms(0.0, 0.0, 2.0**-52, 0.0)
+    assert kernels.scan_block(candidate, reference, terms, 0.0)[0] == 0
+    candidate[2500] += np.spacing(8.0)
+    assert kernels.count_block(candidate, reference, terms, 0.0) == (1, 2.0, 2500, 2.0**-48, 2.0**-49)

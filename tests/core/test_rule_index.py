@@ -34,7 +34,7 @@ RULES = [Rule(tuple(PATTERNS[start::7]), skip=bool(start % 2)) for start in rang
 @pytest.mark.parametrize("role", [Role.VALUE, Role.TIME])
 def test_the_index_agrees_with_trying_every_rule(role):
     index = RuleIndex(RULES)
-    for place in product(["a/out", "a/T", "out", ""], [(), ("a/out.1",), ("b", "g/out.1")], ["u", "g/u", "T", ""]):
+    for place in product(["a/out", "b/a/T", "out", ""], [(), ("a/out.1",), ("b", "c/g/out.1")], ["u", "g/u", "T", ""]):
         every = [(number, sorted(rule.patterns_naming(*place, role))) for number, rule in enumerate(RULES)]
         found = [(number, sorted(patterns)) for number, patterns in index.naming(*place, role).items()]
         assert found == [(number, patterns) for number, patterns in reversed(every) if patterns]

@@ -8,7 +8,9 @@ import pytest
 from core.building import field, once, rubric
 
 import sciverify as sv
+from sciverify.api.comparing import examine
 from sciverify.comparators import check, gathering, retile
+from sciverify.comparators.matching import match_cells
 from sciverify.data.layout import Layout
 from sciverify.data.sources import InMemory
 
@@ -113,3 +115,13 @@ def test_the_worst_cell_of_fortran_ordered_files(tmp_path):
     np.save(tmp_path / "a.npy", np.asfortranarray(grid + (grid == 3)))
     np.save(tmp_path / "b.npy", grid)
     assert sv.compare(tmp_path / "a.npy", tmp_path / "b.npy").findings[0].worst.index == {"axis0": 0, "axis1": 2}
+
+
+def test_a_comparison_leaves_transposed_arrays_and_small_boxes_of_the_reference_as_stored():
+    grid = np.arange(24.0).reshape(4, 6)
+    rng = np.random.default_rng(0)
+    theirs, ours = cut_up(grid, rng), cut_up(grid, rng)
+    for sides in ((theirs, ours), [field(np.asfortranarray(grid))] * 2):
+        ((settled,),) = examine(*(once(u=side) for side in sides)).fields["out", "u"].values()
+        assert settled.check.reference.stored().tolist() != list(range(24))
+    assert match_cells(theirs, ours).reference.stored().tolist() == list(range(24))
