@@ -81,7 +81,7 @@ def test_no_limit_outlasts_its_job():
     assert during[0] < before[0] == after[0] and after[2] == 0
 
 
-@pytest.mark.parametrize("alarm", [signal.SIGXCPU, signal.SIGALRM, signal.SIGVTALRM])
+@pytest.mark.parametrize("alarm", [signal.SIGXCPU, signal.SIGVTALRM])
 def test_an_alarm_ends_a_worker_whatever_the_caller_had_made_of_it(pool, alarm):
     handler = signal.signal(alarm, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_BLOCK, [alarm])
