@@ -48,7 +48,8 @@ class Task:
 
     def case(self):
         case = self.grade().cases["a-b"]
-        assert all(isinstance(one.message, str) and one.passed == (not one.message) for one in case.comparison.findings)
+        for finding in case.comparison.findings:
+            assert finding.passed == (not finding.message) and "None" not in finding.message
         return case
 
     def amend(self, *place, **keys):

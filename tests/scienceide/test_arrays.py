@@ -245,10 +245,10 @@ def test_only_the_rubrics_comment_marks_count(task):
 
 
 def test_keys_are_exact_and_stay_out_of_the_figures(nest):
-    nest.amend("comparison", "files", 0, format="f64")  # tables are text, whatever this says
-    (nest.theirs / "y.dat").write_text("1.0000000000000002 10\n2 20.25\n")
+    nest.amend("comparison", "files", 0, format="f64", skip_rows=1)  # tables are text, whatever this says
+    (nest.theirs / "y.dat").write_text("title\n1.0000000000000002 10\n2 20.25\n")
     assert nest.failures() == [("wrong_grid", "y.dat", "keys")]
-    (nest.theirs / "y.dat").write_text("5 10\n2 20.25\n")
+    (nest.theirs / "y.dat").write_text("title\n5 10\n2 20.25\n")
     assert nest.case().details == figures(0.5, 0.25)
 
 

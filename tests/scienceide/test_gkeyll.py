@@ -130,14 +130,14 @@ def test_a_failure_names_its_file_and_component(gkeyll, name, data, failures):
 
 
 def test_a_field_keeps_its_components_apart_and_its_cells_in_place(gkeyll):
-    values = np.arange(48.0).reshape(3, 4, 4)
+    values = np.arange(60.0).reshape(3, 5, 4)
     (gkeyll.ours / "f.gkyl").write_bytes(field(values))
     gkeyll.amend("comparison", "files", 1, skip_components=[3], components_per_sample=4)
     for data, result in [
         (field(values + np.array([0, 0, 0, 1])), PASSED),
         (field(values + np.array([0, 0, 1, 0])), ("diverged", 0.75)),
-        (field(values.reshape(4, 3, 4)), MALFORMED),
-        (field(values, cells=(1, 2)), MALFORMED),
+        (field(values.reshape(5, 3, 4)), MALFORMED),
+        (field(values, cells=(1, 3)), MALFORMED),
     ]:
         (gkeyll.theirs / "f.gkyl").write_bytes(data)
         assert gkeyll.result() == result

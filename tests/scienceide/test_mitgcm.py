@@ -158,6 +158,7 @@ def test_a_later_dump_may_be_as_large_as_the_references(ocean, monkeypatch):
     large = {"records": np.ones(5000), "extra": " " * 20_000}
     write_mds(ocean.ours / "T.0000000020", **large)
     write_mds(ocean.theirs / "T.0000000021", **large)
+    assert ocean.result() == MALFORMED_DUMP
     write_mds(ocean.theirs / "shape.0000000021", T)
     assert ocean.result() == ("time_base", 0.2)
 
