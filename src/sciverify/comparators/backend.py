@@ -12,7 +12,7 @@ import numpy as np
 
 from sciverify.comparators.cell_rule import Terms
 from sciverify.data.errors import TaskError
-from sciverify.data.settings import whole_number
+from sciverify.data.settings import usable_cores, whole_number
 
 Result = TypeVar("Result")
 
@@ -27,6 +27,10 @@ _MIN_BLOCKS_PER_THREAD = 2
 _choice = os.environ.get("SCIVERIFY_BACKEND", "auto").lower()
 _values_scanned = 0
 _kernels: ModuleType | None = None
+
+# glibc hands freed memory back to the system until it has once freed a larger block. Without this one, which is never
+# touched, every block's temporary arrays would be faulted in anew: two thirds of the time of a failing comparison.
+np.empty(30 << 20, np.uint8)
 
 
 def warm_up() -> None:
@@ -95,5 +99,4 @@ def in_threads(work: Callable[[Sequence[int]], Result], blocks: Sequence[int]) -
 
 
 def _thread_limit() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return whole_number("SCIVERIFY_THREADS", min(cores, _MAX_THREADS))
+    return whole_number("SCIVERIFY_THREADS", min(usable_cores(), _MAX_THREADS))

@@ -33,6 +33,10 @@ class _Extent:
     signs: int = 0
     hint: float = 0.0
 
+    def include(self, magnitude: float, signs: int, hint: float = 0.0) -> None:
+        self.magnitude, self.hint = max(self.magnitude, magnitude), max(self.hint, hint)
+        self.signs |= signs
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class _Record:
@@ -104,18 +108,17 @@ class Ledger:
             extent = _Extent()
             group = extent if reference.group is None else self._groups[reference.group]
             record = self._records[place.series, name] = _Record(extent, group, reference.role)
-        own, group = _Extent(), record.group
-        for extent in (own, record.extent, group):
-            extent.hint = max(extent.hint, reference.scale_hint if math.isfinite(reference.scale_hint) else 0.0)
-            for block in check.blocks:
-                extent.magnitude = max(extent.magnitude, block.magnitude)
-                extent.signs |= block.signs
+        own = _Extent(hint=reference.scale_hint if math.isfinite(reference.scale_hint) else 0.0)
+        for block in check.blocks:
+            own.include(block.magnitude, block.signs)
+        for extent in (record.extent, record.group):
+            extent.include(own.magnitude, own.signs, own.hint)
         if not check.has_candidate:
             return
         for block in check.blocks:
             record.cells += block.cells
             record.max_error = max(record.max_error, block.max_error)
-        extent = {"frame": own, "series": record.extent, "auto": group}[check.tolerance.scale]
+        extent = {"frame": own, "series": record.extent, "auto": record.group}[check.tolerance.scale]
         if self.margins or not check.proven(_scale(check, extent)):
             self._pending.append(
                 _Pending(check, record, extent, (place.series, name), place.key, place.times(reference))

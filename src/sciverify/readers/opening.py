@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from operator import attrgetter
@@ -148,12 +149,20 @@ def _assemble(
     found: dict[str, Series] = {}
     # In a folder, only simulators' formats pair with one another. Files that can pair with nothing are left unopened.
     wanted = None if reference is None or reference.lone else {_family(one.format) for one in reference.series.values()}
+    claimed = defaultdict(list)
+    for file in files:
+        claimed[settled.get(file.name)].append(file)
+    free = claimed[None] if detect else []
     for name, format in _in_turn(settled.values(), discover and detect):
-        if wanted is not None and _family(name) not in wanted and name not in settled.values():
-            continue
-        offered = _offer(files, name, format, settled, detect)
+        offered = claimed.get(name, [])
+        if free and (wanted is None or offered or _family(name) in wanted):
+            named = [file for file in free if file.named] if name in _ONLY_IF_NAMED else free
+            offered = offered + (named if format.any_file else format.suggested(named))
         if not offered:
             continue
+        offered.sort(key=attrgetter("name"))
+        for file in offered:
+            file.format, file.claimed = name, file.name in settled
         taken: set[str] = set()
         for series in _read(name, format, offered, reference):
             if series.name in found:
@@ -164,7 +173,7 @@ def _assemble(
             if file.name in taken and (unknown := file.options.keys() - {"format", *(format.options or ())}):
                 known = f"its options are {', '.join(format.options)}" if format.options else "it has none"
                 raise TaskError(f"[[read]] for {file.name}: {min(unknown)} is no option of the format {name}; {known}")
-        files = [file for file in files if file.name not in taken]
+        files, free = ([file for file in some if file.name not in taken] for some in (files, free))
         if not files:
             break
     return dict(sorted(found.items())), files
@@ -172,17 +181,6 @@ def _assemble(
 
 def _family(format: str) -> str:
     return "athena" if format == "athdf" else format.partition("-")[0]
-
-
-def _offer(files: list[File], name: str, format: Format, settled: Mapping[str, str], detect: bool) -> list[File]:
-    """The files that are settled to be in this format, and those that may be, marked for its reader."""
-    offered = [file for file in files if settled.get(file.name) == name] if name in settled.values() else []
-    if detect:
-        free = [file for file in files if file.name not in settled and (file.named or name not in _ONLY_IF_NAMED)]
-        offered = sorted(offered + (free if format.any_file else format.suggested(free)), key=attrgetter("name"))
-    for file in offered:
-        file.format, file.claimed = name, file.name in settled
-    return offered
 
 
 def _read(name: str, format: Format, files: list[File], reference: Run | None) -> list[Series]:

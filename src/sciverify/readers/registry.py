@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from typing import NamedTuple, Protocol
@@ -47,8 +48,13 @@ class Format(NamedTuple):
 
     def suggested(self, files: Iterable[File]) -> list[File]:
         """Those of the files whose name or first bytes suggest this format."""
-        search, magic = re.compile(self.names, re.IGNORECASE).search, self.magic
+        search, magic = _search_for(self.names), self.magic
         return [file for file in files if search(file.basename) or (magic and file.head.startswith(magic))]
+
+
+@cache
+def _search_for(names: str) -> Callable[[str], object]:
+    return re.compile(names, re.IGNORECASE).search
 
 
 _EVERYDAY = "sciverify.readers.everyday"

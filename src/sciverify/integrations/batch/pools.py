@@ -15,6 +15,7 @@ from typing import Any
 
 from sciverify.data.errors import TaskError
 from sciverify.data.extras import needing
+from sciverify.data.settings import usable_cores
 from sciverify.integrations.batch.worker import Chunk, Reply, grade_chunk
 
 _ROLL_CALL_SECONDS = 1.0
@@ -39,16 +40,12 @@ class Pool(ABC):
     def close(self) -> None: ...
 
 
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class ExecutorPool(Pool):
     """The caller's executor, which stays open."""
 
     def __init__(self, executor: Executor, workers: int | None) -> None:
         self._executor = executor
-        self._count = workers or getattr(executor, "_max_workers", None) or core_count()
+        self._count = workers or getattr(executor, "_max_workers", None) or usable_cores()
 
     def lanes(self) -> Sequence[int]:
         return range(self._count)
@@ -64,7 +61,7 @@ class LocalPool(Pool):
     """A process for each lane. Unlike in multiprocessing's pools, one that dies takes no other with it."""
 
     def __init__(self, workers: int | None) -> None:
-        self._count = workers or core_count()
+        self._count = workers or usable_cores()
         self._threads = ThreadPoolExecutor(self._count)
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
 
@@ -73,7 +70,7 @@ class LocalPool(Pool):
 
     def submit(self, lane: int, chunk: Chunk, suspect: bool) -> Future[Reply]:
         if lane not in self._processes:
-            threads = str(max(1, core_count() // self._count))
+            threads = str(max(1, usable_cores() // self._count))
             settings = {"OPENBLAS_NUM_THREADS": "1", "SCIVERIFY_THREADS": threads, **os.environ}
             program = f"import sys; sys.path[:] = sys.argv[1:]; from {grade_chunk.__module__} import serve; serve()"
             self._processes[lane] = subprocess.Popen(
