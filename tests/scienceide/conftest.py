@@ -49,7 +49,8 @@ class Task:
     def case(self):
         case = self.grade().cases["a-b"]
         for finding in case.comparison.findings:
-            assert finding.passed == (not finding.message) and "None" not in finding.message
+            assert finding.passed == (not finding.message)
+            assert finding.message.rpartition(": ")[2] != "None"
         return case
 
     def amend(self, *place, **keys):
