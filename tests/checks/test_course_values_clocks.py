@@ -160,8 +160,13 @@ def test_a_coordinate_moves_with_each_table_that_it_labels():
     rules = [{"match": name, "check": "unordered"} for name in "uv"]
     ours = particles([0, 1, 2], v=field(LINE, axes=("n",)))
     for values, passed in (([2.0, 0, 1], True), (LINE, False)):
-        theirs = particles([2, 0, 1], v=field(values, axes=("n",)))
-        assert [judge(theirs, ours, *one).passed for one in (rules, rules[::-1])] == [passed] * 2
+        assert judge(particles([2, 0, 1], v=field(values, axes=("n",))), ours, *rules).passed == passed
+    assert not judge(particles([2, 0, 1], moved=False, v=field(LINE, axes=("n",))), ours, *rules).passed
+
+
+def test_a_coordinate_with_a_check_of_its_own_keeps_it():
+    rules = {"match": "u", "check": "unordered"}, {"match": "x", "check": "sign"}
+    assert [judge(particles([2, 0, 1], moved=moved), particles([0, 1, 2]), *rules).passed for moved in (0, 1)] == [1, 0]
 
 
 def test_the_times_of_unordered_rows_move_with_them():

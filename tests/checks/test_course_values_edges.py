@@ -6,6 +6,7 @@ from checks.judging import faults, frames, judge, table
 from core.building import field, frame, run
 
 from sciverify.comparators.checks.volumes import volumes
+from sciverify.data.field import Role
 
 LOOSE = {"check": "reduce", "statistic": "mean", "rtol": 0.1}
 CELLS = 100 + np.arange(16.0)
@@ -35,6 +36,11 @@ def test_two_rows_are_extended_along_their_line():
     ours = table([0, 1], [0.0, 1])
     for first, passed in ((0.05, True), (0.0, False)):
         assert judge(table([0.05, 1], [first, 1]), ours, check="interpolate", atol=1e-9).passed == passed
+
+
+def test_a_frame_without_the_field_cannot_be_interpolated():
+    theirs = run({0: {"time": field(0.0, role=Role.TIME)}})
+    assert judge(theirs, frames([0], [[1.0]]), check="interpolate").outcome == "missing"
 
 
 def test_faces_may_be_integers():

@@ -55,8 +55,8 @@ def test_words_that_cannot_be_read_fail():
 
 @pytest.mark.parametrize("first", [0, 2**60])
 def test_what_lies_under_a_mask_has_no_say_in_the_pairing(first):
-    ours = {"a": np.ma.array(first + np.array([1, 9, 3]), mask=[0, 1, 0]), "b": [1.0, 2, 3]}
-    theirs = {"a": np.ma.array(first + np.array([3, 1, 2]), mask=[0, 0, 1]), "b": [3.0, 1, 2]}
+    ours = {"a": np.ma.array(first + np.array([1, 9, 3]), mask=[0, 1, 1]), "b": [1.0, 2, 3]}
+    theirs = {"a": np.ma.array(first + np.array([8, 1, 2]), mask=[1, 0, 1]), "b": [3.0, 1, 2]}
     assert judge(theirs, ours, **ANY_ORDER).passed
 
 

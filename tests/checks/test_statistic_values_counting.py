@@ -81,6 +81,7 @@ def test_no_event_under_the_threshold_hides_behind_others_just_over_it():
     assert hidden < 1e-5 < shown
     found = rates_test("", str, theirs, ours, 1e-5)
     assert (found.passed, found.p_value) == (False, near(hidden))
+    assert exact._fisher_where_small(theirs, ours, np.ones(10, bool), exact.fisher(2, 20, 0, 10_000)).argmin() == 9
 
 
 def test_a_change_beyond_certainty_is_not_called_detectable():
@@ -115,10 +116,12 @@ def test_counts_of_errors_need_no_discards_beside_them():
     found = measured(judge({"shots": 10**13, "errors": 10**12}, {"shots": 1000, "errors": 200}, **rule))["errors"]
     assert (found.passed, found.candidate, found.reference) == (False, 0.1, 0.2)
     assert judge({"shots": 1, "errors": 0}, {"shots": 1, "errors": 0}, **rule).passed
+    assert judge({"errors": 0}, {"shots": 1, "errors": 0}, **rule).outcome == "missing"
     assert judge({"shots": 999}, {"shots": 1000}, errors=1, **rule).outcome == "missing"
 
 
 def test_a_run_without_errors_has_at_least_one_shot():
     ours = {"shots": 1000, "errors": 99, "discards": 900}
     assert stats.hypergeom(101, 99, 1).cdf(0) * 2 > 0.01 > stats.hypergeom(102, 99, 2).cdf(0) * 2
-    assert judge(ours, ours, check="error_rate", shots=1, top={"false_reject_rate": 0.03}).notes
+    for shots, weak in ((1, True), (19, True), (20, False)):  # of which a tenth are kept
+        assert bool(judge(ours, ours, check="error_rate", shots=shots, top={"false_reject_rate": 0.03}).notes) == weak

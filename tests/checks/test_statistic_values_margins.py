@@ -37,6 +37,10 @@ def test_the_bound_on_a_tail_is_as_tight_as_a_general_search_makes_it(scores, po
     assert math.log(_permutation_bound(scores, pooled, count, total)) == pytest.approx(expected, abs=1e-3)
 
 
+def test_the_bound_is_exact_for_samples_that_lie_wholly_apart():
+    assert _permutation_bound(np.array([-1.0, 1]), np.array([5.0, 5]), 5, 5) == pytest.approx(1 / 252, rel=1e-4)
+
+
 @pytest.mark.parametrize(("shots", "span"), [(128, 96), (40, 30)])
 def test_a_parity_may_span_as_many_bits_as_leave_spare_shots(shots, span):
     for gap, found in ((span, [[0, span]]), (span + 1, [])):

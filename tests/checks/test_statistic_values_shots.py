@@ -69,6 +69,11 @@ def test_whether_empty_shots_would_pass(ones, blind):
     assert tests.pass_empty_shots(100, 0.08) == blind == all(one.passed for one in results(ours * 0, ours).values())
 
 
+def test_empty_shots_pass_if_they_are_too_few_for_any_test():
+    tests = ShotTests(packed(coins(400, 3)), {"width": 3}, known=[(0, 1)])
+    assert [tests.pass_empty_shots(shots, 0.08) for shots in (1, 20)] == [True, False]
+
+
 def test_shots_that_are_all_alike_pass_only_where_the_references_are():
     ours = np.tile([1, 0], (4, 1))
     assert judge(np.tile([1, 0], (8, 1)), ours, **SHOTS).passed

@@ -10,7 +10,6 @@ from typing import Any
 
 from sciverify.data.field import Field, Role
 from sciverify.data.patterns import has_wildcard
-from sciverify.data.run import full_name
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
 Range = tuple[float, float]
@@ -119,7 +118,7 @@ def matches(pattern: str, series: str, files: Sequence[str], name: str) -> bool:
     """Whether a pattern names this field: by itself, as `series/field`, or through its series or file."""
     return (
         _glob(name, pattern)
-        or ("/" in pattern and (_glob(f"{series}/{name}", pattern) or _glob(full_name(series, name), pattern)))
+        or ("/" in pattern and _glob(f"{series}/{name}", pattern))
         or _matches_frame(pattern, series, files)
     )
 

@@ -88,7 +88,7 @@ def horizon(quantity: Quantity) -> Iterator[Finding]:
         raise quantity.error(f"until={until} leaves no frame after the first to compare, and any build gets that right")
     own = quantity.rule.tolerance
     trace = tracer.trace(may_rest=own is not None and tracer.scale <= own.atol)
-    sizes = np.maximum(np.abs(trace.sums.low), np.abs(trace.sums.high)).max(axis=1, initial=0.0)
+    sizes = np.maximum(np.abs(trace.sums.low), np.abs(trace.sums.high)).max(axis=1)
     tolerance = quantity.parts[0].zone.tolerance
     bound = _BLOW_UP * max(tracer.scale, tracer.noise, tolerance.atol)
     statistic = bounded("the largest magnitude", sizes.max(initial=0.0), tracer.scale, bound - tracer.scale)

@@ -46,10 +46,10 @@ class Part(NamedTuple):
     place: Place
     field: Field
     zone: Zone
-    clocked: bool = False
+    clocked: bool
 
     @classmethod
-    def of(cls, place: Place, name: str, zone: Zone, clocked: bool = False) -> Part:
+    def of(cls, place: Place, name: str, zone: Zone, clocked: bool) -> Part:
         stored = place.frame.fields[name]
         plain = stored.layout is not None and stored.layout.complete and not stored.layout.max_level
         return cls(place, in_grid_order(stored) if plain else stored, zone, clocked)
@@ -188,7 +188,7 @@ class Quantity:
             return abs(time) / 10
         place = int(np.searchsorted(times, time))
         near = np.diff(times[max(place - 2, 0) : place + 2])
-        return min(float(near.max(initial=0.0)) / 2, float(np.ptp(times)) / 10)
+        return min(float(near.max()) / 2, float(np.ptp(times)) / 10)
 
     def cells_of(self, part: Part, theirs: Field) -> Field:
         """A partner with exactly this part's cells, in their order."""
