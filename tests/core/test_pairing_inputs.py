@@ -123,3 +123,30 @@ def test_only_patterns_that_a_later_skip_overrules_may_match_nothing():
 
 def test_nan_in_a_reference_is_not_allowed_by_default():
     assert "NaN" in refusal(compare_runs, once(u=[np.nan]), once(u=[np.nan]), Rubric(), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "cause"),
+    [
+        (None, ""),
+        ({"other": "x"}, ""),
+        ({"the calendar": "noleap"}, ""),
+        ({"the calendar": "julian"}, "out/u: the calendar is 'julian'; the reference has 'noleap'"),
+    ],
+)
+def test_labels_that_both_sides_state_must_agree(theirs, cause):
+    sides = [once(u=field([1.0], labels=labels)) for labels in (theirs, {"the calendar": "noleap"})]
+    assert sv.compare(*sides).cause == cause
+
+
+def test_the_format_decides_whether_values_are_samples(sides):
+    for side, shots in zip(sides, ("01\n10\n", "10\n01\n"), strict=True):
+        (side / "shots.01").write_text(shots * 200)
+    assert [(one.passed, one.check) for one in sv.compare(*sides).findings] == [(True, "shots")]
+
+
+def test_a_candidate_of_another_name_is_read_in_the_format_that_is_asked_for(sides):
+    np.save(sides[1] / "u.npy", GRID)
+    np.savetxt(sides[0] / "u.txt", GRID)
+    ours = open_reference(sides[1] / "u.npy", Rubric())
+    assert open_candidate(sides[0] / "u.txt", ours, Rubric(), "log")["u.txt"].format == "log"

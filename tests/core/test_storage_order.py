@@ -125,3 +125,14 @@ def test_a_comparison_leaves_transposed_arrays_and_small_boxes_of_the_reference_
         ((settled,),) = examine(*(once(u=side) for side in sides)).fields["out", "u"].values()
         assert settled.check.reference.stored().tolist() != list(range(24))
     assert match_cells(theirs, ours).reference.stored().tolist() == list(range(24))
+
+
+@pytest.mark.parametrize("small_windows", [(1, 1, 3)], indirect=True)
+def test_a_refined_mesh_that_is_cut_into_slabs_keeps_its_levels(small_windows):
+    def mesh(values, origins, levels):
+        return replace(field(values, axes=("i",)), shape=(4,), layout=Layout((4,), origins, 2, levels, [True]))
+
+    ours, theirs = mesh([1, 2, 3, 4, 5, 6], [0, 2, 2], [1, 1, 0]), mesh([5, 6, 1, 2, 9, 4], [2, 0, 2], [0, 1, 1])
+    for skipped, passed in (([1, 1], True), ([2, 3], False)):
+        terms = rubric({"match": "u", "index": {"i": skipped}, "skip": True})
+        assert sv.compare(once(u=theirs), once(u=ours), rubric=terms).passed is passed

@@ -74,6 +74,10 @@ def match_cells(candidate: Field, reference: Field, any_order: bool = False) -> 
         raise Mismatch(Outcome.UNREADABLE, candidate.source.cause)
     if None not in (candidate.units, reference.units) and candidate.units != reference.units:
         raise Mismatch(Outcome.WRONG_LABEL, f"its units are {candidate.units!r}; the reference has {reference.units!r}")
+    if candidate.labels and reference.labels:
+        for label, ours in reference.labels.items():
+            if (theirs := candidate.labels.get(label, ours)) != ours:
+                raise Mismatch(Outcome.WRONG_LABEL, f"{label} is {theirs[:80]!r}; the reference has {ours[:80]!r}")
     if candidate.axes != reference.axes:
         candidate = _by_axis_name(candidate, reference)
     pair = _match_places(candidate, reference, any_order)

@@ -84,10 +84,7 @@ def _in_slabs(layout: Layout) -> Layout:
 
 
 def _retiled(field: Field, wanted: Layout, result: Layout | None) -> Field:
-    stored = field.layout or _whole(field.shape)
-    if stored.same_as(wanted):
-        return replace(field, layout=result)
-    gathering = _gathering(stored, wanted)
+    gathering = _gathering(field.layout or _whole(field.shape), wanted)
     mask = field.mask and gathering.source(field.mask, np.dtype(bool))
     return replace(field, source=gathering.source(field.source, field.dtype), mask=mask, layout=result)
 

@@ -43,6 +43,7 @@ class Field:
         group: Fields with the same group, such as a vector's components, share their scale under the default rule.
         scale_hint: A size from which this field inherits round-off, though it may itself be far smaller.
         coordinates: Gives fields, over some of this field's axes, that place its cells in space.
+        labels: What its numbers stand for, such as a calendar. As with units, what both sides state must agree.
     """
 
     shape: tuple[int, ...]
@@ -59,6 +60,7 @@ class Field:
     group: str | None = None
     scale_hint: float = 0.0
     coordinates: Callable[[], Mapping[str, Field]] = dict
+    labels: Mapping[str, str] | None = None
 
     @classmethod
     def of(cls, values: Any, **properties: Any) -> Field:

@@ -8,7 +8,6 @@ from operator import itemgetter
 
 from sciverify.data.field import Role
 from sciverify.data.patterns import has_wildcard, leading_parts
-from sciverify.data.run import full_name
 from sciverify.tolerances.rubric import Rule
 
 
@@ -29,7 +28,7 @@ class RuleIndex:
 
     def naming(self, series: str, files: Sequence[str], name: str, role: Role) -> dict[int, list[str]]:
         """The patterns that name this field, by the number of their rule, last rule first."""
-        names = name, f"{series}/{name}", full_name(series, name)
+        names = name, f"{series}/{name}"
         return self._found(names, (series, *files), lambda rule: rule.patterns_naming(series, files, name, role))
 
     def covering(self, series: str, files: Sequence[str]) -> dict[int, list[str]]:
