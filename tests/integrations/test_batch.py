@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -274,6 +275,30 @@ def test_a_crash_costs_a_cluster_one_worker_and_no_other_result(episodes, trappe
     assert (bad["id"], bad["rewards"]["reward"]) == ("bad", 0)
     out.write_text("".join(json.dumps(result) + "\n" for result in lines(out) if result != bad))
     assert_as_serial(out, episodes)
+
+
+@pytest.mark.parametrize("place", ["dask"], indirect=True)
+def test_a_worker_that_dies_just_after_its_reply_stops_nothing(episodes, place, out):
+    import distributed
+
+    killed = []
+
+    class Client(distributed.Client):
+        async def _gather(self, futures, *arguments, **options):
+            replies = await super()._gather(futures, *arguments, **options)
+            if not killed:
+                killed.append(future := futures[0] if isinstance(futures, list) else futures)
+                [holder] = (await self.scheduler.who_has(keys=[future.key]))[future.key]
+                os.kill((await self._run(os.getpid, workers=[holder]))[holder], signal.SIGKILL)
+                while future.status == "finished":
+                    await asyncio.sleep(0.01)
+            return replies
+
+    with Client(place[0][1], set_as_default=False) as client:
+        client.wait_for_workers(2)
+        grade_batch(episodes[:4], out, scheduler=client)
+    assert killed
+    assert_as_serial(out, episodes[:4])
 
 
 def test_killing_a_worker_and_then_the_driver_changes_no_result(episodes, trapped, place, start, out, tmp_path):

@@ -130,9 +130,13 @@ class DaskPool(Pool):
         return self._lanes
 
     def submit(self, lane: tuple[str, int], chunk: Chunk, suspect: bool) -> Future[Reply]:
+        import asyncio
+
         # Left to Dask, a chunk that kills its worker would go on to kill others, and wait for ever once none is left.
-        executor = self._client.get_executor(pure=False, workers=[lane[0]])
-        return executor.submit(_grade_apart if suspect else grade_chunk, chunk)
+        future = self._client.submit(_grade_apart if suspect else grade_chunk, chunk, pure=False, workers=[lane[0]])
+        # Dask's own executor takes a reply for an exception if its worker dies right after giving it.
+        reply = self._client.gather(future, asynchronous=True)
+        return asyncio.run_coroutine_threadsafe(reply, self._client.loop.asyncio_loop)
 
     def close(self) -> None:
         if self._own:
