@@ -16,7 +16,7 @@ from sciverify.integrations.tasks import Task, load_task
 from sciverify.readers.files import list_folder
 
 if TYPE_CHECKING:
-    from sciverify import Grade
+    from sciverify import Grade, Verifier
 
 Run = Callable[[list[str]], Awaitable[str]]
 """Runs a command in the sandbox and gives what it printed."""
@@ -26,6 +26,7 @@ Read = Callable[[str, int], Awaitable[bytes]]
 COPY_SECONDS = 600
 _SPARE_FILES = 1000
 _READS_AT_ONCE = 8
+_WORTH_A_THREAD_BYTES = 1 << 18
 # POSIX tools only. `find` follows no link, not even if the folder itself is one.
 _LIST = f'find "$1" -type f -exec wc -c {{}} + | head -n {limits.MAX_FILES}'
 _LISTED = re.compile(r"^ *([0-9]{1,18}) (.+)$", re.MULTILINE)
@@ -37,8 +38,7 @@ async def grade_in_sandbox(task: Task, folder: str, run: Run, read: Read, max_fi
 
     Whatever cannot be copied counts as missing, so a policy gains nothing by breaking its sandbox.
     """
-    verifier = await asyncio.to_thread(load_task, task)
-    expected = await asyncio.to_thread(_sizes, verifier.reference, verifier.cases)
+    verifier, expected = await asyncio.to_thread(_with_sizes, task)
     if max_file_bytes is not None and (largest := max(expected.values(), default=0)) > max_file_bytes:
         raise TaskError(f"the reference has a file of {largest} bytes; raise the sandbox's limit of {max_file_bytes}")
     root = PurePosixPath(folder)
@@ -52,10 +52,13 @@ async def grade_in_sandbox(task: Task, folder: str, run: Run, read: Read, max_fi
         return await asyncio.to_thread(verifier.grade, copy)
 
 
-def _sizes(reference: str, cases: list[str]) -> dict[str, int]:
+def _with_sizes(task: Task) -> tuple[Verifier, dict[str, int]]:
+    """The task's verifier, and the size of each file of its reference."""
+    verifier = load_task(task)
+    reference, cases = verifier.reference, verifier.cases
     try:
         files = {f"{case}/{file.name}": file for case in cases for file in list_folder(f"{reference}/{case}")[0]}
-        return {name: Path(file.path).stat().st_size for name, file in files.items()}
+        return verifier, {name: Path(file.path).stat().st_size for name, file in files.items()}
     except (ReadError, OSError) as error:
         raise TaskError(f"the reference cannot be read: {error}") from error
 
@@ -91,7 +94,10 @@ async def _copy(sizes: Mapping[str, int], root: PurePosixPath, target: Path, rea
             try:
                 if len(content := await read(str(root / name), size)) > size:
                     raise ValueError("it is larger than the sandbox said")
-                await asyncio.to_thread(_write, target / name, content)
+                if size < _WORTH_A_THREAD_BYTES:
+                    _write(target / name, content)
+                else:
+                    await asyncio.to_thread(_write, target / name, content)
             except Exception as error:
                 _log.warning("%r could not be copied out of the sandbox: %r", name, error)
 
