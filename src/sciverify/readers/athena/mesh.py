@@ -83,21 +83,29 @@ class Mesh:
                 continue
             first, cells, fine = self.ghosts[axis], self.cells[axis], bool(self.layout.refined[axis])
             levels, origins = self.levels * (self.root[axis] > 1), self.origins[:, axis]
-            order = np.lexsort((origins, levels))
-            new = np.concatenate([[True], (np.diff(origins[order]) != 0) | (np.diff(levels[order]) != 0)])
-            kept = order[new]
+            kept, stand_ins = _one_at_each_place(levels, origins)
             layout = shared_layout(self.layout.shape[axis : axis + 1], origins[kept], cells, levels[kept], [fine])
             name = f"x{3 - axis}"
             for suffix, values, start in (("v", centres, first), ("f", faces, first), ("f_upper", faces, first + 1)):
                 values = values[:, start : start + cells]
-                _check_blocks_agree(name + suffix, values[order], values[kept][np.cumsum(new) - 1])
+                _check_blocks_agree(name + suffix, values, values[stand_ins])
                 source = InMemory(values[kept])
                 fields[name + suffix] = Field(layout.shape, values.dtype, source, (AXES[axis],), layout, role=Role.GRID)
         return fields
 
 
+def _one_at_each_place(levels: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first block at each place along an axis, in order of place; and for every block, the first at its place."""
+    order = np.lexsort((origins, levels))
+    levels, origins, new = levels[order], origins[order], np.ones(len(order), bool)
+    new[1:] = (origins[1:] != origins[:-1]) | (levels[1:] != levels[:-1])
+    kept, stand_ins = order[new], np.empty_like(order)
+    stand_ins[order] = kept[new.cumsum() - 1]
+    return kept, stand_ins
+
+
 def _check_blocks_agree(name: str, values: np.ndarray, kept: np.ndarray) -> None:
-    if not np.array_equal(values, kept, equal_nan=True):
+    if values.tobytes() != kept.tobytes() and not np.array_equal(values, kept, equal_nan=True):
         with np.errstate(all="ignore"):
             if not np.abs(values - kept).max() <= 8 * np.spacing(np.abs(kept).max()):
                 raise ValueError(f"blocks at the same place disagree about {name}")
