@@ -117,7 +117,7 @@ class DaskPool(Pool):
         self.losses = (KilledWorker,)
         self._own = not isinstance(scheduler, Client)
         try:
-            self._client = Client(scheduler, set_as_default=False) if self._own else scheduler
+            self._client: Any = Client(scheduler, set_as_default=False) if self._own else scheduler
         except (OSError, ValueError, TypeError) as error:
             raise TaskError(f"the scheduler {scheduler} cannot be reached: {error}") from error
         self._lanes: list[tuple[str, int]] = []
