@@ -357,7 +357,10 @@ def test_a_cross_check_with_no_bound_is_exact(task):
     assert sorted(name for *_, name in task.failures()) == ["a/against b", "a/l2"]
 
 
-def test_a_long_result_costs_more_of_the_spare_bytes_than_a_table(pair, monkeypatch):
-    monkeypatch.setattr(limits, "SPARE_BYTES", 50_000)
-    pair.edit("result.toml", b"\n", b" " * 30_000 + b"\n")
+@pytest.mark.parametrize(
+    ("filling", "spare"), [(b" " * 30_000, 50_000), (b"#" + b"." * 10_000, 0)], ids=["long", "dots"]
+)
+def test_toml_costs_more_of_the_spare_bytes_than_a_table(pair, monkeypatch, filling, spare):
+    monkeypatch.setattr(limits, "SPARE_BYTES", spare)
+    pair.edit("result.toml", b"\n", filling + b"\n")
     assert "far more than" in pair.case().cause

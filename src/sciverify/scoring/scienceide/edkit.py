@@ -11,7 +11,7 @@ import numpy as np
 
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.pairing import Progress
-from sciverify.data.access import claim_size, read_bytes
+from sciverify.data.access import read_bytes
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome
@@ -177,8 +177,7 @@ def _blaming_the_file() -> Iterator[None]:
 
 
 def read_toml(path: str) -> Table:
-    claim_size(path, len(data := read_bytes(path)), dear=True)
-    document = parse_toml(data.decode())
+    document = parse_toml(read_bytes(path, dear=True).decode(), path)
     if type(document.get("schema_version")) is not int or document["schema_version"] != 1:
         raise ValueError("schema_version is not 1")
     return document
