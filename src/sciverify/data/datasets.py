@@ -14,7 +14,7 @@ from xarray.core import indexing
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Series
-from sciverify.data.sources import InMemory, cropped
+from sciverify.data.sources import WINDOW, InMemory, cropped
 from sciverify.data.special import Refused, Words
 
 
@@ -49,7 +49,7 @@ def _clashes(part: _Part, whole: _Part) -> set[str]:
     """The names of the part's variables and axes that already mean something else."""
     shared = {key for key in part.variables if key in whole.variables}
     names = {
-        key for key in shared if not (key in part.coordinates and part.variables[key].equals(whole.variables[key]))
+        key for key in shared if not (key in part.coordinates and _same(part.variables[key], whole.variables[key]))
     }
     names |= {axis for axis, length in part.sizes.items() if whole.sizes.get(axis, length) != length}
     # An axis goes with its coordinates, and they with it.
@@ -57,6 +57,12 @@ def _clashes(part: _Part, whole: _Part) -> set[str]:
     names |= {key for key in shared & part.coordinates if not names.isdisjoint(part.variables[key].dims)}
     names |= {axis for axis in part.sizes if axis in whole.variables and axis not in whole.sizes}
     return names | {key for key in part.variables if key in whole.sizes and key not in part.sizes}
+
+
+def _same(one: xr.Variable, other: xr.Variable) -> bool:
+    """`equals` is many times slower than NumPy, and needed only to match NaN with NaN."""
+    alike = one.dims == other.dims and one.shape == other.shape
+    return alike and (np.array_equal(one.values, other.values) or one.equals(other))
 
 
 def _part(series: Series, lone: bool) -> _Part:
@@ -155,14 +161,22 @@ class _Frames(BackendArray):
             return self._part(self.fields[key[0]], key[1:])
         values = np.empty(np.broadcast_to(False, self.shape)[key].shape, self.dtype)
         for number, field in enumerate(self.fields[key[0]]):
-            values[number, ...] = self._part(field, key[1:])
+            if field is not None and self._is_plain(field) and not field.fills and values.shape[1:] == self.grid:
+                flat = values[number, ...].reshape(-1)
+                for start, block in zip(range(0, field.size, WINDOW), field.blocks(), strict=True):
+                    flat[start : start + WINDOW] = block
+            else:
+                values[number, ...] = self._part(field, key[1:])
         return values
+
+    def _is_plain(self, field: Field) -> bool:
+        """Whether its stored values are the whole grid, in order."""
+        return field.layout is None and field.mask is None and field.shape == self.grid and not isinstance(field, Words)
 
     def _part(self, field: Field | None, key: tuple[int | slice, ...]) -> np.ndarray:
         if field is None:
             return np.full(self.grid, np.nan, self.dtype)[(*key, ...)]
-        plain = field.layout is None and field.mask is None and not isinstance(field, Words)
-        if plain and key and field.shape == self.grid and not isinstance(key[0], slice):  # one row of a long history
+        if self._is_plain(field) and key and not isinstance(key[0], slice):  # one row of a long history
             size = (1, *field.shape[1:])
             source = cropped(field.source, field.shape, [key[0] % field.shape[0]] + [0] * (len(size) - 1), size)
             return self._filled(replace(field, shape=size, source=source))[(0, *key[1:], ...)]

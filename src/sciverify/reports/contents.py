@@ -79,11 +79,11 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
     for block in () if isinstance(field, Words) else field.blocks():
         values = block[~field.no_data(block)] if field.fills else block
         values = np.abs(values) if values.dtype.kind == "c" else values
-        finite = np.isfinite(values)
-        if not finite.all():
-            non_finite += len(values) - int(np.count_nonzero(finite))
-            values = values[finite]
-        ends += [float(values.min()), float(values.max())] if len(values) else []
+        own = _ends(values)
+        if not all(map(math.isfinite, own)):
+            own = _ends(finite := values[np.isfinite(values)])
+            non_finite += len(values) - len(finite)
+        ends += own
     return {
         "role": str(field.role),
         "dtype": "text" if isinstance(field, Words) else field.dtype.name,
@@ -95,3 +95,7 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
         "max": max(ends, default=None),
         "non_finite": non_finite,
     }
+
+
+def _ends(values: np.ndarray) -> list[float]:
+    return [float(values.min()), float(values.max())] if len(values) else []

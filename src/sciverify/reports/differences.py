@@ -86,7 +86,8 @@ class _Writer:
         dimensions, coordinates = _grid_axes(firsts) if on_grid else _cell_axes(firsts)
         scales = [self._shared(axis, ()) for axis in dimensions]
         labels = [self._shared(axis, [scales[n] for n in axis.along]).name[1:] for axis in coordinates]
-        variable = self._variable(name, scales, np.float64, fillvalue=np.nan)
+        # Every cell is written below. Given a fill value of its own, HDF5 would write them all twice.
+        variable = self._variable(name, scales, np.float64)
         variable.attrs.update(_FillValue=np.array([np.nan]), long_name=printable(long_name) or name)
         for key, text in (("units", field.units), ("coordinates", " ".join(labels))):
             if text:
@@ -139,11 +140,12 @@ class _Writer:
 
 def _errors(checks: Sequence[Settled]) -> np.ndarray:
     first = checks[0].check
-    errors = np.full(first.reference.size, np.nan)
+    errors = np.empty(first.reference.size)
     if len(checks) == 1 and all(scan.plain for scan in first.blocks):
         for block in read_blocks(first.candidate, first.reference, range(0, len(errors), BLOCK), BLOCK):
             np.subtract(block.candidate, block.reference, out=errors[block.start : block.start + BLOCK], dtype=float)
         return errors
+    errors.fill(np.nan)
     for settled in checks:
         for cells in settled.check.cells(settled.scale):
             signed = signed_errors(cells)

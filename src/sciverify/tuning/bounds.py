@@ -19,7 +19,7 @@ _MAX_STAGES = 4
 _LEAST_GAIN = 10
 _UNITS_IF_ALL_FLIP = 10
 _LARGEST_RTOL = 0.5
-_PROPORTIONAL_RANGE, _PROPORTIONAL_SPREAD = 30, 4
+_PROPORTIONAL_SPREAD = 4
 
 
 class Stage(NamedTuple):
@@ -72,14 +72,14 @@ def _envelope(noise: Noise) -> tuple[float, float]:
     Values that cross or touch zero inherit the error of their large neighbours, so they get an `atol`, unless the
     errors are plainly in proportion to the values. Even then they keep room for the largest error seen.
     """
-    if not noise.octaves or not noise.net or noise.zeros_differ:
+    if not noise.net or noise.zeros_differ:
         return noise.net, 0.0
+    if noise.scale:
+        share = max(share for _, _, share in noise.peaks)
+        even = share <= _PROPORTIONAL_SPREAD * min(noise.net / noise.magnitude, noise.small_share)
+        return (noise.net / HEADROOM, share) if even and share * HEADROOM < _LARGEST_RTOL else (noise.net, 0.0)
     sizes = np.ldexp(0.75, np.array(list(noise.octaves)))
     counts, errors, shares = np.array(list(noise.octaves.values())).T
-    if noise.scale:
-        share, small = float(shares.max()), sizes < noise.magnitude / _PROPORTIONAL_RANGE
-        even = share <= _PROPORTIONAL_SPREAD * min(noise.net / noise.magnitude, shares.max(initial=0.0, where=small))
-        return (noise.net / HEADROOM, share) if even and share * HEADROOM < _LARGEST_RTOL else (noise.net, 0.0)
 
     def line(rtol: float) -> tuple[float, float, float]:
         above = shares > rtol
@@ -95,7 +95,7 @@ def _widened(noise: Noise, atol: float, rtol: float) -> Tolerance:
     """Never below the default: two runs can agree far more closely than a third will."""
     default = noise.default
     atol, rtol = HEADROOM * atol, HEADROOM * rtol
-    smallest = np.ldexp(0.5, min(noise.octaves)) if noise.octaves and not noise.scale else 0.0
+    smallest = np.ldexp(0.5, min(noise.octaves)) if noise.octaves else 0.0
     spare = default.rtol - rtol
     if atol <= default.stol * noise.scale + spare * (smallest if spare > 0 else noise.magnitude):
         atol = rtol = 0.0

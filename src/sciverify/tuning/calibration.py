@@ -118,18 +118,21 @@ class _Runs:
         self._reference, self._format, self._progress = reference, format, progress
         self._keeper = Keeper()
         self._opened: tuple[list[str], Run] | None = None
+        self._candidates: dict[int, Run] = {}
 
     def reference(self, rubric: Rubric) -> Run:
         # Patterns can name files that are otherwise left out.
         if self._opened is None or self._opened[0] != rubric.patterns:
             run = open_reference(self._reference, rubric, self._format)
             self._opened = rubric.patterns, self._keeper.kept(run, "reference")
+            self._candidates.clear()
         return self._opened[1]
 
     def compare(self, run: Any, rubric: Rubric, margins: Margins = True) -> Comparison:
         ours = self.reference(rubric)
-        theirs = self._keeper.kept(open_candidate(run, ours, rubric, self._format), id(run))
-        return compare_runs(theirs, ours, rubric, margins=margins, progress=self._progress)
+        if id(run) not in self._candidates:
+            self._candidates[id(run)] = self._keeper.kept(open_candidate(run, ours, rubric, self._format), id(run))
+        return compare_runs(self._candidates[id(run)], ours, rubric, margins=margins, progress=self._progress)
 
 
 class _Calibrator:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -39,21 +39,25 @@ class Keeper:
     def _frame(self, place: Hashable, load: Callable[[], Frame]) -> Frame:
         if place not in self._frames:
             frame = load()
-            size = sum(map(_weight, frame.fields.values()))
+            held = frame.fields
+            # Values that lie in a file just as they are needed gain the least, so they may take only half the room.
+            if _bytes(held) > self._room - ROOM_BYTES // 2:
+                held = {name: one for name, one in held.items() if type(one.source) is not InFile}
+            size = _FIELD_BYTES * len(frame.fields) + _bytes(held)
             if size > self._room:
                 return frame
             self._room -= size
-            self._frames[place] = frame._replace(fields={name: _read_once(one) for name, one in frame.fields.items()})
+            fields = {name: _read_once(one) if name in held else one for name, one in frame.fields.items()}
+            self._frames[place] = frame._replace(fields=fields)
         return self._frames[place]
 
 
-def _weight(field: Field) -> int:
-    """Values that lie in a file just as they are needed stay there: reading them again costs no more than keeping."""
-    return _FIELD_BYTES + (0 if type(field.source) is InFile else field.size * field.dtype.itemsize)
+def _bytes(fields: Mapping[str, Field]) -> int:
+    return sum(field.size * field.dtype.itemsize for field in fields.values())
 
 
 def _read_once(field: Field) -> Field:
     """Not before its first use, since a rule may skip a field that cannot be read. Other sources carry a meaning."""
-    if type(field) is not Field or type(field.source) not in (Joined, Computed, Deferred):
+    if type(field) is not Field or type(field.source) not in (InFile, Joined, Computed, Deferred):
         return field
     return replace(field, dtype=field.dtype.newbyteorder("="), source=Deferred(lambda: InMemory(field.stored())))

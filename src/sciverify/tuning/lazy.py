@@ -108,7 +108,9 @@ def _field(field: Field, initial: Field | None, trick: Trick) -> Field:
                 if first_row is not None:
                     return first_row[np.arange(start, stop) % kept]
                 values = read(start, stop)
-                live = np.isfinite(values) & ~field.no_data(values, read_mask(start, stop) if read_mask else None)
+                live = np.isfinite(values)
+                if field.fills or read_mask:
+                    live &= ~field.no_data(values, read_mask(start, stop) if read_mask else None)
                 live[: max(kept - start, 0)] = False
                 if live.all():
                     return spoil(trick, values)

@@ -17,6 +17,7 @@ from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
 NOISE_ONLY_SHARE = 1e-5
 """A quantity that holds nothing but noise is at most this share of the run's largest."""
+_SMALL_FACTOR = 30
 
 
 def without_tolerances(rubric: Rubric) -> Rubric:
@@ -33,7 +34,8 @@ class Noise:
         default: The tolerance that it has without a rubric. `scale` is what that one's `stol` is a share of.
         largest: The largest |a - r|. `by_run` is the largest net error of each run.
         peaks: (frame, error, error/|r|) for at least every frame in which either exceeds all frames before it.
-        octaves: (cells, error, error/|r|) by the binary exponent of |r|.
+        octaves: Without a `scale`: (cells, error, error/|r|) by the binary exponent of |r|.
+        small_share: With one: the largest error/|r| in the octaves that lie far below `magnitude`.
         flips: How many of each run's `cells` differ in their last stored digit or beyond.
         coarse: One unit of the last digit, if that flips but is too coarse for the default rule to allow for.
     """
@@ -51,6 +53,7 @@ class Noise:
     by_run: dict[str, float] = field(default_factory=dict)
     peaks: list[tuple[float, float, float]] = field(default_factory=list)
     octaves: dict[int, tuple[int, float, float]] = field(default_factory=dict)
+    small_share: float = 0.0
     flips: dict[str, int] = field(default_factory=dict)
     cells: dict[str, int] = field(default_factory=dict)
     coarse: Tolerance = EXACT
@@ -83,7 +86,10 @@ class Noise:
                 measured = size > 0
                 share[~measured] = 0.0
                 self.zeros_differ |= bool(error[~measured].any())
-            self._add_octaves(size[measured], error[measured], share[measured])
+            if self.scale:
+                self.small_share = float(share[size < _small(self.magnitude)].max(initial=self.small_share))
+            else:
+                self._add_octaves(size[measured], error[measured], share[measured])
             self.by_run[run] = max(self.by_run.get(run, 0.0), peak := float(error.max()))
             if rows is None:
                 self.peaks.append((key, peak, float(share.max())))
@@ -122,6 +128,12 @@ class Noise:
         for octave, count, largest, largest_share in zip(*columns, strict=True):
             held = self.octaves.get(octave, (0, 0.0, 0.0))
             self.octaves[octave] = held[0] + count, max(held[1], largest), max(held[2], largest_share)
+
+
+def _small(magnitude: float) -> float:
+    """The upper end of the highest octave whose middle is `_SMALL_FACTOR` times below this."""
+    fraction, exponent = math.frexp(magnitude / _SMALL_FACTOR)
+    return math.ldexp(1.0 if fraction > 0.75 else 0.5, exponent) if fraction else 0.0
 
 
 def _sets_record(values: np.ndarray) -> np.ndarray:
