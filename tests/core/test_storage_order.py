@@ -136,3 +136,14 @@ def test_a_refined_mesh_that_is_cut_into_slabs_keeps_its_levels(small_windows):
     for skipped, passed in (([1, 1], True), ([2, 3], False)):
         terms = rubric({"match": "u", "index": {"i": skipped}, "skip": True})
         assert sv.compare(once(u=theirs), once(u=ours), rubric=terms).passed is passed
+
+
+@pytest.mark.parametrize(("side", "in_c_order"), [(8, False), (9, True)])
+def test_rows_against_many_columns_go_by_way_of_the_grid(side, in_c_order):
+    grid = np.arange(float(side**2)).reshape(side, side)
+    rows = Layout(grid.shape, [[row, 0] for row in reversed(range(side))], [1, side])
+    columns = Layout(grid.shape, [[0, column] for column in range(side)], [side, 1])
+    ours = replace(field(grid[::-1].copy()), layout=rows)
+    aligned = retile.align(replace(field(grid.T.copy()), layout=columns), ours, any_order=True)
+    assert aligned[0].stored().tolist() == aligned[1].stored().tolist()
+    assert (aligned[1].layout is None) is in_c_order

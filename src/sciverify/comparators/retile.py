@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from sciverify.data.sources import Transposed, slabs
 
 # A large tile is opened once for each slab that it reaches into, so slabs are as large as memory allows.
 _SLAB = 1 << 21
-_SMALL_BOX = 1 << 16
+_SMALL_BOX, _PIECES_PER_BOX = 1 << 16, 4
 
 
 class UncoveredError(Exception):
@@ -32,8 +33,7 @@ def align(candidate: Field, reference: Field, any_order: bool = False) -> tuple[
         return _as_stored(candidate, reference) if any_order else (candidate, reference)
     if theirs is not None and ours is not None and theirs.same_as(ours):
         return candidate, reference
-    in_small_boxes = any_order and theirs is not None and theirs.largest <= _SMALL_BOX
-    if ours is None or (ours.complete and not ours.max_level and not in_small_boxes):
+    if ours is None or (ours.complete and not ours.max_level and not (any_order and _cut_alike(theirs, ours))):
         return in_grid_order(candidate), in_grid_order(reference)
     wanted = _in_slabs(ours)
     return _retiled(candidate, wanted, wanted), replace(reference, layout=wanted)
@@ -46,6 +46,19 @@ def in_grid_order(field: Field) -> Field:
     if field.layout.in_c_order:
         return replace(field, layout=None)
     return _retiled(field, _in_slabs(_whole(field.shape)), None)
+
+
+@lru_cache(maxsize=32)
+def _cut_alike(theirs: Layout | None, ours: Layout) -> bool:
+    """Whether their boxes are small and fill ours in few pieces. Rows against columns would make one for each cell."""
+    if theirs is None or theirs.max_level or theirs.largest > _SMALL_BOX:
+        return False
+    pieces = math.prod(len(cut) - 1 for cut in _cuts(theirs, ours, 0))
+    return pieces <= _PIECES_PER_BOX * (len(theirs.origins) + len(ours.origins))
+
+
+def _cuts(first: Layout, second: Layout, level: int) -> list[np.ndarray]:
+    return [distinct(np.concatenate(pair)) for pair in zip(first.cuts(level), second.cuts(level), strict=True)]
 
 
 def _as_stored(candidate: Field, reference: Field) -> tuple[Field, Field]:
@@ -94,7 +107,7 @@ def _gathering(stored: Layout, wanted: Layout) -> Gathering:
     """Cut the wanted boxes into pieces that each lie in one stored box."""
     found, lacking, example = [], 0, ""
     for level in distinct(wanted.levels).tolist():
-        cuts = [distinct(np.concatenate(pair)) for pair in zip(wanted.cuts(level), stored.cuts(level), strict=True)]
+        cuts = _cuts(wanted, stored, level)
         targets, needed = wanted.pieces(level, cuts)
         boxes, offered = stored.pieces(level, cuts)
         corners = np.unravel_index(needed, [len(cut) for cut in cuts])

@@ -118,14 +118,17 @@ class Field:
     def to_numpy(self) -> np.ndarray:
         """The whole grid, with coarse cells repeated to the finest level. A masked array if any cell has no data."""
         values = self.stored()
+        grid = self._on_grid(values, 0)
         if not (self.fills or self.mask) and (self.layout is None or self.layout.complete):
-            return values.reshape(self.shape) if self.layout is None else _spread(values, self.layout, 0)
-        absent = self.no_data(values, None if self.mask is None else _read_all(self.mask, self.size, np.dtype(bool)))
-        if self.layout is None:
-            values, absent = values.reshape(self.shape), absent.reshape(self.shape)
-        else:
-            values, absent = _spread(values, self.layout, 0), _spread(absent, self.layout, True)
-        return np.ma.MaskedArray(values, absent) if absent.any() else values
+            return grid
+        mask = None if self.mask is None else _read_all(self.mask, self.size, np.dtype(bool))
+        absent = self._on_grid(self.no_data(values, mask), True)
+        return np.ma.MaskedArray(grid, absent) if absent.any() else grid
+
+    def _on_grid(self, stored: np.ndarray, gap: Any) -> np.ndarray:
+        if self.layout is None or self.layout.in_c_order:
+            return stored.reshape(self.shape)
+        return _spread(stored, self.layout, gap)
 
 
 def _read_all(source: Source, size: int, dtype: np.dtype) -> np.ndarray:
