@@ -147,3 +147,14 @@ def test_rows_against_many_columns_go_by_way_of_the_grid(side, in_c_order):
     aligned = retile.align(replace(field(grid.T.copy()), layout=columns), ours, any_order=True)
     assert aligned[0].stored().tolist() == aligned[1].stored().tolist()
     assert (aligned[1].layout is None) is in_c_order
+
+
+def test_blocks_whose_edges_cut_one_another_without_end_are_refused():
+    def staircase(side):
+        columns = [([step, step], [side - step, 1]) for step in range(side)]
+        rows = [([step, step + 1], [1, side - step - 1]) for step in range(side - 1)]
+        return Layout((side, side), *zip(*columns, *rows, strict=True))
+
+    assert staircase(300).complete
+    with pytest.raises(ValueError, match="too irregular"):
+        staircase(400)

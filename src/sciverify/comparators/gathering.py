@@ -69,11 +69,11 @@ class Gathering:
     def _one_by_one(self, pieces: Pieces, places: np.ndarray) -> Fill:
         """For small pieces of large boxes."""
         stored, boxes = self.stored, pieces.stored
-        columns = places, self.wanted.sizes[pieces.wanted], pieces.size, stored.offsets[boxes], stored.sizes[boxes]
-        steps = list(zip(*(one.tolist() for one in (*columns, pieces.first - stored.origins[boxes])), strict=True))
+        firsts, shapes = pieces.first - stored.origins[boxes], stored.sizes[boxes]
+        columns = places, self.wanted.sizes[pieces.wanted], pieces.size, stored.offsets[boxes], shapes, firsts
 
         def fill(values: np.ndarray, read: Read) -> None:
-            for place, target, size, offset, shape, first in steps:
+            for place, target, size, offset, shape, first in zip(*(one.tolist() for one in columns), strict=True):
                 _from_every_start(values, target, size)[place] = read_box(read, offset, shape, first, size)
 
         return fill

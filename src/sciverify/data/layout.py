@@ -117,7 +117,8 @@ class Layout:
 
     def _overlaps(self) -> bool:
         for level in distinct(self.levels).tolist():
-            numbers = self.pieces(level, self.cuts(level), (1 << 20) + 8 * len(self.origins))[1]
+            most = limits.SPARE_PIECES + limits.PIECES_PER_BOX * len(self.origins)
+            numbers = self.pieces(level, self.cuts(level), min(most, 8 * limits.MAX_BOXES))[1]
             if len(distinct(numbers)) < len(numbers):
                 return True
         return False

@@ -7,6 +7,8 @@ MAX_TEXT_BYTES = 2 << 30
 MAX_BOXES = 4_000_000
 MAX_FIELDS = 100_000
 MAX_LEVEL = 40
+# Into how many pieces the edges of a field's blocks may cut one another. Regular tilings are not cut at all.
+SPARE_PIECES, PIECES_PER_BOX = 1 << 16, 64
 
 # What a candidate may make us parse, and how many files it may have: a multiple of the reference, and some to spare.
 GROWTH, SPARE_BYTES, LEAST_FILE_BYTES = 16, 4 << 20, 1024
