@@ -358,7 +358,7 @@ def test_a_cross_check_with_no_bound_is_exact(task):
 
 
 @pytest.mark.parametrize(
-    ("filling", "spare"), [(b" " * 30_000, 50_000), (b"#" + b"." * 10_000, 0)], ids=["long", "dots"]
+    ("filling", "spare"), [(b" " * 30_000, 50_000), (b"#" + b"." * 5_000, 0)], ids=["long", "dots"]
 )
 def test_toml_costs_more_of_the_spare_bytes_than_a_table(pair, monkeypatch, filling, spare):
     monkeypatch.setattr(limits, "SPARE_BYTES", spare)
