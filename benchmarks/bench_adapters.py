@@ -44,12 +44,12 @@ def harnesses(work: Path, candidate: str, reward: float) -> Iterator[Row]:
 
     floors = {GRADE: lambda: verifier.grade(candidate).reward_repair, "copying the folder and grading": copy_and_grade}
     adapters = {
-        "verl, which loads the task each time": (
+        "The verl adapter, which loads the task each time": (
             lambda: compute_score("", "", TASK, {"candidate": candidate})["score"],
             GRADE,
         ),
-        "TRL": (lambda: trl(completions=[""], candidate=[candidate])[0], GRADE),
-        "A local sandbox, as for Inspect AI and verifiers": (
+        "The TRL adapter": (lambda: trl(completions=[""], candidate=[candidate])[0], GRADE),
+        "The sandbox adapter of Inspect AI and verifiers, on this machine": (
             lambda: asyncio.run(grade_in_sandbox(TASK, candidate, run_here, read_here)).reward_repair,
             "copying the folder and grading",
         ),
@@ -57,7 +57,7 @@ def harnesses(work: Path, candidate: str, reward: float) -> Iterator[Row]:
     for name, (ours, floor) in adapters.items():
         jobs = {"sciverify": ours, floor: floors[floor]}
         times = race({key: expect(lambda job=job: job() == reward) for key, job in jobs.items()}, calls=5)
-        yield overhead(f"{name}: the {Path(candidate).name} example", times, floor, 1.5)
+        yield overhead(f"{name}: the {Path(candidate).name} example task", times, floor, 1.5)
 
 
 def pytest_baseline(work: Path, size: int) -> Row:
@@ -69,4 +69,4 @@ def pytest_baseline(work: Path, size: int) -> Row:
             np.testing.assert_allclose(values["u"], stored["u"], rtol=1e-10)
 
     jobs = {"sciverify": lambda: Baseline(work, f"test_{size}").check(values), limit: by_hand}
-    return overhead(f"A pytest baseline of {size:,} values", race(jobs), limit)
+    return overhead(f"The pytest fixture: a baseline of {size:,} values", race(jobs), limit)

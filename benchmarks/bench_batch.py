@@ -60,7 +60,9 @@ def hdf5(work: Path) -> Row:
         {"one command each": command(SCIVERIFY, "grade", "--candidate", candidates[1], "--reference", reference)}
     )
     return speedup(
-        f"Batch of {HDF5_EPISODES:,} with four `.athdf` files, per episode", {"sciverify": ours, **times}, target=10
+        f"Batch of {HDF5_EPISODES:,} episodes of four `.athdf` files, per episode",
+        {"sciverify": ours, **times},
+        target=10,
     )
 
 
@@ -86,12 +88,18 @@ def run(work: Path) -> Iterator[Row]:
     yield peak_memory(f"Batch of {FEW:,} episodes: peak memory of the largest process", *batch(FEW))
     check(results, FEW)
     arguments, start = batch(EPISODES), time.perf_counter()
-    yield peak_memory(f"Batch of {EPISODES:,} episodes: the same", *arguments)
+    yield peak_memory(f"Batch of {EPISODES:,} episodes: peak memory of the largest process", *arguments)
     ours = (time.perf_counter() - start) / EPISODES
     check(results, EPISODES)
-    yield speedup(f"Batch of {EPISODES:,}, per episode", {"sciverify": ours, "one command each": each}, target=20)
+    yield speedup(
+        f"Batch of {EPISODES:,} text and NetCDF episodes, per episode",
+        {"sciverify": ours, "one command each": each},
+        target=20,
+    )
 
-    yield speedup("Batch on two cores, per episode", {"sciverify": on_cores(2), "one core": on_cores(1)}, target=1.7)
+    yield speedup(
+        "Batch on two cores against one, per episode", {"sciverify": on_cores(2), "one core": on_cores(1)}, target=1.7
+    )
 
     before = resource.getrusage(resource.RUSAGE_SELF)
     grade_batch(work / f"{FEW}.jsonl", results)

@@ -60,13 +60,13 @@ def run(work: Path) -> Iterator[Row]:
     for name in tools(work):
         by_size = {size: tools(folder)[name] for size, folder in folders.items()}
         for size in (TINY, USUAL):
-            yield speedup(f"{name}, {size} a run, as a command", race(cold(by_size[size]), rounds=1), 1)
+            yield speedup(f"{name}, MDS runs of {size}, as a command", race(cold(by_size[size]), rounds=1), 1)
         for size in (USUAL, LARGE):
-            yield speedup(f"{name}, {size} a run, warm", race(warm(by_size[size]), rounds=1), 1)
-        yield from growth(name, by_size)
+            yield speedup(f"{name}, MDS runs of {size}, warm", race(warm(by_size[size]), rounds=2), 1)
+        yield growth(name, by_size)
     for size in (USUAL, LARGE, TENFOLD["fields"][1]):
         yield as_dataset(folders[size] / "reference" / "case", size)
-    yield from many_findings(work)
+    yield many_findings(work)
 
 
 def write_runs(folder: Path, size: Size) -> None:
@@ -88,15 +88,16 @@ def tools(folder: Path) -> dict[str, Tool]:
     runs = ["--accept", noisy, also_noisy, "--reject", wrong]
     task = ["--reference", reference.parent, "--fixed", right.parent, "--unfixed", wrong.parent]
     return {
-        "`calibrate`": Tool(
+        "`calibrate` on three runs": Tool(
             ["calibrate", reference, *runs, "--out", out, "--force"],
             0,
             ["calibrate", reference, noisy, also_noisy, wrong, out],
         ),
-        "`audit`": Tool(["audit", *task], 0, ["audit", reference, right, wrong]),
-        "`--html`, passing": Tool(["compare", right, reference, "--html", out], 0, ["page", right, reference, out]),
-        "`--html`, failing": Tool(["compare", wrong, reference, "--html", out], 1, ["page", wrong, reference, out]),
-        "`--diff`, failing": Tool(
+        "`audit` with both builds": Tool(["audit", *task], 0, ["audit", reference, right, wrong]),
+        "`compare --html`, failing": Tool(
+            ["compare", wrong, reference, "--html", out], 1, ["page", wrong, reference, out]
+        ),
+        "`compare --diff`, failing": Tool(
             ["compare", wrong, reference, "--diff", out], 1, ["differences", wrong, reference, out]
         ),
         "`show`": Tool(["show", reference], 0, ["show", reference]),
@@ -114,18 +115,18 @@ def quietly(job: Callable[[], object], expected: object = None) -> Callable[[], 
 def cold(tool: Tool) -> dict[str, Callable[[], None]]:
     return {
         "sciverify": command(SCIVERIFY, *tool.arguments, status=tool.status),
-        "script": command(sys.executable, tool_scripts.__file__, *tool.script),
+        "a NumPy script": command(sys.executable, tool_scripts.__file__, *tool.script),
     }
 
 
 def warm(tool: Tool) -> dict[str, Callable[[], None]]:
     return {
         "sciverify": quietly(partial(main, list(map(str, tool.arguments))), tool.status),
-        "script": quietly(partial(getattr(tool_scripts, tool.script[0]), *tool.script[1:])),
+        "a NumPy script": quietly(partial(getattr(tool_scripts, tool.script[0]), *tool.script[1:])),
     }
 
 
-def growth(name: str, by_size: dict[Size, Tool]) -> Iterator[Row]:
+def growth(name: str, by_size: dict[Size, Tool]) -> Row:
     def seconds(size: Size) -> float:
         start = time.process_time()
         warm(by_size[size])["sciverify"]()
@@ -135,27 +136,37 @@ def growth(name: str, by_size: dict[Size, Tool]) -> Iterator[Row]:
         return peak_memory(name, SCIVERIFY, *by_size[size].arguments, status=by_size[size].status).ours
 
     factors = {what: seconds(more) / seconds(fewer) for what, (fewer, more) in TENFOLD.items()}
-    listed = ", ".join(f"in {what} {factor:.1f}x" for what, factor in factors.items())
-    met = max(factors.values()) <= MOST_GROWTH
-    yield Row(f"{name}: processor time of a tenfold run", listed, "", "", f"within {MOST_GROWTH}x", met)
-    listed = ", ".join(f"in {what} {memory(more)}" for what, (_, more) in TENFOLD.items())
-    yield Row(f"{name}: peak memory of a tenfold run", listed, f"{memory(USUAL)} at {USUAL} a run")
+    listed = ", ".join(f"{what} {factor:.1f}x" for what, factor in factors.items())
+    return Row(
+        f"{name}: processor time of ten times the bytes, frames or fields; peak memory",
+        f"{listed}; {memory(LARGE)} for runs of {LARGE}",
+        f"{memory(USUAL)} for runs of {USUAL}",
+        target=f"within {MOST_GROWTH}x",
+        met=max(factors.values()) <= MOST_GROWTH,
+    )
 
 
 def as_dataset(folder: Path, size: Size) -> Row:
-    jobs = {"sciverify": lambda: sv.read(folder).to_xarray().load(), "script": lambda: tool_scripts.to_xarray(folder)}
+    jobs = {
+        "sciverify": lambda: sv.read(folder).to_xarray().load(),
+        "a NumPy script": lambda: tool_scripts.to_xarray(folder),
+    }
     assert np.array_equal(*(job()["F1"] for job in jobs.values()))
-    return speedup(f"`to_xarray().load()`, {size} in {size.fields} fields", race(jobs, rounds=3), 1)
+    return speedup(f"`to_xarray().load()`, an MDS run of {size} in {size.fields} fields", race(jobs, rounds=3), 1)
 
 
-def many_findings(work: Path) -> Iterator[Row]:
+def many_findings(work: Path) -> Row:
     """Small arrays in one file, so that the reports are as large a share of the job as they can be."""
     values = np.random.default_rng(0).standard_normal((FINDINGS, 4))
     for name, factor in (("reference", 1), ("wrong", 2)):
         np.savez(work / name, *values * factor)
     plain = ["compare", str(work / "wrong.npz"), str(work / "reference.npz")]
-    options = {"plain": [], "`--json`": ["--json"], "`--junit`": ["--junit", str(work / "out")], "`--all`": ["--all"]}
+    options = {
+        "plain": [],
+        "`compare --json`": ["--json"],
+        "`--junit`": ["--junit", str(work / "out")],
+        "`--all`": ["--all"],
+    }
     times = race({name: quietly(partial(main, plain + own), 1) for name, own in options.items()}, rounds=2)
-    for name in list(options)[1:]:
-        pair = {"sciverify": times[name], "without it": times["plain"]}
-        yield overhead(f"{name}, {FINDINGS:,} failing fields", pair, "without it", 1.5)
+    pair = {"without them": times.pop("plain"), "sciverify": max(times.values())}
+    return overhead(f"The slowest of {', '.join(times)}, on {FINDINGS:,} failing fields", pair, "without them", 1.5)

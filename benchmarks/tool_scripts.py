@@ -73,7 +73,7 @@ def _errors_over_bounds(candidate, reference, name):
 
 
 def page(candidate, reference, out):
-    """A table, a chart of error over bound, and four images of each of the six worst fields, or two if all pass."""
+    """A table, a chart of error over bound, and four images of each of the six worst fields."""
     from base64 import b64encode
     from io import BytesIO
 
@@ -94,7 +94,7 @@ def page(candidate, reference, out):
         axes.semilogy(ratios[field], label=field)
     axes.legend()
     parts = [embedded(chart), "<table>", *(f"<tr><td>{field}<td>{max(ratios[field]):.3g}" for field in worst)]
-    for field in worst[: 6 if max(ratios[worst[0]]) > 1 else 2]:
+    for field in worst[:6]:
         ours, theirs, ratio = _errors_over_bounds(candidate, reference, files[field][np.argmax(ratios[field])])
         figure = Figure(figsize=(12, 3))
         for axes, values in zip(figure.subplots(1, 4), (ours, theirs, theirs - ours, ratio), strict=True):
