@@ -134,7 +134,9 @@ def test_a_line_of_units_counts(put, units, passed):
 @pytest.mark.parametrize(
     "line", ["", "  ", "# note", "%p,1,2", "#N/A,1,2", "#REF!,1,2", ",,", "n,a,b", "1,,NA", "1,2", "1,x,2", "1,1D0,nan"]
 )
-def test_all_rows_at_once_are_the_rows_one_by_one(put, separator, first, line):
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_all_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, backend, separator, first, line):
+    monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
     row = f"{first},1.5,2\n"
     shape = find_shape(str(put("t.csv", f"n,a,b\n{row * 3}".replace(",", separator))), {})
     text = f"{line}\n{row}{line}\n{line}\n{row}{line}".replace(",", separator)
@@ -142,5 +144,5 @@ def test_all_rows_at_once_are_the_rows_one_by_one(put, separator, first, line):
     if at_once is None:
         assert line.strip()
     else:
-        assert np.array_equal(at_once.values, one_by_one.values, equal_nan=True)
-        assert (at_once.words, set(at_once.gaps), None, []) == one_by_one[1:]
+        assert at_once.values.tobytes() == one_by_one.values.tobytes()
+        assert (at_once.words, None, []) == one_by_one[1:]

@@ -8,7 +8,7 @@ import pytest
 
 import sciverify as sv
 from sciverify.readers import text, text_kernel
-from sciverify.readers.everyday import columns
+from sciverify.readers.everyday import columns, table_rows
 
 CLEAN = "x,u\n0.5,-1.25\n1.5,2.5e-100\n2.5,3.75\n"
 EXPECTED = {"x": [0.5, 1.5, 2.5], "u": [-1.25, 2.5e-100, 3.75]}
@@ -155,7 +155,7 @@ def test_a_huge_candidate_is_not_parsed(put):
 def test_a_long_table_is_read_exactly_in_little_memory(put, fields, monkeypatch, backend):
     monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
     monkeypatch.setattr(columns, "BYTES_IN_MEMORY", 1000)
-    monkeypatch.setattr(text, "_CHARACTERS_AT_ONCE", 1 << 16)
+    monkeypatch.setattr(table_rows, "BYTES_AT_ONCE", 1 << 16)
     array = np.random.default_rng(1).normal(size=(40_000, 3))
     lines = [f"{a!r},{b!r},{c!r},{2**60 + row}\n" for row, (a, b, c) in enumerate(array.tolist())]
     path = put("t.csv", "".join([*lines[:30_000], "# a comment\n", *lines[30_000:]]))
@@ -169,12 +169,11 @@ def test_a_long_table_is_read_exactly_in_little_memory(put, fields, monkeypatch,
     assert np.array_equal(found["column4"].to_numpy(), 2**60 + np.arange(40_000))
 
 
-def compiled(line, width=1, delimiter=" "):
-    bits = np.zeros((width, 1), np.uint64)
-    taken = text_kernel.parse_rows(
-        np.frombuffer(f"{line}\n".encode(), np.uint8), ord(delimiter), bits, text_kernel.POWERS
-    )
-    return bits.view(float)[:, 0].tolist() if taken else None
+def compiled(token):
+    values = np.zeros((1, 1))
+    _, left = text_kernel.parse_rows(np.frombuffer(f"{token}\n".encode(), np.uint8), ord(" "), [True], values)
+    assert left == (f"{token}\n".encode() if np.isnan(values) else b"")
+    return None if left else values[0].tolist()
 
 
 def test_the_compiled_parser_rounds_as_python_does():
@@ -193,8 +192,9 @@ def test_the_compiled_parser_rounds_as_python_does():
 
 
 @pytest.mark.parametrize("line", ["", "1", "1 2 3", "1-2", "1 2x", "1 .", "1 2e", "1 -", "1,2", "1 1_0", "1 0x1"])
-def test_both_parsers_decline_what_is_not_a_row(line):
-    assert compiled(line, 2) is None
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_both_parsers_decline_what_is_not_a_row(monkeypatch, backend, line):
+    monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
     assert text.parse_plain_rows(f"1 2\n{line}\n3 4\n", 2) is None
 
 
@@ -202,3 +202,58 @@ def test_rows_of_wrong_widths_do_not_cancel_out():
     assert text.parse_plain_rows("1\n2 3 4\n", 2) is None
     assert text.parse_plain_rows("1 1.0+100\n", 2, fortran=False) is None
     assert text.parse_plain_rows("1,2\n,\n", 2, ",") is None
+
+
+@pytest.mark.parametrize("delimiter", " ,\t")
+def test_both_parsers_read_any_cells_alike(monkeypatch, delimiter):
+    def parsed(backend, lines, numeric):
+        monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
+        try:
+            values, words = text.parse_cells(lines, numeric, delimiter, lambda token: -len(token))
+        except ValueError:
+            return None
+        return str(values.tolist()), words
+
+    draw, taken = random.Random(0), 0
+    cells = ["1.5", "-2e3", " 7 ", "", "NA", "nan", "-inf", "1e", "1.5x", "1 2", "H₂", "\f3", "1" * 25, "5e-324", "1,"]
+    for _ in range(1500):
+        numeric = draw.sample([True, True, True, False, False], 3)
+        lines = "".join(delimiter.join(draw.choices(cells, k=3)) + "\n" for _ in range(draw.randint(1, 3)))
+        found = parsed("numba", lines, numeric)
+        assert found == parsed("numpy", lines, numeric), lines
+        taken += found is not None
+    assert taken > 300
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("size", range(1, 9))
+def test_pieces_of_text_are_whole_lines(put, end, size):
+    lines = "\ufeffa\n\né, a longer line\n\ufeffb\nlast"
+    pieces = list(text.text_chunks(str(put("t.txt", lines.replace("\n", end))), size))
+    assert "".join(pieces) == lines[1:] and all(piece.endswith("\n") for piece in pieces[:-1])
+
+
+def test_a_preamble_may_be_longer_than_a_piece(put, values, monkeypatch):
+    monkeypatch.setattr(table_rows, "BYTES_AT_ONCE", 1)
+    table = "# a remark\n" * 4000 + CLEAN
+    assert values(put("t.csv", table)) == EXPECTED
+    assert "line 4005, column 2" in sv.compare(put("c.csv", table + "3.5,x\n"), put("t.csv", table)).cause
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("t.csv", "a;b;c\n1,5;2.5;3,5\n2,5;3.75;1,25\n"),
+        ("t.csv", "a;b;c\n1,5e-3;2.5;3.5\n2,5e-3;3.75;1.25\n"),
+        ("t.csv", "a;b\n1,5;2,5\n2,5;3.75\n3,5;1,5\n"),
+        ("t.csv", 'a,b\n"-1,5e3",2.5\n"2,5e3",3.75\n'),
+        ("t.dat", "1,5 2.5\n2,5 3.75\n3,5 1.1\n"),
+        ("t.txt", "a\tb\tc\n1\t1,5\t2.5\n2\t2,5\t3.75\n"),
+    ],
+)
+def test_mixed_decimal_marks_are_named(put, name, table):
+    np.save(put("run/u.npy"), [1.0])
+    path = put(f"run/{name}", table)
+    for reference in (path, path.parent):
+        with pytest.raises(sv.TaskError, match=r"line \d, column \d: .* where the decimal mark is"):
+            sv.compare(reference, reference)

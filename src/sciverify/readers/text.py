@@ -7,21 +7,22 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import AnyStr, TextIO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain, compress
+from typing import NoReturn
 
 import fastnumbers
 import numpy as np
 
 from sciverify.data import limits
-from sciverify.data.access import claim_whole, open_binary
+from sciverify.data.access import claim_size, claim_whole, open_binary, open_descriptor
 from sciverify.data.field import Printed
 
 DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+BYTES_AT_ONCE = 1 << 20
 
 _ROWS_AT_ONCE = 4096
-_CHARACTERS_AT_ONCE = 1 << 20
 _BYTES_IN_CACHE = 1 << 17  # the tokens of more text than this leave the processor's cache
 # Loading Numba takes as long as parsing about this much text without it.
 _TEXT_THAT_REPAYS_NUMBA = 100 << 20
@@ -32,44 +33,43 @@ _FORTRAN_REAL = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++))(?:[dDqQ]([+-]?\d+)|([
 _PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 
-def open_text(path: str, dear: bool = True) -> TextIO:
-    """Every kind of line end is read as a newline. Raises ValueError if the reference does not justify the file."""
-    stream = open_binary(path)
-    try:
-        claim_whole(path, stream, dear)
-    except ValueError:
-        stream.close()
-        raise
-    return io.TextIOWrapper(stream, "utf-8-sig", "replace")
-
-
 def read_text(path: str, limit: int | None = None, dear: bool = False) -> str:
     """A whole text file. A `limit` in bytes takes the place of what the size of the reference's file justifies."""
     with open_binary(path) as stream:
         size = os.fstat(stream.fileno()).st_size if limit else claim_whole(path, stream, dear)
         if size > (most := limit or limits.MAX_TEXT_BYTES):
             raise ValueError(f"the file is too long: the limit here is {most} bytes")
-        text = stream.read(size).removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+        return _decoded(stream.read(size).removeprefix(codecs.BOM_UTF8))
+
+
+def _decoded(data: bytes | memoryview) -> str:
+    """Every kind of line end is read as a newline."""
+    text = str(data, errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def bounded_lines(stream: TextIO) -> Iterator[str]:
-    while line := stream.readline(limits.MAX_HEADER_BYTES):
-        if len(line) == limits.MAX_HEADER_BYTES:
-            raise ValueError(f"a line has more than {limits.MAX_HEADER_BYTES} characters")
-        yield line
-
-
-def text_chunks(path: str, skipped_lines: int = 0, size: int = 0) -> Iterator[str]:
-    """A text file of any length in pieces of whole lines. `size` asks for larger pieces."""
-    with open_text(path) as stream:
-        lines, left = bounded_lines(stream), os.fstat(stream.fileno()).st_size
-        for _ in islice(lines, skipped_lines):
-            pass
-        while text := stream.read(min(max(size, _CHARACTERS_AT_ONCE), limits.MAX_HEADER_BYTES)):
-            if (left := left - len(text)) < 0:
-                raise ValueError("the file grew while it was being read")
-            yield text if text.endswith("\n") else text + next(lines, "")
+def text_chunks(path: str, size: int = BYTES_AT_ONCE) -> Iterator[str]:
+    """A text file of any length in pieces of whole lines, each of about `size` bytes."""
+    descriptor, length = open_descriptor(path)
+    try:
+        claim_size(path, length, dear=True)
+        start = 0
+        while start < length:
+            data = os.pread(descriptor, wanted := min(size, length - start, limits.MAX_HEADER_BYTES), start)
+            if len(data) < wanted:
+                raise ValueError("the file shrank while it was being read")
+            # A carriage return that comes last may be half a line end.
+            end = wanted if start + wanted == length else data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+            if end:
+                text = _decoded(memoryview(data)[:end])
+                yield text if start else text.removeprefix("\ufeff")
+                start += end
+            elif wanted == limits.MAX_HEADER_BYTES:
+                raise ValueError(f"a line has more than {limits.MAX_HEADER_BYTES} characters")
+            else:
+                size *= 4
+    finally:
+        os.close(descriptor)
 
 
 def expect_text(size: int) -> None:
@@ -83,48 +83,66 @@ def parse_plain_rows(text: str, width: int, delimiter: str = " ", fortran: bool 
 
     Without `fortran`, `1.0D+00` and `1.0+100` are not numbers.
     """
-    if not text.isascii() or "\0" in text or (not fortran and ("d" in text or "D" in text)):
+    if not fortran and ("d" in text or "D" in text):
         return None
+    try:
+        return parse_cells(text, [True] * width, delimiter, fortran_real if fortran else _no_number)[0]
+    except ValueError:
+        return None
+
+
+def parse_cells(
+    text: str, numeric: Sequence[bool], delimiter: str, other_number: Callable[[str], float]
+) -> tuple[np.ndarray, list[list[str]]]:
+    """Lines of one width without quotes: an array with a row for each `numeric` column, and the other columns' words.
+
+    `other_number` gets the numeric cells that are not numbers as C prints them. Raises ValueError.
+    """
     data = (text if text.endswith("\n") else f"{text}\n").encode()
     characters = np.frombuffer(data, np.uint8)
-    if (count := np.count_nonzero(characters == ord("\n"))) * width > len(data):
-        return None
-    columns = np.empty((width, count))
+    if (count := np.count_nonzero(characters == ord("\n"))) * len(numeric) > len(data) or b"\0" in data:
+        raise ValueError("the lines differ in width")
+    columns = np.empty((sum(numeric), count))
+    on_fail = cache(lambda cell: other_number(cell.decode().strip()))
+    numbers = partial(fastnumbers.try_array, dtype=np.float64, on_fail=on_fail)
     expect_text(_text_seen + len(data))
     if _use_kernel():
         from sciverify.readers import text_kernel
 
-        if text_kernel.parse_rows(characters, ord(delimiter), columns.view(np.uint64), text_kernel.POWERS):
-            return columns
-    stream, done = io.BytesIO(data), 0
-    while lines := stream.read(_BYTES_IN_CACHE) + stream.readline():
-        try:
-            rows = _split_rows(lines, width, delimiter.encode(), fortran)
-        except ValueError:
-            return None
-        columns[:, done : (done := done + len(rows))] = rows.T
-    return columns
+        words, left = text_kernel.parse_rows(characters, ord(delimiter), numeric, columns)
+        if left:
+            columns.T[np.isnan(columns.T)] = numbers(left.split(b"\n")[:-1])
+    else:
+        stream, done, pieces = io.BytesIO(data), 0, []
+        while lines := stream.read(_BYTES_IN_CACHE) + stream.readline():
+            piece, cells = _split_cells(lines, numeric, delimiter.encode())
+            pieces.append(piece)
+            rows = numbers(cells).reshape(-1, len(columns))
+            columns[:, done : (done := done + len(rows))] = rows.T
+        words = b"".join(pieces)
+    stripped, places = list(map(str.strip, words.decode().split("\n")[:-1])), range(len(numeric) - len(columns))
+    return columns, [stripped[place :: len(places)] for place in places]
 
 
-def _split_rows(lines: bytes, width: int, delimiter: bytes, fortran: bool) -> np.ndarray:
-    on_fail = (lambda token: fortran_real(token.decode().strip())) if fortran else fastnumbers.RAISE
-    cells = split_cells(lines, width, delimiter)
-    return fastnumbers.try_array(cells, dtype=np.float64, on_fail=on_fail).reshape(-1, width)
-
-
-def split_cells(lines: AnyStr, width: int, delimiter: AnyStr) -> list[AnyStr]:
-    """The cells of lines that all end with a newline and hold no NUL. Raises ValueError unless each has `width`.
+def _split_cells(lines: bytes, numeric: Sequence[bool], delimiter: bytes) -> tuple[bytes, list[bytes]]:
+    """The words, each with a newline, and the numeric cells.
 
     It is one split for all lines, with a mark in place of each line end to check the widths by.
     """
-    newline, mark, blank = ("\n", "\0", " ") if isinstance(lines, str) else (b"\n", b"\0", b" ")
-    marked = lines.replace(newline, delimiter + mark + delimiter)
+    marked, width = lines.replace(b"\n", delimiter + b"\0" + delimiter), len(numeric)
     count = (len(marked) - len(lines)) // 2
-    cells = marked.split() if delimiter == blank else marked.split(delimiter)[:-1]
-    if len(cells) != count * (width + 1) or cells[width :: width + 1] != [mark] * count:
+    cells = marked.split() if delimiter == b" " else marked.split(delimiter)[:-1]
+    if len(cells) != count * (width + 1) or cells[width :: width + 1] != [b"\0"] * count:
         raise ValueError("the lines differ in width")
     del cells[width :: width + 1]
-    return cells
+    if all(numeric):
+        return b"", cells
+    words = compress(cells, [not kind for kind in numeric] * count)
+    return b"\n".join(words) + b"\n", list(compress(cells, list(numeric) * count))
+
+
+def _no_number(token: str) -> NoReturn:
+    raise ValueError(f"{token[:40]!r} is not a number")
 
 
 def _use_kernel() -> bool:
@@ -133,18 +151,16 @@ def _use_kernel() -> bool:
     return choice == "numba" or (choice != "numpy" and _text_seen >= least)
 
 
-def parse_numbers(tokens: Sequence[str]) -> np.ndarray:
-    """Correctly rounded float64 values of numbers as C, Fortran and Python print them. Raises ValueError."""
-    if not "".join(tokens).isascii():
-        fortran_real(next(token for token in tokens if not token.isascii()))
-    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=fortran_real)
-
-
 def fortran_real(token: str) -> float:
     match = _FORTRAN_REAL.fullmatch(token) if token.isascii() else None
-    if match is None:
-        raise ValueError(f"{token[:40]!r} is not a number")
-    return float(f"{match[1]}e{match[2] or match[3]}")
+    return float(f"{match[1]}e{match[2] or match[3]}") if match else _no_number(token)
+
+
+def parse_numbers(tokens: Sequence[str], other_number: Callable[[str], float] = fortran_real) -> np.ndarray:
+    """Correctly rounded float64 values of numbers as C, Fortran and Python print them. Raises ValueError."""
+    if not "".join(tokens).isascii():
+        _no_number(next(token for token in tokens if not token.isascii()))
+    return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=other_number)
 
 
 def data_lines(text: str) -> list[str]:

@@ -1,9 +1,11 @@
-"""A compiled parser for rows of plain decimal numbers. It is correctly rounded, and declines whatever is in doubt.
+"""A compiled parser for rows of plain decimal numbers. It is correctly rounded, and hands back every other cell.
 
 The conversion is Eisel and Lemire's: the digits times a 128-bit power of five, which is rounded down.
 """
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numba
 import numpy as np
@@ -14,7 +16,8 @@ _LOWEST, _HIGHEST = -342, 308
 _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
 _LOW_HALF, _HALF, _ONE, _TEN = _U(0xFFFFFFFF), _U(32), _U(1), _U(10)
-_BLANK, _TAB, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\n-+.09ed"
+_NAN = _U(0x7FF8 << 48)
+_BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\r\n-+.09ed"
 
 
 def _powers_of_five() -> np.ndarray:
@@ -27,7 +30,7 @@ def _powers_of_five() -> np.ndarray:
     return np.array(table, np.uint64)
 
 
-POWERS = _powers_of_five()
+_POWERS = _powers_of_five()
 
 
 @numba.njit(inline="always")
@@ -69,59 +72,103 @@ def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
     return (_U(exponent - 1) << _U(52)) + mantissa
 
 
+@numba.njit(inline="always")
+def _number(text: np.ndarray, at: np.uint64, powers: np.ndarray) -> tuple[np.uint64, np.uint64]:
+    """The bits of the number that starts here, or of NaN; and where it ends."""
+    negative = text[at] == _MINUS
+    at += _U(negative | (text[at] == _PLUS))
+    start, digits, power = at, _U(0), 0
+    while _ZERO <= text[at] <= _NINE:
+        digits = digits * _TEN + _U(text[at] - _ZERO)
+        at += _ONE
+    length = int(np.int64(at - start))
+    if text[at] == _POINT:
+        at += _ONE
+        point = at
+        while _ZERO <= text[at] <= _NINE:
+            digits = digits * _TEN + _U(text[at] - _ZERO)
+            at += _ONE
+        power = -int(np.int64(at - point))
+        length -= power
+    while length > 19 and (text[start] == _ZERO or text[start] == _POINT):
+        length -= text[start] == _ZERO
+        start += _ONE
+    sound = 0 < length <= 19
+    if text[at] | 32 == _E or text[at] | 32 == _D:
+        at += _ONE
+        sign = -1 if text[at] == _MINUS else 1
+        at += _U((text[at] == _MINUS) | (text[at] == _PLUS))
+        start, exponent = at, 0
+        while _ZERO <= text[at] <= _NINE:
+            exponent = exponent * 10 + (text[at] - _ZERO)
+            at += _ONE
+        sound &= bool(at != start and at - start <= 4)
+        power += sign * exponent
+    bits = _bits(digits, power, powers) if digits else _U(0)
+    return (bits | (_U(negative) << _U(63)) if sound and (bits or not digits) else _NAN), at
+
+
+@numba.njit(inline="always")
+def _is_space(character: int) -> bool:
+    return character == _BLANK or _TAB <= character <= _RETURN
+
+
+@numba.njit(inline="always")
+def _ends_cell(character: int, delimiter: int) -> bool:
+    return (character == delimiter) | (character == _NEWLINE) | ((delimiter == _BLANK) & _is_space(character))
+
+
+@numba.njit(inline="always")
+def _is_padding(character: int, delimiter: int) -> bool:
+    return _is_space(character) and character != _NEWLINE and (delimiter == _BLANK or character != delimiter)
+
+
 @compiled()
-def parse_rows(text: np.ndarray, delimiter: int, columns: np.ndarray, powers: np.ndarray) -> bool:
-    """Fill `columns`, the bits of a float64 array with a row for each column. `text` must end with a newline."""
-    at = _U(0)
+def _fill(
+    text: np.ndarray, delimiter: int, numeric: np.ndarray, columns: np.ndarray, left: np.ndarray, powers: np.ndarray
+) -> tuple[int, int]:
+    """Gives how much of each row of `left` it has used, or -1 for a line of another width."""
+    at, used = _U(0), np.zeros(2, np.int64)
     for row in range(columns.shape[1]):
-        for column in range(columns.shape[0]):
-            while text[at] == _BLANK or (text[at] == _TAB and delimiter != _TAB):
+        column = 0
+        for place in range(len(numeric)):
+            while _is_padding(text[at], delimiter):
                 at += _ONE
-            negative = text[at] == _MINUS
-            at += _U(negative | (text[at] == _PLUS))
-            start, digits, power = at, _U(0), 0
-            while _ZERO <= text[at] <= _NINE:
-                digits = digits * _TEN + _U(text[at] - _ZERO)
+            if delimiter == _BLANK and text[at] == _NEWLINE:
+                return -1, -1
+            bits, end = _NAN, at
+            if numeric[place]:
+                bits, end = _number(text, at, powers)
+            while delimiter != _BLANK and _is_padding(text[end], delimiter):
+                end += _ONE
+            if bits == _NAN or not _ends_cell(text[end], delimiter):
+                bits, end, kind = _NAN, at, int(numeric[place])
+                while not _ends_cell(text[end], delimiter):
+                    left[kind, used[kind]] = text[end]
+                    used[kind] += 1
+                    end += _ONE
+                left[kind, used[kind]] = _NEWLINE
+                used[kind] += 1
+            if numeric[place]:
+                columns[column, row] = bits
+                column += 1
+            at, last = end, place == len(numeric) - 1
+            while _is_padding(text[at], delimiter):
                 at += _ONE
-            length = int(np.int64(at - start))
-            if text[at] == _POINT:
-                at += _ONE
-                point = at
-                while _ZERO <= text[at] <= _NINE:
-                    digits = digits * _TEN + _U(text[at] - _ZERO)
-                    at += _ONE
-                power = -int(np.int64(at - point))
-                length -= power
-            if length == 0:
-                return False
-            while length > 19 and (text[start] == _ZERO or text[start] == _POINT):
-                length -= text[start] == _ZERO
-                start += _ONE
-            if length > 19:
-                return False
-            if text[at] | 32 == _E or text[at] | 32 == _D:
-                at += _ONE
-                sign = -1 if text[at] == _MINUS else 1
-                at += _U((text[at] == _MINUS) | (text[at] == _PLUS))
-                start, exponent = at, 0
-                while _ZERO <= text[at] <= _NINE:
-                    exponent = exponent * 10 + (text[at] - _ZERO)
-                    at += _ONE
-                if at == start or at - start > 4:
-                    return False
-                power += sign * exponent
-            bits = _bits(digits, power, powers) if digits else _U(0)
-            if digits and not bits:
-                return False
-            columns[column, row] = bits | (_U(negative) << _U(63))
-            start = at
-            while text[at] == _BLANK or (text[at] == _TAB and delimiter != _TAB):
-                at += _ONE
-            last = column == columns.shape[0] - 1
             if last or delimiter != _BLANK:
                 if text[at] != (_NEWLINE if last else delimiter):
-                    return False
+                    return -1, -1
                 at += _ONE
-            elif at == start:
-                return False
-    return True
+    return used[0], used[1]
+
+
+def parse_rows(text: np.ndarray, delimiter: int, numeric: Sequence[bool], columns: np.ndarray) -> tuple[bytes, bytes]:
+    """Fill `columns`, which has a row for each `numeric` column, from lines that all end with a newline.
+
+    Gives the words, and the numeric cells that are left as NaN, each with a newline. Raises ValueError.
+    """
+    left = np.empty((2, len(text)), np.uint8)
+    words, others = _fill(text, delimiter, np.array(numeric, bool), columns.view(np.uint64), left, _POWERS)
+    if words < 0:
+        raise ValueError("the lines differ in width")
+    return left[0, :words].tobytes(), left[1, :others].tobytes()

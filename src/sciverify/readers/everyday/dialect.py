@@ -7,13 +7,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import compress, filterfalse, islice
+from itertools import chain, compress, filterfalse, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sciverify.data import limits
 from sciverify.readers.everyday.precision import SAMPLE
-from sciverify.readers.text import DIGITS_AS_ZEROS, bounded_lines, open_text
+from sciverify.readers.text import DIGITS_AS_ZEROS, text_chunks
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 """In order of preference. A blank stands for any run of white space."""
@@ -61,8 +61,22 @@ class Dialect(NamedTuple):
         """With a point as the decimal mark. A point that was there, which groups thousands, is no number after this."""
         return text if self.decimal == "." else text.translate(_SWAP_MARKS)
 
+    def fault_in(self, cell: str) -> str:
+        """Why this cell is no number."""
+        mixed = f" where the decimal mark is {self.decimal!r}; use one mark throughout"
+        return f"{cell[:40]!r} is not a number{mixed * _has_either_mark(cell)}"
+
     def all_pointed(self, cells: Iterable[str]) -> list[str]:
         return list(cells if self.decimal == "." else map(self.pointed, cells))
+
+
+class Merit(NamedTuple):
+    """What speaks for one reading of a table, the weightiest first."""
+
+    share_of_numeric_columns: float
+    most_rows_fit: bool
+    has_true_header: bool
+    numbers_in_a_damaged_row: int
 
 
 class Shape(NamedTuple):
@@ -98,11 +112,19 @@ class Shape(NamedTuple):
         return [None] * len(self.numeric)
 
     @property
-    def merit(self) -> tuple[float, bool, int]:
-        """The share of columns that read as numbers; then a true header; then, for a damaged table, any numbers."""
-        fitting = sum(map(self.fits, self.rows[:_ROWS_JUDGED])) / len(self.rows[:_ROWS_JUDGED])
-        numbers = 0 if fitting > 0.5 else sum(bool(is_number(self.dialect.pointed(cell))) for cell in self.rows[0])
-        return (fitting > 0.5) * sum(self.numeric) / len(self.numeric), bool(self.names) and not self.commented, numbers
+    def mixes_marks(self) -> bool:
+        """Whether the first row would fit, but for having both decimal marks."""
+        row = self.rows[0]
+        numbers = filterfalse(GAPS.__contains__, compress(row, self.numeric))
+        return len(row) == len(self.numeric) and all(map(_has_either_mark, numbers)) and not self.fits(row)
+
+    @property
+    def merit(self) -> Merit:
+        judged = self.rows[:_ROWS_JUDGED]
+        sound = 2 * sum(map(self.fits, judged)) > len(judged)
+        share = sum(self.numeric) / len(self.numeric) if sound or self.mixes_marks else 0
+        numbers = 0 if sound else sum(bool(is_number(self.dialect.pointed(cell))) for cell in self.rows[0])
+        return Merit(share, sound, bool(self.names) and not self.commented, numbers)
 
 
 class _Line(NamedTuple):
@@ -156,13 +178,14 @@ def _best_shape(
         as_wide, merit = model is None or len(shape.numeric) == len(model.numeric), shape.merit
         ranked.append(((as_wide, merit), shape))
         # All columns are numbers, and no line is left that another dialect could take for a header.
-        if as_wide and merit[0] == 1 and (merit[1] or (not shape.title and shape.fits(shape.rows[0]))):
+        settled = merit.has_true_header or (not shape.title and shape.fits(shape.rows[0]))
+        if as_wide and merit.most_rows_fit and all(shape.numeric) and settled:
             break
     if not ranked:
         return None
     _, best = max(ranked, key=itemgetter(0))
-    settled = decimal or best.dialect.delimiter == ";" or (model and model.dialect == best.dialect)
-    if best.dialect.decimal == "," and not settled:
+    known = decimal or best.dialect.delimiter == ";" or (model and model.dialect == best.dialect)
+    if best.dialect.decimal == "," and not known:
         marked = [cell for row in best.rows for cell in row if _COMMA_NUMBER(cell)]
         if marked and all(map(_THOUSANDS, marked)):
             raise ValueError(
@@ -178,16 +201,16 @@ _best_shape_of_reference: Callable[..., Shape | None] = lru_cache(maxsize=1)(_be
 def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
     """Those that are not blank, as far as a sample of the rows."""
     lines, rows, characters, total = [], 0, 0, 0
-    with open_text(path) as stream:
-        for number, text in islice(enumerate(bounded_lines(stream)), skipped, None):
-            if (total := total + len(text) + 16) > limits.MAX_HEADER_BYTES and not rows:
-                break
-            if not is_blank(text):
-                lines.append(line := _Line(number, text.rstrip("\n"), is_comment(text)))
-                if not line.is_comment:
-                    rows, characters = rows + 1, characters + len(text)
-            if rows >= SAMPLE or (rows > 3 and characters > _SAMPLE_CHARACTERS) or total > 2 * limits.MAX_HEADER_BYTES:
-                break
+    every = chain.from_iterable(text.removesuffix("\n").split("\n") for text in text_chunks(path, _SAMPLE_CHARACTERS))
+    for number, text in islice(enumerate(every), skipped, None):
+        if (total := total + len(text) + 17) > limits.MAX_HEADER_BYTES and not rows:
+            break
+        if not is_blank(text):
+            lines.append(line := _Line(number, text, is_comment(text)))
+            if not line.is_comment:
+                rows, characters = rows + 1, characters + len(text) + 1
+        if rows >= SAMPLE or (rows > 3 and characters > _SAMPLE_CHARACTERS) or total > 2 * limits.MAX_HEADER_BYTES:
+            break
     return tuple(lines)
 
 
@@ -272,8 +295,12 @@ def _first_row(lines: Sequence[_Line], shape: Shape, header: int, start: int) ->
 
 
 def _stands_for_number(cell: str) -> bool:
-    """An empty cell does. So does `1 234,5`, which must be reported and not taken for a word."""
-    return cell in GAPS or _GROUPED(cell) is not None
+    """An empty cell does. So do `1 234,5` and the other decimal mark, which are faults and not words."""
+    return cell in GAPS or bool(_GROUPED(cell)) or _has_either_mark(cell)
+
+
+def _has_either_mark(cell: str) -> bool:
+    return bool(is_number(cell) or _COMMA_NUMBER(cell))
 
 
 def _is_damaged_row(cells: list[str], marks: list[bool], width: int, index: int, named: int) -> bool:

@@ -124,13 +124,13 @@ def _names(shape: Shape, file: File, ours: Shape | None) -> list[str]:
     if len(names) != width:
         raise ValueError(f"it has {width} columns, but the rubric names {len(names)}")
     if ours is not None and "columns" not in file.options:
-        spelling = {name.casefold(): name for name in ours.names}
+        spelling, known = {name.casefold(): name for name in ours.names}, {*(ours.names or [""])}
         if len(spelling) == len(ours.names):
-            names = [name if name in ours.names else spelling.get(name.casefold(), name) for name in names]
+            names = [name if name in known else spelling.get(name.casefold(), name) for name in names]
         # Without a true header on both sides, columns pair by position, unless a name says otherwise.
         wanted = ours.names or [""] * len(ours.numeric)
         if (shape.commented or ours.commented) and len(wanted) == width:
-            in_place = all(name == want or name not in wanted for name, want in zip(names, wanted, strict=True))
+            in_place = all(name == want or name not in known for name, want in zip(names, wanted, strict=True))
             names = wanted if in_place or not any(names) else names
     seen: Counter[str] = Counter()
     distinct = []

@@ -18,6 +18,7 @@ _NEVER = re.compile(
 ).search
 _ONLY_DATA = re.compile(r"\.(dat|tab|asc)$", re.IGNORECASE).search
 _BROKEN_NUMBER = re.compile(r"(?!--)[\d.*+-][\d.*+eEdD-]*").fullmatch
+_NUMBER_FIRST = re.compile(rb"(?:.*+\n)??-?\d[\d.eE+-]*+[,;\t]").match  # in one of the first two lines
 _MAX_TITLE_LINES, _TAIL_BYTES = 12, 2048
 
 
@@ -28,6 +29,8 @@ def is_table(file: File) -> bool:
     spreadsheet = bool(is_spreadsheet(file.name))
     if b"\0" in file.head or not file.head:
         return spreadsheet
+    if spreadsheet and _NUMBER_FIRST(file.head):
+        return True
     if _NEVER(file.basename) and not spreadsheet:
         return False
     try:
@@ -43,6 +46,8 @@ def is_table(file: File) -> bool:
         return False
     if len(shape.rows) <= len(shape.title):
         return False
+    if shape.mixes_marks and _DATA(file.name):
+        return True
     odd = [row for row in shape.rows + _last_rows(file.path, shape) if not shape.fits(row) and row != shape.names]
     mostly_numbers = 2 * sum(map(shape.fits, shape.rows)) > len(shape.rows)
     if any(not is_number(first := shape.dialect.pointed(row[0])) and not _BROKEN_NUMBER(first) for row in odd):

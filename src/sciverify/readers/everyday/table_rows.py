@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import compress
-from operator import itemgetter
+from functools import cache, partial
+from itertools import chain, compress
+from operator import contains
 from typing import NamedTuple
 
-import fastnumbers
 import numpy as np
 
 from sciverify.data.field import Field
@@ -18,55 +17,68 @@ from sciverify.data.special import Words
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import COMMENTS, GAPS, Shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
-from sciverify.readers.text import fortran_real, parse_plain_rows, split_cells, text_chunks
+from sciverify.readers.text import BYTES_AT_ONCE, fortran_real, parse_cells, parse_numbers, text_chunks
 
-_ROWS_IN_A_PIECE = 1024
+_BYTES_PER_COLUMN = 8192
+# A NaN that no text gives, so that a gap can be told from the number `nan`.
+_GAP = np.uint64(0x7FF8_0000_0000_0001)
 _BETWEEN_ROWS = re.compile(rf"\n[ \t]*+(?:(?:{'|'.join(COMMENTS)}).*)?(?=\n)")
 
 
 class _Rows(NamedTuple):
-    """A stretch of rows: the numeric columns, the others by place, which numeric ones have gaps, and any damage.
+    """A stretch of rows: the numeric columns, the others, and any damage.
 
     `empty` has, for each line of nothing but separators, the number of rows before it.
     """
 
     values: np.ndarray
-    words: Mapping[int, list[str]] = {}
-    gaps: Collection[int] = ()
+    words: list[list[str]]
     damage: str | None = None
     empty: Sequence[int] = ()
+
+    @property
+    def gaps(self) -> np.ndarray:
+        return self.values.view(np.uint64) == _GAP
 
 
 def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None, list[int]]:
     """The columns, why the rows break off if they do, and the places of rows of nothing but separators."""
-    places = [place for place, numeric in enumerate(shape.numeric) if numeric]
     sample = [row for row in shape.rows if len(row) == len(shape.numeric)]
-    tokens = [shape.dialect.all_pointed(map(itemgetter(place), sample)) for place in places]
-    printed = earned_precisions(tokens) if is_reference else [None] * len(places)
+    tokens = list(map(shape.dialect.all_pointed, compress(_transposed(sample, shape), shape.numeric)))
+    printed = earned_precisions(tokens) if is_reference else [None] * len(tokens)
     spill = Spill()
-    numbers = {
-        place: Column(spill, is_whole(own), one) for place, own, one in zip(places, tokens, printed, strict=True)
-    }
-    words: dict[int, list[str]] = {place: [] for place in range(len(shape.numeric)) if place not in numbers}
-    line, damage, count = shape.start, None, 0
+    numbers = [Column(spill, is_whole(own), one) for own, one in zip(tokens, printed, strict=True)]
+    words: list[list[str]] = [[] for _ in range(len(shape.numeric) - len(numbers))]
+    line, damage, count = 0, None, 0
     empty: list[int] = []
-    for text in text_chunks(path, shape.start, _ROWS_IN_A_PIECE * len(places) * 8):
+    for text in text_chunks(path, max(BYTES_AT_ONCE, _BYTES_PER_COLUMN * len(numbers))):
+        if line < shape.start:
+            *above, text = text.split("\n", min(shape.start - line, len(text)))
+            line += len(above)
         cut_short = not text.endswith("\n") and _ends_in_mid_number(text[text.rfind("\n") + 1 :], shape, sample)
         text = text[: text.rfind("\n") + 1] if cut_short else text
         rows = _regular_rows(text, shape) or _careful_rows(text, shape, line)
-        for index, (place, column) in enumerate(numbers.items()):
-            column.append(rows.values[index], partial(_tokens, text, shape, line, place, rows.values.shape[1]))
-            column.has_gaps |= index in rows.gaps
-        for place, own in words.items():
-            own += rows.words[place]
+        cells = cache(partial(_numeric_cells, text, shape, line, rows.values.shape[1]))
+        for index, column in enumerate(numbers):
+            column.append(rows.values[index], partial(_item, cells, index))
+        for index in np.flatnonzero(rows.gaps.any(axis=1)).tolist():
+            numbers[index].has_gaps = True
+        for own, more in zip(words, rows.words, strict=True):
+            own += more
         empty += [count + place for place in rows.empty]
         count += rows.values.shape[1]
         line += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))  # quicker than `count`
         if damage := rows.damage or ("the file is cut short inside its last row" if cut_short else None):
             break
-    fields = {place: column.field(("row",)) for place, column in numbers.items()}
-    fields |= {place: Words.lazy((len(own),), own.copy, axes=("row",)) for place, own in words.items()}
-    return [fields[place] for place in range(len(shape.numeric))], damage, empty
+    kinds = (
+        (Words.lazy((len(own),), own.copy, axes=("row",)) for own in words),
+        (column.field(("row",)) for column in numbers),
+    )
+    return [next(kinds[numeric]) for numeric in shape.numeric], damage, empty
+
+
+def _transposed(rows: list[list[str]], shape: Shape) -> list[tuple[str, ...]]:
+    return list(zip(*rows, strict=True)) or [()] * len(shape.numeric)
 
 
 def _ends_in_mid_number(line: str, shape: Shape, sample: list[list[str]]) -> bool:
@@ -85,8 +97,7 @@ def _ends_in_mid_number(line: str, shape: Shape, sample: list[list[str]]) -> boo
 
 def _regular_rows(text: str, shape: Shape) -> _Rows | None:
     """All rows at once, if they are sound and have no quotes. The result is that of `_careful_rows`."""
-    dialect, width = shape.dialect, len(shape.numeric)
-    if dialect.delimiter == dialect.decimal or '"' in text or "\0" in text:
+    if shape.dialect.delimiter == shape.dialect.decimal or '"' in text:
         return None
     if rows := _plain_rows(text, shape):
         return rows
@@ -95,65 +106,53 @@ def _regular_rows(text: str, shape: Shape) -> _Rows | None:
         return "" if not line[0].strip("\n ") or (shape.numeric[0] and is_comment(line[0])) else line[0]
 
     bare = _BETWEEN_ROWS.sub(unless_a_row, f"\n{text}\n")[1:]
-    if len(bare) < len(text) and (rows := _plain_rows(bare, shape)):
-        return rows
-    if any(mark[0] in bare and mark in bare for mark in COMMENTS):  # one character is far quicker to rule out
-        return None
-    with suppress(ValueError):
-        cells = split_cells(bare, width, dialect.delimiter)
-        rows = _parsed([cells[place::width] for place in range(width)], shape)
-        headers = shape.names and any(shape.names[place] in own for place, own in rows.words.items())
-        return None if headers or np.isnan(rows.values).all(axis=0).any() else rows  # those may be blank rows
-    return None
+    return _plain_rows(bare, shape) if len(bare) < len(text) else None
 
 
 def _plain_rows(text: str, shape: Shape) -> _Rows | None:
-    if not all(shape.numeric):
+    """None unless every line is a row: neither a blank one, nor the header again."""
+    dialect = shape.dialect
+    try:
+        values, words = parse_cells(dialect.pointed(text), shape.numeric, dialect.pointed(dialect.delimiter), _other)
+    except ValueError:
         return None
-    delimiter = shape.dialect.pointed(shape.dialect.delimiter)
-    values = parse_plain_rows(shape.dialect.pointed(text), len(shape.numeric), delimiter)
-    return None if values is None else _Rows(values)
+    rows = _Rows(values, list(map(dialect.all_pointed, words)))  # which swaps the marks back
+    names = (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric)
+    return None if any(map(contains, rows.words, names)) or rows.gaps.all(axis=0).any() else rows
 
 
-def _parsed(columns: Sequence[Sequence[str]], shape: Shape) -> _Rows:
-    """Raises ValueError for a bad number."""
-    values, gaps = np.empty((sum(shape.numeric), len(columns[0]))), set()
-
-    def other_number(index: int, token: str) -> float:
-        if (token := token.strip()) not in GAPS:
-            return fortran_real(token)
-        gaps.add(index)
-        return np.nan
-
-    for index, tokens in enumerate(map(shape.dialect.all_pointed, compress(columns, shape.numeric))):
-        if not "".join(tokens).isascii():
-            raise ValueError("a number is not in ASCII")
-        values[index] = fastnumbers.try_array(tokens, dtype=np.float64, on_fail=partial(other_number, index))
-    words = {place: list(map(str.strip, own)) for place, own in enumerate(columns) if not shape.numeric[place]}
-    return _Rows(values, words, gaps)
+def _other(token: str) -> float:
+    return float(_GAP.view(np.float64)) if token in GAPS else fortran_real(token)
 
 
-def _tokens(text: str, shape: Shape, lines_before: int, place: int, count: int) -> list[str]:
-    return [row[place] for row in _careful_cells(text, shape, lines_before)[0][:count]]
+def _numeric_cells(text: str, shape: Shape, lines_before: int, count: int) -> list[tuple[str, ...]]:
+    return list(compress(_transposed(_careful_cells(text, shape, lines_before)[0][:count], shape), shape.numeric))
+
+
+def _item(columns: Callable[[], list[tuple[str, ...]]], index: int) -> tuple[str, ...]:
+    return columns()[index]
 
 
 def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
-    """Rows among comments and blank lines, with quotes, words or empty cells, up to the first that is wrong."""
+    """Rows among comments and blank lines, or with quotes, up to the first that is wrong."""
     rows, line_numbers, empty, damage = _careful_cells(text, shape, lines_before)
 
-    def parsed(rows: list[list[str]]) -> _Rows:
-        return _parsed(list(zip(*rows, strict=True)) or [()] * len(shape.numeric), shape)
+    def parsed(rows: list[list[str]], damage: str | None) -> _Rows:
+        columns = _transposed(rows, shape)
+        tokens = shape.dialect.all_pointed(map(str.strip, chain.from_iterable(compress(columns, shape.numeric))))
+        words = [list(map(str.strip, own)) for own, numeric in zip(columns, shape.numeric, strict=True) if not numeric]
+        return _Rows(parse_numbers(tokens, _other).reshape(len(columns) - len(words), len(rows)), words, damage, empty)
 
     with suppress(ValueError):
-        return parsed(rows)._replace(damage=damage, empty=empty)
+        return parsed(rows, damage)
     bad = next(index for index, row in enumerate(rows) if not shape.fits(row))
     place, cell = next(
         (place, cell)
         for place, cell in compress(enumerate(rows[bad], 1), shape.numeric)
         if cell not in GAPS and not is_number(shape.dialect.pointed(cell))
     )
-    damage = f"line {line_numbers[bad]}, column {place}: {cell[:40]!r} is not a number"
-    return parsed(rows[:bad])._replace(damage=damage, empty=empty)
+    damage = f"line {line_numbers[bad]}, column {place}: {shape.dialect.fault_in(cell)}"
+    return parsed(rows[:bad], damage)
 
 
 def _careful_cells(
