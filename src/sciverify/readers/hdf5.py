@@ -15,7 +15,8 @@ from sciverify.data.errors import ReadError
 from sciverify.data.isolation import before_native_parser, brief_calls, memory_limit
 from sciverify.data.run import explain
 from sciverify.data.sources import WINDOW, InFile, Source, sliceable
-from sciverify.readers.hdf5_chunks import box_reader, stored_as
+from sciverify.readers.hdf5_chunks import box_reader
+from sciverify.readers.hdf5_dataset import Dataset, member
 
 _CHUNK_CACHE_BYTES = 32 << 20
 _WINDOW_BYTES = 24 << 20
@@ -60,48 +61,42 @@ def attribute(path: str, item: h5py.HLObject, name: str | bytes) -> Any:
     return value
 
 
-def claim_chunks(path: str, dataset: h5py.Dataset) -> None:
+def claim_chunks(path: str, dataset: Dataset) -> None:
     """A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes."""
     if (size := chunk_bytes(dataset)) > HARMLESS_CHUNK_BYTES:
         claim(path, size, f"chunks of {size} bytes", dataset.name)
 
 
-def chunk_bytes(dataset: h5py.Dataset) -> int:
+def chunk_bytes(dataset: Dataset) -> int:
     return math.prod(dataset.chunks or ()) * dataset.dtype.itemsize
 
 
-def own_dataset(group: h5py.Group, name: str) -> h5py.Dataset:
+def own_dataset(group: h5py.Group, name: str) -> Dataset:
     """A numeric dataset directly in this group whose values are in the file itself. Raises ValueError otherwise."""
     key = name.encode()
     if "/" in name or not group.id.links.exists(key):
         raise ValueError(f"the dataset {name!r} is missing")
     if group.id.links.get_info(key).type != h5py.h5l.TYPE_HARD:
         raise ValueError(f"{name!r} is a link, which is not followed")
-    dataset = group[name]
-    if isinstance(dataset, h5py.Dataset) and stored_elsewhere(dataset):
+    dataset = member(group, key)
+    if isinstance(dataset, Dataset) and dataset.stored_elsewhere:
         raise ValueError(f"{name!r} keeps its values in other files, which are not read")
-    if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biufc" or dataset.shape is None:
+    if not isinstance(dataset, Dataset) or dataset.dtype.kind not in "biufc" or dataset.shape is None:
         raise ValueError(f"{name!r} is not an array of numbers")
     return dataset
 
 
-def stored_elsewhere(dataset: h5py.Dataset) -> bool:
-    """Ask this before the shape, for which a virtual dataset may open its sources."""
-    storage = dataset.id.get_create_plist()
-    return storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count() > 0
-
-
-def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> list[Source]:
+def dataset_sources(path: str, dataset: Dataset, split: bool = False) -> list[Source]:
     """The dataset as one source or, with `split`, as one for each index of its first axis."""
     dtype, shape = dataset.dtype, dataset.shape[split:]
     leading = [(index,) for index in range(dataset.shape[0])] if split else [()]
     offset, stride = dataset.id.get_offset(), math.prod(shape) * dtype.itemsize
     # Plain storage is read at its offset, which is faster and takes no lock.
     whole = offset is not None and dataset.id.get_storage_size() == stride * len(leading)
-    if whole and not dtype.hasobject and stored_as(dataset, dtype):
+    if whole and not dtype.hasobject and dataset.stored_as_numpy:
         return [InFile(path, offset + number * stride, dtype.base) for number in range(len(leading))]
 
-    name = dataset.name
+    name = h5py.h5i.get_name(dataset.id)
     # A window of whole layers of chunks unpacks each chunk once.
     layer = max(math.prod(shape[1:]) * (dataset.chunks[split] if dataset.chunks and shape else 1), 1)
     window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dtype.itemsize, 1))
@@ -118,7 +113,7 @@ def dataset_sources(path: str, dataset: h5py.Dataset, split: bool = False) -> li
 
             with ExitStack() as stack:
                 try:
-                    get_whole_box = box_reader(stack.enter_context(open_file(path))[name])
+                    get_whole_box = box_reader(member(stack.enter_context(open_file(path)), name))
                 except Exception as error:
                     raise ReadError(f"{path}: {explain(error)}") from error
                 yield get_box

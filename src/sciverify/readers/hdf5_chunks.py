@@ -12,6 +12,8 @@ from itertools import product
 import h5py
 import numpy as np
 
+from sciverify.readers.hdf5_dataset import Dataset
+
 GetBox = Callable[[tuple[slice, ...]], np.ndarray]
 
 _SHUFFLE, _DEFLATE, _CHECKSUM = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_FLETCHER32
@@ -19,23 +21,19 @@ _OVERSIZED = "a chunk unpacks to more than its declared size"
 _HARMLESS_STORED_BYTES = 32 << 10
 # Below this, Python's work on each chunk costs more than is gained.
 _LEAST_CHUNK_BYTES = 16 << 10
+_type_in_memory = lru_cache(maxsize=32)(h5py.h5t.py_create)
 
 
-def stored_as(dataset: h5py.Dataset, dtype: np.dtype) -> bool:
-    """Whether the file has the very bytes that NumPy would."""
-    return dataset.id.get_type() == h5py.h5t.py_create(dtype)
-
-
-def read_whole(dataset: h5py.Dataset) -> np.ndarray:
+def read_whole(dataset: Dataset) -> np.ndarray:
     """A small array of numbers, by the shortest way through the library."""
     if _DEFLATE in dict(_filters(dataset)):
         _refuse_bombs(dataset)
     values = np.zeros(dataset.shape, dataset.dtype)
-    dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values, _type_in_memory(values.dtype))
     return values
 
 
-def box_reader(dataset: h5py.Dataset) -> GetBox:
+def box_reader(dataset: Dataset) -> GetBox:
     """Reads boxes of the dataset. Other filters than shuffle and deflate are left to the library."""
     dtype, chunks, described = dataset.dtype, dataset.chunks, _filters(dataset)
     filters = [code for code, _ in described]
@@ -45,7 +43,7 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
         or dtype.kind not in "iufc"
         or filters not in ([], [_DEFLATE], [_SHUFFLE, _DEFLATE])
         or any(code == _SHUFFLE and values != (dtype.itemsize,) for code, values in described)
-        or not stored_as(dataset, dtype)
+        or not dataset.stored_as_numpy
     ):
         if _DEFLATE in filters:
             _refuse_bombs(dataset)
@@ -83,11 +81,10 @@ def box_reader(dataset: h5py.Dataset) -> GetBox:
     return get_box
 
 
-def _filters(dataset: h5py.Dataset) -> list[tuple[int, tuple[int, ...]]]:
+def _filters(dataset: Dataset) -> list[tuple[int, tuple[int, ...]]]:
     """Each filter's code and settings. Raises OSError for filters that cannot be run, or not safely."""
-    storage = dataset.id.get_create_plist()
     filters: list[tuple[int, tuple[int, ...]]] = []
-    for code, _, settings, name in map(storage.get_filter, range(storage.get_nfilters())):
+    for code, _, settings, name in map(dataset.storage.get_filter, range(dataset.storage.get_nfilters())):
         _need_filter(code, name)
         if code != _CHECKSUM and _DEFLATE in dict(filters):
             raise OSError("its chunks are packed again after deflate, so their unpacked size cannot be bounded")
@@ -96,9 +93,10 @@ def _filters(dataset: h5py.Dataset) -> list[tuple[int, tuple[int, ...]]]:
 
 
 def _need_filter(code: int, name: bytes) -> None:
-    if not h5py.h5z.filter_avail(code):
-        with suppress(ImportError):
-            import_module("hdf5plugin")  # which registers Blosc, LZ4, Zstandard and more
+    if h5py.h5z.filter_avail(code):
+        return
+    with suppress(ImportError):
+        import_module("hdf5plugin")  # which registers Blosc, LZ4, Zstandard and more
     if not h5py.h5z.filter_avail(code):
         called = f" ({name.decode(errors='replace')[:40]!r})" if name else ""
         raise OSError(
@@ -107,7 +105,7 @@ def _need_filter(code: int, name: bytes) -> None:
         )
 
 
-def _refuse_bombs(dataset: h5py.Dataset) -> None:
+def _refuse_bombs(dataset: Dataset) -> None:
     """The library inflates a chunk to whatever size it comes to, which can be a thousand times what is stored."""
     room = 2 * math.prod(dataset.chunks) * dataset.dtype.itemsize + 1024  # earlier filters may add to it
 

@@ -11,6 +11,7 @@ import xarray as xr
 from sciverify.data.field import Field
 from sciverify.data.sources import WINDOW, sliceable
 from sciverify.data.special import Words
+from sciverify.readers.everyday.labels import declared_labels, enum_labels
 from sciverify.readers.everyday.netcdf import FILL_ATTRIBUTES, described, within_range
 from sciverify.readers.everyday.records import as_words
 from sciverify.readers.everyday.roles import frame_of
@@ -42,7 +43,10 @@ def _field(variable: xr.Variable) -> Field:
     if kind in "mM":
         return field_of_dates(variable.values, axes)
     if kind not in "biufc" or not isinstance(variable.dtype, np.dtype):
-        return Words.lazy(variable.shape, lambda: as_words(variable.values), axes=axes)
+        # The text of one of cftime's dates leaves out its calendar.
+        dates = [one for one in np.ravel(variable[(slice(1),) * variable.ndim].values) if hasattr(one, "calendar")]
+        labels = declared_labels({"calendar": dates[0].calendar}) if dates else None
+        return Words.lazy(variable.shape, lambda: as_words(variable.values), axes=axes, labels=labels)
     attributes = variable.attrs
     # A corner shows whether the data is a quantity, without loading it.
     if (units := without_units(variable[(slice(1),) * variable.ndim].data)[1]) is not None:
@@ -53,6 +57,7 @@ def _field(variable: xr.Variable) -> Field:
         source = sliceable(variable.shape, lambda: nullcontext(lambda box: variable[box].values))
         field = Field(variable.shape, variable.dtype, source, axes)
     field = described(field, attributes)
+    field.labels = {**(field.labels or {}), **enum_labels(np.dtype(variable.encoding.get("dtype", variable.dtype)))}
     if not {"scale_factor", "add_offset", "_Unsigned"} & {*variable.encoding, *attributes}:  # or the range is as stored
         field = within_range(field, attributes)
     # xarray has turned the cells that these marked into NaN.

@@ -119,8 +119,10 @@ def _ends_cell(character: int, delimiter: int) -> bool:
 
 
 @numba.njit(inline="always")
-def _is_padding(character: int, delimiter: int) -> bool:
-    return _is_space(character) and character != _NEWLINE and (delimiter == _BLANK or character != delimiter)
+def _past_padding(text: np.ndarray, at: np.uint64, delimiter: int) -> np.uint64:
+    while _is_space(text[at]) and text[at] != _NEWLINE and (delimiter == _BLANK or text[at] != delimiter):
+        at += _ONE
+    return at
 
 
 @compiled()
@@ -128,37 +130,34 @@ def _fill(
     text: np.ndarray, delimiter: int, numeric: np.ndarray, columns: np.ndarray, left: np.ndarray, powers: np.ndarray
 ) -> tuple[int, int]:
     """Gives how much of each row of `left` it has used, or -1 for a line of another width."""
-    at, used = _U(0), np.zeros(2, np.int64)
+    at, used, last = _U(0), np.zeros(2, np.int64), len(numeric) - 1
     for row in range(columns.shape[1]):
         column = 0
-        for place in range(len(numeric)):
-            while _is_padding(text[at], delimiter):
-                at += _ONE
-            if delimiter == _BLANK and text[at] == _NEWLINE:
-                return -1, -1
-            bits, end = _NAN, at
-            if numeric[place]:
-                bits, end = _number(text, at, powers)
-            while delimiter != _BLANK and _is_padding(text[end], delimiter):
-                end += _ONE
-            if bits == _NAN or not _ends_cell(text[end], delimiter):
-                bits, end, kind = _NAN, at, int(numeric[place])
-                while not _ends_cell(text[end], delimiter):
-                    left[kind, used[kind]] = text[end]
+        for place in range(last + 1):
+            start = _past_padding(text, at, delimiter)
+            bits, at = _number(text, start, powers) if numeric[place] else (_NAN, start)
+            separator = _NEWLINE if place == last else delimiter
+            if bits == _NAN or text[at] != separator:
+                if delimiter != _BLANK:
+                    at = _past_padding(text, at, delimiter)
+                elif text[start] == _NEWLINE:
+                    return -1, -1
+                if bits == _NAN or not _ends_cell(text[at], delimiter):
+                    bits, at, kind = _NAN, start, int(numeric[place])
+                    while not _ends_cell(text[at], delimiter):
+                        left[kind, used[kind]] = text[at]
+                        used[kind] += 1
+                        at += _ONE
+                    left[kind, used[kind]] = _NEWLINE
                     used[kind] += 1
-                    end += _ONE
-                left[kind, used[kind]] = _NEWLINE
-                used[kind] += 1
+                if place == last:
+                    at = _past_padding(text, at, delimiter)
+                if text[at] != separator and (separator != _BLANK or text[at] == _NEWLINE):
+                    return -1, -1
+            at += _ONE
             if numeric[place]:
                 columns[column, row] = bits
                 column += 1
-            at, last = end, place == len(numeric) - 1
-            while _is_padding(text[at], delimiter):
-                at += _ONE
-            if last or delimiter != _BLANK:
-                if text[at] != (_NEWLINE if last else delimiter):
-                    return -1, -1
-                at += _ONE
     return used[0], used[1]
 
 

@@ -27,9 +27,9 @@ from sciverify.readers.hdf5 import (
     chunk_bytes,
     dataset_sources,
     open_file,
-    stored_elsewhere,
 )
 from sciverify.readers.hdf5_chunks import box_reader, read_whole
+from sciverify.readers.hdf5_dataset import Dataset, member
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _RENAMED = "_nc4_non_coord_"
@@ -56,8 +56,8 @@ class Contents:
         self.attributes: dict[str, Any] = {}
         self.unlimited: set[str] = set()
         self.fills: dict[str, Any] = {}
-        self._root = _member(root, b"/")
-        self._datasets: dict[str, h5py.Dataset] = {}
+        self._root = member(root, b"/")
+        self._datasets: dict[str, Dataset] = {}
         self._links = 0
         self._room = min(_HELD_PER_FILE_BYTE * os.path.getsize(model.path if model else path), _MOST_HELD_BYTES)
         self._walk(self._root, "", (self._root.id,))
@@ -83,7 +83,7 @@ class Contents:
             elif isinstance(item, h5py.Group):
                 if item.id not in ancestors:
                     self._walk(item, f"{name}/", (*ancestors, item.id))
-            elif stored_elsewhere(item):
+            elif item.stored_elsewhere:
                 self._refuse(name, "keeps its values in other files, which are not read")
             else:
                 add_fields(self._datasets, {name: item})
@@ -96,13 +96,13 @@ class Contents:
                 return item
             if (step := left.pop()) in (b"", b"."):
                 continue
-            if not isinstance(item, h5py.Group) or not item.id.links.exists(step):
+            if not isinstance(item, h5py.Group) or not (links := item.id.links).exists(step):
                 return "is a link to nothing"
-            link = item.id.links.get_info(step).type
+            link = links.get_info(step).type
             if link == h5py.h5l.TYPE_HARD:
-                item = _member(item, step)
+                item = member(item, step)
             elif link == h5py.h5l.TYPE_SOFT:
-                target = item.id.links.get_val(step)
+                target = links.get_val(step)
                 item = self._root if target.startswith(b"/") else item
                 left += reversed(target.split(b"/", _MAX_LINK_STEPS))
             else:
@@ -131,6 +131,8 @@ class Contents:
                 continue
             try:
                 array = np.asarray(attribute(self.path, item, key))
+                if not array.shape and array.dtype.kind in "iu":  # h5py drops the labels of a lone enum
+                    array = np.array(array.item(), item.attrs.get_id(key).dtype)
             except (OSError, TypeError):  # a type that h5py cannot convert
                 array = np.array(None)
             if array.size != 1:
@@ -138,10 +140,11 @@ class Contents:
             elif array.dtype.kind in "SUO" and isinstance(array.item(), str | bytes):
                 found[name] = as_words(array)[0]
             else:
-                found[name] = array.reshape(())[()] if array.dtype.kind in "biufc" else array.reshape(())
+                plain = array.dtype.kind in "biufc" and not array.dtype.metadata
+                found[name] = array.reshape(())[()] if plain else array.reshape(())
         return found
 
-    def _add_dataset(self, name: str, dataset: h5py.Dataset) -> None:
+    def _add_dataset(self, name: str, dataset: Dataset) -> None:
         keys = self._attribute_names(name, dataset)
         attributes = self._attributes(dataset, keys)
         is_scale = str(attributes.get("CLASS")) == "DIMENSION_SCALE" and len(dataset.shape or ()) == 1
@@ -149,7 +152,7 @@ class Contents:
             self.unlimited.add(self._names[dataset.id])
         if str(attributes.get("NAME")).startswith(_ONLY_A_DIMENSION):
             return
-        chunk = chunk_bytes(dataset) if dataset.id.get_offset() is None and dataset.chunks else 0
+        chunk = chunk_bytes(dataset) if dataset.chunks else 0
         # A chunk is unpacked whole, so a small file could otherwise make us allocate gigabytes.
         if self.model and chunk > HARMLESS_CHUNK_BYTES and chunk > 4 * self._largest_in_model:
             self._refuse(name, "has chunks far larger than the reference's arrays")
@@ -161,20 +164,22 @@ class Contents:
         if self.model is None and (fill := _declared_fill(dataset)) is not None:
             self.fills[name] = fill
 
-    def _field(self, dataset: h5py.Dataset, chunk: int) -> Field:
+    def _field(self, dataset: Dataset, chunk: int) -> Field:
         dtype, shape = dataset.dtype, dataset.shape
         if shape is None:
             return Field.of(np.empty(0))
         if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
-            return Words.lazy(shape, partial(_words, self.path, dataset.name), role=Role.INFO)
-        held = self._held(dataset, chunk) if chunk and dtype.kind in "biufc" else None
+            return Words.lazy(shape, partial(_words, self.path, h5py.h5i.get_name(dataset.id)), role=Role.INFO)
+        held = self._held(dataset, chunk) if dtype.kind in "biufc" else None
         return Field(shape + dtype.shape, dtype.base, held or dataset_sources(self.path, dataset)[0])
 
-    def _held(self, dataset: h5py.Dataset, chunk: int) -> Source | None:
-        """The values of a small chunked dataset. One that cannot be read is a fault only where it is compared."""
-        count = math.prod(-(-length // step) for length, step in zip(dataset.shape, dataset.chunks, strict=True))
-        with suppress(OSError, RuntimeError):
+    def _held(self, dataset: Dataset, chunk: int) -> Source | None:
+        """The values of a small dataset. One that cannot be read is a fault only where it is compared."""
+        size = math.prod(dataset.shape) * dataset.dtype.itemsize
+        if chunks := dataset.chunks:
+            count = math.prod(-(-length // step) for length, step in zip(dataset.shape, chunks, strict=True))
             size = count * (chunk + _BYTES_PER_CHUNK)
+        with suppress(OSError, RuntimeError):
             if 0 < size <= _SMALL_BYTES and (size := max(size, dataset.id.get_storage_size())) <= self._room:
                 self._room -= size
                 return InMemory(read_whole(dataset))
@@ -191,7 +196,7 @@ class Contents:
         fields = load_netcdf(self.model, None).fields.values()
         return max((field.size * field.dtype.itemsize for field in fields), default=0)
 
-    def _axes(self, dataset: h5py.Dataset, attributes: Collection[str]) -> tuple[str, ...]:
+    def _axes(self, dataset: Dataset, attributes: Collection[str]) -> tuple[str, ...]:
         """The names of the dimension scales, or else the dimension labels; none unless every axis has one."""
         names: list[Any] = []
         if "DIMENSION_LIST" in attributes:
@@ -203,29 +208,21 @@ class Contents:
         return tuple(names) if all(names) and len(names) == len(dataset.shape or ()) and not dataset.dtype.shape else ()
 
 
-def _member(group: h5py.Group, key: bytes) -> h5py.HLObject:
-    """As `group[key]`, which takes longer to ask for the file's mode than to open the object."""
-    found = h5py.h5o.open(group.id, key)
-    if isinstance(found, h5py.h5d.DatasetID):
-        return h5py.Dataset(found, readonly=True)
-    return h5py.Group(found) if isinstance(found, h5py.h5g.GroupID) else h5py.Datatype(found)
-
-
 def _text(name: bytes) -> str:
     """Names that are not UTF-8 stay distinct."""
     return name.decode(errors="backslashreplace")
 
 
-def _declared_fill(dataset: h5py.Dataset) -> Any:
+def _declared_fill(dataset: Dataset) -> Any:
     """None for 0, which some libraries declare for every dataset."""
     dtype = dataset.dtype
     if dtype.hasobject or not (dtype.names or dtype.kind in "iufc"):
         return None
-    declared = dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
+    declared = dataset.storage.fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
     return dataset.fillvalue if declared and (dtype.names or dataset.fillvalue != 0) else None
 
 
-def _words(path: str, name: str) -> list[str]:
+def _words(path: str, name: bytes) -> list[str]:
     with brief_calls(), open_file(path) as file:
-        check_text_size(file[name].nbytes)
-        return as_words(box_reader(file[name])(()))
+        check_text_size((dataset := member(file, name)).nbytes)
+        return as_words(box_reader(dataset)(()))

@@ -13,6 +13,7 @@ from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import from_array
 from sciverify.data.special import Refused
 from sciverify.data.views import Mapped
+from sciverify.readers.everyday.labels import declared_labels
 from sciverify.readers.everyday.records import add_fields, members
 from sciverify.readers.everyday.roles import frame_of, is_time
 from sciverify.readers.everyday.series import file_series
@@ -89,7 +90,7 @@ def attribute_fields(name: str, value: Any, role: Role) -> dict[str, Field]:
 
 
 def described(field: Field, attributes: Mapping[str, Any]) -> Field:
-    """The field with the units and fill values that its attributes declare."""
+    """The field with the units, labels and fill values that its attributes declare."""
     if field.dtype.names and (record := np.ravel(attributes.get("_FillValue", ()))).dtype.names == field.dtype.names:
         return replace(field, fills=(*field.fills, *record[:1]))
     if field.dtype.kind not in "iufc":
@@ -107,7 +108,8 @@ def described(field: Field, attributes: Mapping[str, Any]) -> Field:
             if declared.dtype.kind == "f" and field.dtype.kind == "f" and field.dtype.itemsize > 4:
                 fills += [twin for one in declared for twin in _twins(one) if twin not in fills]
     units = attributes.get("units")
-    return replace(field, units=" ".join(units.split()) if isinstance(units, str) else None, fills=tuple(fills))
+    units = " ".join(units.split()) if isinstance(units, str) else None
+    return replace(field, units=units, fills=tuple(fills), labels=declared_labels(attributes))
 
 
 @np.errstate(all="ignore")

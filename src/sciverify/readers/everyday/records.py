@@ -13,6 +13,7 @@ import numpy as np
 from sciverify.data.field import Field, Role
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import Mapped
+from sciverify.readers.everyday.labels import enum_labels
 
 Item = TypeVar("Item")
 
@@ -30,7 +31,8 @@ def add_fields(fields: dict[str, Item], more: Mapping[str, Item]) -> None:
 def members(name: str, field: Field) -> dict[str, Field]:
     """An array of any dtype as fields: itself, or each member of its records as `name/member`."""
     if field.dtype.kind in "biufc":
-        return {name: field}
+        labels = field.dtype.metadata and enum_labels(field.dtype)
+        return {name: replace(field, labels={**(field.labels or {}), **labels}) if labels else field}
     if field.dtype.kind in "mM":
         ticks = Mapped(field.source, lambda times: times.astype(np.int64))
         return {name: replace(field, dtype=np.dtype(np.int64), source=ticks, units=field.dtype.name)}
