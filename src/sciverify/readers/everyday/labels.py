@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+_OWN_CALENDAR = ("month_lengths", "leap_year", "leap_month")
+ATTRIBUTES = ("calendar", *_OWN_CALENDAR, "positive", "flag_values", "flag_masks", "flag_meanings")
+"""Those that `declared_labels` reads, besides `units`."""
+
 _EPOCH_YEAR = re.compile(r"\ssince\s+([+-]?\d{0,9})", re.IGNORECASE).search
 _CALENDARS = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap"}
 _FIRST_GREGORIAN_YEAR = 1583
@@ -36,7 +40,7 @@ def declared_labels(attributes: Mapping[str, Any]) -> dict[str, str]:
 
 def _calendar(attributes: Mapping[str, Any], epoch_year: str) -> str:
     if "month_lengths" in attributes:
-        keys = filter(attributes.__contains__, ("month_lengths", "leap_year", "leap_month"))
+        keys = filter(attributes.__contains__, _OWN_CALENDAR)
         return ", ".join(f"{key} {np.ravel(attributes[key]).tolist()}" for key in keys)
     name = str(attributes.get("calendar", "standard")).strip().lower()
     # Counted from an epoch after the reform, these two give the same moments.
