@@ -107,7 +107,10 @@ def test_progress_and_warmth_reach_across(task, use_backend):
 def test_a_forked_child_uses_workers_of_its_own():
     ours = workers.run_in_worker(PLENTY, os.getpid)
     if not (child := os.fork()):
-        os._exit(workers.run_in_worker(PLENTY, os.getpid) == ours)
+        try:
+            os._exit(workers.run_in_worker(PLENTY, os.getpid) == ours)
+        finally:
+            os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
     assert workers.run_in_worker(PLENTY, os.getpid) == ours
 
