@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from sciverify.tuning.calibration import Calibration as Calibration
     from sciverify.tuning.calibration import calibrate as calibrate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a job loads only what it needs.
 _MODULES = {
