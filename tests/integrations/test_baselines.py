@@ -146,3 +146,25 @@ def test_mistakes_are_named(tmp_path, monkeypatch):
     (tmp_path / "t.npz").write_bytes(b"PK\x03\x04 cut")
     with pytest.raises(sv.TaskError, match="cannot be read"):
         Baseline(tmp_path, "t").check([1.0])
+
+
+def enum(**codes):
+    array = xr.DataArray([0, 1])
+    array.encoding["dtype"] = np.dtype("u1", metadata={"enum": codes})
+    return array
+
+
+LABELLED = [
+    [xr.DataArray([0, 1], attrs={"units": "days since 2000-1-1", "calendar": one}) for one in ("noleap", "360_day")],
+    [xr.DataArray([0, 1], attrs={"positive": one}) for one in ("up", "down")],
+    [xr.DataArray([0, 1], attrs={"flag_values": np.arange(2), "flag_meanings": one}) for one in ("dry wet", "wet dry")],
+    [enum(dry=0, wet=1), enum(wet=0, dry=1)],
+]
+
+
+@pytest.mark.parametrize(("data", "other"), LABELLED)
+def test_a_baseline_keeps_what_its_numbers_stand_for(tmp_path, data, other):
+    Baseline(tmp_path, "test").check(data)
+    assert Baseline(tmp_path, "test").check(data).passed
+    with pytest.raises(AssertionError, match="the reference has"):
+        Baseline(tmp_path, "test").check(other)

@@ -16,6 +16,7 @@ import numpy as np
 
 from sciverify.data.errors import TaskError
 from sciverify.data.run import Run
+from sciverify.readers.everyday.labels import ATTRIBUTES
 
 VERSION = 1
 _LAYOUT = "layout.json"
@@ -61,15 +62,19 @@ def _describe(data: Any, name: str, arrays: _Arrays) -> dict[str, Any]:
             own = _describe(data.variable, name, arrays)
             return {"kind": "labelled", "own": own, "items": each(data.coords.variables)}
         if isinstance(data, xr.Variable):
-            values = data.values
+            values, attributes = data.values, data.attrs
+            enum = (np.dtype(data.encoding.get("dtype", values.dtype)).metadata or {}).get("enum", {})
             if values.dtype.kind in "OT":
+                # The text of one of cftime's dates leaves out its calendar.
+                attributes = {"calendar": getattr(next(values.flat, None), "calendar", None)}
                 values = np.array(list(map(str, values.flat)), str).reshape(values.shape)
             return {
                 "kind": "variable",
                 "own": _describe(values, name, arrays),
                 "dims": list(map(str, data.dims)),
-                "attrs": _chosen(data.attrs, ("units", *_FILLS)),
+                "attrs": _chosen(attributes, ("units", *_FILLS, *ATTRIBUTES)),
                 "encoding": _chosen(data.encoding, _FILLS),
+                **({"enum": {str(label): int(code) for label, code in enum.items()}} if enum else {}),
             }
     if isinstance(data, Mapping):
         return {"kind": "mapping", "items": each(data)}
@@ -106,7 +111,8 @@ def _build(node: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
         return xr.Dataset(items, coordinates)
     own = _build(node["own"], arrays)
     if kind == "variable":
-        return xr.Variable(node["dims"], own, node["attrs"], node["encoding"])
+        stored = {"dtype": np.dtype(own.dtype, metadata={"enum": node["enum"]})} if "enum" in node else {}
+        return xr.Variable(node["dims"], own, node["attrs"], node["encoding"] | stored)
     if kind == "tree":
         return xr.DataTree(own, items)
     labelled = xr.DataArray(own, items)
