@@ -3,6 +3,8 @@ import pytest
 import xarray as xr
 
 import sciverify as sv
+from sciverify.data.sources import WINDOW
+from sciverify.testing.writers import write_athdf
 
 U = np.arange(1.0, 10).reshape(3, 3)
 DATA = xr.Dataset({"u": (("y", "x"), U, {"units": "m"})}, {"x": [0.1, 0.2, 0.3], "y": ["a", "b", "c"]})
@@ -104,3 +106,20 @@ def test_frames_of_unequal_length_are_filled_up(put, tmp_path):
         np.save(put(f"ids_{number:03}.npy"), np.arange(number + 1))
     (ids,) = sv.read(tmp_path).to_xarray().data_vars.values()
     np.testing.assert_array_equal(ids, [[0, np.nan], [0, 1]])
+
+
+def test_labels_become_attributes_only_for_one_series(tmp_path):
+    for name in ("out1", "out2"):
+        write_athdf(tmp_path / f"blast.{name}.00000.athdf", {"rho": np.ones((2, 2, 2))})
+    run = sv.read(tmp_path)
+    assert run.to_xarray().attrs == {}
+    assert run.to_xarray("blast.out1").attrs == {"the coordinate system": "cartesian"}
+
+
+def test_frames_longer_than_one_read_are_stacked_whole(put, tmp_path):
+    values = np.arange(2 * (WINDOW + 3), dtype=">f4").reshape(2, -1)
+    for number, frame in enumerate(values):
+        np.save(put(f"u_{number:03}.npy"), frame)
+    for key in (np.s_[:], np.s_[::-1, ::-1], np.s_[:, 1:]):
+        (stacked,) = sv.read(tmp_path).to_xarray().data_vars.values()
+        assert np.array_equal(stacked[key], values[key])

@@ -7,6 +7,7 @@ import pytest
 import sciverify as sv
 from sciverify.data.field import Field
 from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.testing.writers import write_mds
 from sciverify.tolerances.tolerance import DEFAULT
 from sciverify.tuning import keeping
 
@@ -184,6 +185,17 @@ def test_frames_are_parsed_once_while_there_is_room(monkeypatch, room, parses):
 
     result = sv.calibrate(run_of(WAVE), [run_of(WAVE + 1e-6 * jitter(1))])
     assert (len(parsed), result.quantities["out/u"].stages[0].tolerance.atol) == (parses, 5e-5)
+
+
+def test_values_that_a_file_holds_plainly_take_half_the_room_at_most(monkeypatch, tmp_path):
+    monkeypatch.setattr(keeping, "ROOM_BYTES", 3_000_000)
+    for frame in range(2):
+        write_mds(tmp_path / f"T.{frame:010}", np.ones((400, 400)))
+    series = keeping.Keeper().kept(sv.read(tmp_path), "run")["T"]
+    assert [series.frame(frame).fields["T"].stored().max() for frame in range(2)] == [1, 1]
+    for frame in range(2):
+        write_mds(tmp_path / f"T.{frame:010}", np.zeros((400, 400)))
+    assert [series.frame(frame).fields["T"].stored().max() for frame in range(2)] == [1, 0]
 
 
 def test_a_wrong_run_from_the_wrong_folder_is_no_evidence(example):

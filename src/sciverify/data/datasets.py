@@ -23,7 +23,7 @@ def to_dataset(all_series: Sequence[Series], lone: bool) -> xr.Dataset:
     parts = [(series.name, _part(series, lone)) for series in all_series]
     # The series with the most axes comes first, and so keeps the plain names.
     parts.sort(key=lambda named: -len(named[1].sizes))
-    whole = _Part({}, set(), {}, parts[0][1].labels if parts else {})
+    whole = _Part({}, set(), {}, parts[0][1].labels if len(parts) == 1 else {})
     for name, part in parts:
         names = {key: f"{key}_{name}" for key in _clashes(part, whole)}
         for key, variable in part.variables.items():
