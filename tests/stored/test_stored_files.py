@@ -15,8 +15,8 @@ pytestmark = pytest.mark.parametrize(
 
 
 def test_a_floor_file_is_accepted_under_the_rubrics_that_it_was_measured_with(stored, example, capsys):
-    task = ["--reference", example / "reference", "--rubrics", example / "rubrics", "--floor-file", stored / "floor.json"]
-    assert main(list(map(str, ["grade", "--candidate", example / "repaired", *task]))) == 0
+    task = [f"--{name}={example / name}" for name in ("reference", "rubrics")]
+    assert main(["grade", f"--candidate={example / 'repaired'}", f"--floor-file={stored / 'floor.json'}", *task]) == 0
     rewards = json.loads(capsys.readouterr().out)
     assert (rewards["floor"], rewards["reward_repair"]) == (0.5, 1.0)
 
