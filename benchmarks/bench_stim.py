@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import stim
-from harness import SCIVERIFY, Row, absent, expect, overhead, peak_memory, race, speedup
+from harness import SCIVERIFY, Row, absent, expect, peak_memory, race, speedup
 
 import sciverify as sv
 
@@ -50,13 +50,12 @@ def shots(sides: tuple[Path, Path]) -> Iterator[Row]:
         read = partial(stim.read_shot_data_file, format=format, bit_packed=True, **counts)
         jobs = {
             "sciverify": expect(partial(sv.compare, *paths, rubric=BIT_FOR_BIT)),
-            "stim + allclose": expect(lambda read=read, paths=paths: np.allclose(*(read(path=p) for p in paths))),
             "stim + array_equal": expect(lambda read=read, paths=paths: np.array_equal(*(read(path=p) for p in paths))),
         }
         for count, target in ((1024, None), (SHOTS[format], 2)):
             for path in paths:
                 path.write_bytes(small * (count // 1024))
-            job = f"{format}, {count:,} shots of 1,009 bits, {paths[0].stat().st_size / 1e6:.3g} MB"
+            job = f"Stim shots: {format}, {count:,} shots of 1,009 bits, {paths[0].stat().st_size / 1e6:.3g} MB"
             yield speedup(job, race(jobs, rounds=2), target)
         yield peak_memory(f"{job}, peak memory", SCIVERIFY, "compare", *paths, target_mb=250)
         for path in paths:
@@ -95,20 +94,23 @@ def programs(sides: tuple[Path, Path]) -> Iterator[Row]:
         circuit.flattened().to_file(circuits[0])
         circuit.to_file(circuits[1])
         for kind, paths, name, peer in (
-            ("Model", models, "stim + merging + allclose", same_models),
-            ("Circuit", circuits, "stim approx_equals", same_circuits),
+            ("Stim error model", models, "stim + merging + allclose", same_models),
+            ("Stim circuit", circuits, "stim approx_equals", same_circuits),
         ):
             jobs = {"sciverify": expect(partial(sv.compare, *paths)), name: expect(partial(peer, *paths))}
-            job, times = f"{kind} of a distance-{distance} surface code", race(jobs, rounds=2)
+            job, times = f"{kind} of a distance-{distance} surface code", race(jobs, rounds=3)
             # Stim parses circuits for us, and its comparison of them is all C++, so it sets the limit.
-            yield speedup(job, times, target) if kind == "Model" else overhead(job, times, name)
+            yield speedup(job, times, target if paths is models else None)
 
 
 def same_statistics(*paths: Path) -> bool:
     import sinter
 
-    tasks = (sinter.read_stats_from_csv_files(path) for path in paths)
-    return np.allclose(*([(task.shots, task.errors, task.discards) for task in side] for side in tasks))
+    theirs, ours = (
+        {task.strong_id: (task.shots, task.errors, task.discards) for task in sinter.read_stats_from_csv_files(path)}
+        for path in paths
+    )
+    return theirs.keys() == ours.keys() and np.allclose([theirs[key] for key in ours], list(ours.values()))
 
 
 def statistics(sides: tuple[Path, Path]) -> Iterator[Row]:

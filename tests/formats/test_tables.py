@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.data.field import Printed
 from sciverify.readers import text, text_kernel
-from sciverify.readers.everyday import columns, table_rows
+from sciverify.readers.everyday import columns, precision, table_rows
 
 CLEAN = "x,u\n0.5,-1.25\n1.5,2.5e-100\n2.5,3.75\n"
 EXPECTED = {"x": [0.5, 1.5, 2.5], "u": [-1.25, 2.5e-100, 3.75]}
@@ -257,3 +258,13 @@ def test_mixed_decimal_marks_are_named(put, name, table):
     for reference in (path, path.parent):
         with pytest.raises(sv.TaskError, match=r"line \d, column \d: .* where the decimal mark is"):
             sv.compare(reference, reference)
+
+
+def test_digits_are_counted_in_every_decade():
+    def keeps_to_seven(*mantissas):
+        values = [float(f"{mantissa}e{power}") for mantissa in mantissas]
+        return precision.keeps_to(np.array([*values, 0, np.nan, -np.inf]), Printed(7))
+
+    for power in range(-289, 308):
+        assert keeps_to_seven("1", "-1.000001", "5.000001", "9.999999"), power
+        assert not any(map(keeps_to_seven, ("1.0000001", "-5.0000001", "9.9999999"))), power

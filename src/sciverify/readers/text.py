@@ -111,7 +111,9 @@ def parse_cells(
 
         words, left = text_kernel.parse_rows(characters, ord(delimiter), numeric, columns)
         if left:
-            columns.T[np.isnan(columns.T)] = numbers(left.split(b"\n")[:-1])
+            distinct = list({*(cells := left.split(b"\n")[:-1])})
+            value_of = dict(zip(distinct, numbers(distinct).tolist(), strict=True)).get
+            columns.T[np.isnan(columns.T)] = np.fromiter(map(value_of, cells), np.float64, len(cells))
     else:
         stream, done, pieces = io.BytesIO(data), 0, []
         while lines := stream.read(_BYTES_IN_CACHE) + stream.readline():

@@ -1,6 +1,6 @@
 """A compiled parser for rows of plain decimal numbers. It is correctly rounded, and hands back every other cell.
 
-The conversion is Eisel and Lemire's: the digits times a 128-bit power of five, which is rounded down.
+Long numbers are converted as by Eisel and Lemire: the digits times a 128-bit power of five, which is rounded down.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ _LOWEST, _HIGHEST = -342, 308
 _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
 _LOW_HALF, _HALF, _ONE, _TEN = _U(0xFFFFFFFF), _U(32), _U(1), _U(10)
+_EXACT_INTEGERS, _EXACT_POWERS = _U(2**53), np.array([float(10**power) for power in range(23)])
 _NAN = _U(0x7FF8 << 48)
 _BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\r\n-+.09ed"
 
@@ -42,8 +43,11 @@ def _high_and_low(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.ui
 
 
 @numba.njit(inline="always")
-def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
+def _bits(digits: np.uint64, power: int) -> np.uint64:
     """The float64 nearest to digits * 10**power; 0 if that is in doubt, subnormal or too large."""
+    if digits < _EXACT_INTEGERS and abs(power) < len(_EXACT_POWERS):  # one operation on exact floats rounds correctly
+        value, scale = np.float64(np.int64(digits)), _EXACT_POWERS[abs(power)]
+        return np.float64(value / scale if power < 0 else value * scale).view(np.uint64)
     if power < _LOWEST or power > _HIGHEST:
         return _U(0)
     shift = max(64 + 1022 - int(np.float64(digits).view(np.int64) >> 52), 0)
@@ -51,8 +55,8 @@ def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
     if not digits >> _U(63):  # the conversion to float rounded up to a power of two
         digits <<= _ONE
         shift += 1
-    high, low = _high_and_low(digits, powers[power - _LOWEST, 0])
-    carry = _high_and_low(digits, powers[power - _LOWEST, 1])[0]
+    high, low = _high_and_low(digits, _POWERS[power - _LOWEST, 0])
+    carry = _high_and_low(digits, _POWERS[power - _LOWEST, 1])[0]
     low += carry
     high += _U(low < carry)
     top = high >> _U(63)
@@ -66,14 +70,14 @@ def _bits(digits: np.uint64, power: int, powers: np.ndarray) -> np.uint64:
     elif (tail == half and low == 0) or (tail == half - _ONE and low >= _U(0xFFFFFFFFFFFFFFFD)):
         return _U(0)
     mantissa = (high >> (_U(10) + top)) + _U(round_up)
-    exponent = np.int64(powers[power - _LOWEST, 2]) - 1401 + 63 + np.int64(top) - shift + 1023
+    exponent = np.int64(_POWERS[power - _LOWEST, 2]) - 1401 + 63 + np.int64(top) - shift + 1023
     if exponent < 1 or exponent > 2045:
         return _U(0)
     return (_U(exponent - 1) << _U(52)) + mantissa
 
 
 @numba.njit(inline="always")
-def _number(text: np.ndarray, at: np.uint64, powers: np.ndarray) -> tuple[np.uint64, np.uint64]:
+def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The bits of the number that starts here, or of NaN; and where it ends."""
     negative = text[at] == _MINUS
     at += _U(negative | (text[at] == _PLUS))
@@ -104,7 +108,7 @@ def _number(text: np.ndarray, at: np.uint64, powers: np.ndarray) -> tuple[np.uin
             at += _ONE
         sound &= bool(at != start and at - start <= 4)
         power += sign * exponent
-    bits = _bits(digits, power, powers) if digits else _U(0)
+    bits = _bits(digits, power) if digits else _U(0)
     return (bits | (_U(negative) << _U(63)) if sound and (bits or not digits) else _NAN), at
 
 
@@ -125,23 +129,23 @@ def _past_padding(text: np.ndarray, at: np.uint64, delimiter: int) -> np.uint64:
     return at
 
 
-@compiled()
+@compiled(error_model="numpy", _nrt=False)  # it allocates nothing, and counting references is a fifth of its time
 def _fill(
-    text: np.ndarray, delimiter: int, numeric: np.ndarray, columns: np.ndarray, left: np.ndarray, powers: np.ndarray
-) -> tuple[int, int]:
-    """Gives how much of each row of `left` it has used, or -1 for a line of another width."""
-    at, used, last = _U(0), np.zeros(2, np.int64), len(numeric) - 1
+    text: np.ndarray, delimiter: int, numeric: np.ndarray, columns: np.ndarray, left: np.ndarray, used: np.ndarray
+) -> bool:
+    """Words go to the first row of `left`, and other unread cells to the second. `used` counts their bytes."""
+    at, last = _U(0), len(numeric) - 1
     for row in range(columns.shape[1]):
         column = 0
         for place in range(last + 1):
             start = _past_padding(text, at, delimiter)
-            bits, at = _number(text, start, powers) if numeric[place] else (_NAN, start)
+            bits, at = _number(text, start) if numeric[place] else (_NAN, start)
             separator = _NEWLINE if place == last else delimiter
             if bits == _NAN or text[at] != separator:
                 if delimiter != _BLANK:
                     at = _past_padding(text, at, delimiter)
                 elif text[start] == _NEWLINE:
-                    return -1, -1
+                    return False
                 if bits == _NAN or not _ends_cell(text[at], delimiter):
                     bits, at, kind = _NAN, start, int(numeric[place])
                     while not _ends_cell(text[at], delimiter):
@@ -153,12 +157,12 @@ def _fill(
                 if place == last:
                     at = _past_padding(text, at, delimiter)
                 if text[at] != separator and (separator != _BLANK or text[at] == _NEWLINE):
-                    return -1, -1
+                    return False
             at += _ONE
             if numeric[place]:
                 columns[column, row] = bits
                 column += 1
-    return used[0], used[1]
+    return True
 
 
 def parse_rows(text: np.ndarray, delimiter: int, numeric: Sequence[bool], columns: np.ndarray) -> tuple[bytes, bytes]:
@@ -166,8 +170,7 @@ def parse_rows(text: np.ndarray, delimiter: int, numeric: Sequence[bool], column
 
     Gives the words, and the numeric cells that are left as NaN, each with a newline. Raises ValueError.
     """
-    left = np.empty((2, len(text)), np.uint8)
-    words, others = _fill(text, delimiter, np.array(numeric, bool), columns.view(np.uint64), left, _POWERS)
-    if words < 0:
+    left, used = np.empty((2, len(text)), np.uint8), np.zeros(2, np.int64)
+    if not _fill(text, delimiter, np.array(numeric, bool), columns.view(np.uint64), left, used):
         raise ValueError("the lines differ in width")
-    return left[0, :words].tobytes(), left[1, :others].tobytes()
+    return left[0, : used[0]].tobytes(), left[1, : used[1]].tobytes()

@@ -90,9 +90,14 @@ def keeps_to(values: np.ndarray, printed: Printed) -> bool:
     if printed.decimals is not None:
         units = values * np.float64(10) ** printed.decimals
     else:
-        decades = np.log10(np.minimum(np.maximum(np.abs(values), 1e-290), 1e308))
-        units = values * _POWERS.take(printed.digits - 1 + 320 - np.floor(decades).astype(np.intp), mode="clip")
+        size = np.abs(values)
+        decades = _DECADES.take(size.view(np.int64) >> 52)
+        decades += size >= _POWERS.take(decades + 1, mode="clip")
+        units = values * _POWERS.take(printed.digits - 1 + 2 * _ZEROTH - decades, mode="clip")
     return not (np.abs(units - np.rint(units)) > 1e-15 * np.maximum(np.abs(units), 1e5)).any()
 
 
-_POWERS = np.array([float(f"1e{power}") for power in range(-320, 309)])
+_ZEROTH = 320  # the place of 1 among the powers
+_POWERS = np.array([float(f"1e{power}") for power in range(-_ZEROTH, 309)])
+# For each binary exponent, the place of the power of ten at or below it. This is twice as quick as a logarithm.
+_DECADES = np.floor(np.arange(-1023, 1025) * np.log10(2)).astype(np.intp).clip(-290) + _ZEROTH
