@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from format_pairs import RTOL, pair, size_of, versus
+from format_pairs import RTOL, missing_tools, pair, size_of, versus
 from harness import SCIVERIFY, Row, absent, expect, overhead, peak_memory, race
 
 import sciverify as sv
@@ -24,14 +24,15 @@ SMALL, LARGE, PACKED = (2, 16, 32), (64, 512, 512), (16, 512, 512)
 
 def run(work: Path) -> Iterator[Row]:
     sv.warm_up()
+    yield from missing_tools("HDF5 and NetCDF files", H5DIFF, NCCMP)
     for name, suffix, write, readers, tool in FORMATS:
         if suffix == "nc" and netCDF4 is None:
             yield absent(name, "netCDF4")
             continue
         rubric, packed = RAW if suffix == "bin" else None, "compressed" in name
-        yield from versus(name, pair(work, suffix, write, SMALL), readers, tool, rubric=rubric)
+        yield versus(name, pair(work, suffix, write, SMALL), readers, tool, rubric=rubric)
         paths = pair(work, suffix, write, PACKED if packed else LARGE)
-        yield from versus(name, paths, readers, tool, 2, rubric)
+        yield versus(name, paths, readers, tool, 2, rubric)
         job = f"{name}, {size_of(paths)} a side"
         if packed:
             yield inflating(job, paths)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from format_pairs import RTOL, pair, size_of, versus
+from format_pairs import RTOL, missing_tools, pair, size_of, versus
 from harness import SCIVERIFY, Row, absent, command, peak_memory, race, speedup
 
 import sciverify as sv
@@ -21,11 +21,12 @@ NAMES = list("abcdefgh")
 
 def run(work: Path) -> Iterator[Row]:
     sv.warm_up()
+    yield from missing_tools("Tables and logs", NUMDIFF)
     if find_spec("pyarrow") is None:
         yield absent("CSV files", "pyarrow")
     for name, suffix, write, readers, tool, rows, target in FORMATS:
-        yield from versus(name, pair(work, suffix, write, (100, 8)), readers, tool)
-        yield from versus(name, pair(work, suffix, write, (rows, 8)), readers, None, target)
+        yield versus(name, pair(work, suffix, write, (100, 8)), readers, tool)
+        yield versus(name, pair(work, suffix, write, (rows, 8)), readers, None, target)
     yield from long_tables(work)
 
 

@@ -61,6 +61,8 @@ def versus(name, paths, readers, tool=None, target=None, rubric=None):
     job, jobs = f"{name}, {size_of(paths)} a side", jobs_for(paths, readers, rubric)
     if tool and shutil.which(tool[0]):
         jobs[tool[0]] = command(*tool, *paths)
-    elif tool:
-        yield absent(job, tool[0])
-    yield speedup(job, race(jobs, rounds=2 if target else 10), target)
+    return speedup(job, race(jobs, rounds=2 if target else 10), target)
+
+
+def missing_tools(job, *tools):
+    return [absent(job, tool[0]) for tool in tools if not shutil.which(tool[0])]

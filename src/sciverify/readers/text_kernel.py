@@ -6,6 +6,7 @@ Long numbers are converted as by Eisel and Lemire: the digits times a 128-bit po
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,7 +16,7 @@ from sciverify.data.compiling import compiled
 _LOWEST, _HIGHEST = -342, 308
 _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
-_LOW_HALF, _HALF, _ONE, _TEN = _U(0xFFFFFFFF), _U(32), _U(1), _U(10)
+_LOW_HALF, _HALF, _ONE, _EIGHT, _TEN = _U(0xFFFFFFFF), _U(32), _U(1), _U(8), _U(10)
 _EXACT_INTEGERS, _EXACT_POWERS = _U(2**53), np.array([float(10**power) for power in range(23)])
 _NAN = _U(0x7FF8 << 48)
 _BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\r\n-+.09ed"
@@ -32,9 +33,12 @@ def _powers_of_five() -> np.ndarray:
 
 
 _POWERS = _powers_of_five()
+# Nothing here allocates, and counting references to the arrays would take a fifth of the time.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_inlined = numba.njit(forceinline=True, **_OPTIONS)
 
 
-@numba.njit(inline="always")
+@_inlined
 def _high_and_low(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.uint64]:
     low = (first & _LOW_HALF) * (second & _LOW_HALF)
     middle = (first >> _HALF) * (second & _LOW_HALF) + (low >> _HALF)
@@ -42,7 +46,7 @@ def _high_and_low(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.ui
     return (first >> _HALF) * (second >> _HALF) + (middle >> _HALF) + (other >> _HALF), first * second
 
 
-@numba.njit(inline="always")
+@_inlined
 def _bits(digits: np.uint64, power: int) -> np.uint64:
     """The float64 nearest to digits * 10**power; 0 if that is in doubt, subnormal or too large."""
     if digits < _EXACT_INTEGERS and abs(power) < len(_EXACT_POWERS):  # one operation on exact floats rounds correctly
@@ -76,7 +80,23 @@ def _bits(digits: np.uint64, power: int) -> np.uint64:
     return (_U(exponent - 1) << _U(52)) + mantissa
 
 
-@numba.njit(inline="always")
+@_inlined
+def _eight_digits(text: np.ndarray, at: np.uint64) -> np.uint64:
+    """Their value, from one word whose neighbouring bytes are merged three times; NaN's bits unless all are digits."""
+    if at + _EIGHT > _U(len(text)):
+        return _NAN
+    word = _U(0)
+    for place in range(8):
+        word |= _U(text[at + _U(place)]) << _U(8 * place)
+    word ^= _U(0x3030303030303030)
+    if (word | (word + _U(0x7676767676767676))) & _U(0x8080808080808080):  # a byte above 9
+        return _NAN
+    word = (word * _TEN + (word >> _EIGHT)) & _U(0x00FF00FF00FF00FF)
+    word = (word * _U(100) + (word >> _U(16))) & _U(0x0000FFFF0000FFFF)
+    return (word * _U(10_000) + (word >> _HALF)) & _LOW_HALF
+
+
+@_inlined
 def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The bits of the number that starts here, or of NaN; and where it ends."""
     negative = text[at] == _MINUS
@@ -89,6 +109,11 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     if text[at] == _POINT:
         at += _ONE
         point = at
+        eight = _eight_digits(text, at)
+        while eight != _NAN:
+            digits = digits * _U(10**8) + eight
+            at += _EIGHT
+            eight = _eight_digits(text, at)
         while _ZERO <= text[at] <= _NINE:
             digits = digits * _TEN + _U(text[at] - _ZERO)
             at += _ONE
@@ -112,24 +137,24 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     return (bits | (_U(negative) << _U(63)) if sound and (bits or not digits) else _NAN), at
 
 
-@numba.njit(inline="always")
+@_inlined
 def _is_space(character: int) -> bool:
     return character == _BLANK or _TAB <= character <= _RETURN
 
 
-@numba.njit(inline="always")
+@_inlined
 def _ends_cell(character: int, delimiter: int) -> bool:
     return (character == delimiter) | (character == _NEWLINE) | ((delimiter == _BLANK) & _is_space(character))
 
 
-@numba.njit(inline="always")
+@_inlined
 def _past_padding(text: np.ndarray, at: np.uint64, delimiter: int) -> np.uint64:
     while _is_space(text[at]) and text[at] != _NEWLINE and (delimiter == _BLANK or text[at] != delimiter):
         at += _ONE
     return at
 
 
-@compiled(error_model="numpy", _nrt=False)  # it allocates nothing, and counting references is a fifth of its time
+@compiled(**_OPTIONS)
 def _fill(
     text: np.ndarray, delimiter: int, numeric: np.ndarray, columns: np.ndarray, left: np.ndarray, used: np.ndarray
 ) -> bool:
