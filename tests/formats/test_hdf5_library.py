@@ -1,5 +1,7 @@
 """Where HDF5 does not behave as one would assume."""
 
+import tracemalloc
+
 import h5py
 import numpy as np
 import pytest
@@ -51,3 +53,25 @@ def test_records_with_strings_of_any_length(h5):
     candidate, reference = (h5(f"{name}.h5", s=np.array([(name, 2.0)], dtype)) for name in ("D", "H2"))
     assert "H2.h5/s/name" in sv.compare(candidate, reference).not_compared
     assert "'H2'" in sv.compare(candidate, reference, include="s/name").cause
+
+
+@pytest.mark.parametrize("length", [5, 400_000])
+def test_chunks_of_an_array_type(h5, length):
+    values = np.arange(3.0 * length).reshape(length, 3)
+    with h5py.File(path := h5("run.h5"), "a") as file:
+        file.create_dataset("u", (length,), np.dtype(("f8", 3)), chunks=(length // 2,))[...] = values
+    assert sv.compare(path, {"u": values}, rtol=0, atol=0).passed
+
+
+def test_numbers_are_read_without_the_strings_beside_them(h5, values):
+    text = h5py.string_dtype()
+    records = np.zeros(8, [("s", text), ("m", "f8"), ("in", [("s", text), ("v", "i4", 2)]), ("only", [("s", text)])])
+    records["s"] = records["in"]["s"] = records["only"]["s"] = "x" * (1 << 18)
+    records["m"], records["in"]["v"] = range(8), (1, 2)
+    path, numbers = h5("run.h5", p=records), {"p/m": np.arange(8.0), "p/in/v": [[1, 2]] * 8}
+    assert values(path)["p/in/s"] == ["x" * (1 << 18)] * 8
+    tracemalloc.start()
+    passed = sv.compare(path, numbers).passed
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert passed and peak < 1 << 20

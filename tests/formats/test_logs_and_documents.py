@@ -177,3 +177,14 @@ def test_dotted_keys_in_nested_tables_crash_nothing(put, equals, parts):
 def test_a_candidate_cannot_make_half_a_million_tables(put):
     keys = "".join(f"k{n}{'.a' * 30}=1\n" for n in range(15_000))
     assert "450000 dots" in sv.compare(put("c.toml", keys), put("r.toml", "u = 1")).cause
+
+
+def test_dots_in_a_comment_are_no_key(put, values):
+    assert values(put("t.toml", f"# see {'a.' * 40}b\n[run]\nu = 1.5")) == {"run/u": 1.5}
+    with pytest.raises(sv.ReadError, match="nested more than"):
+        values(put("t.toml", f'u = {{v = """\n#""", {"a." * 40}b = 1}}'))
+
+
+def test_a_lone_surrogate_is_named(put, values):
+    with pytest.raises(sv.ReadError, match="surrogate"):
+        values(put("t.json", '{"path": "\\udc80", "u": 1.5}'))

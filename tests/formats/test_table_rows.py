@@ -146,3 +146,25 @@ def test_all_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, backend, sep
     else:
         assert at_once.values.tobytes() == one_by_one.values.tobytes()
         assert (at_once.words, None, []) == one_by_one[1:]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "passed"),
+    [
+        ("[m] [km s-1]", "[m] [m s-1]", False),
+        ("(m) (m  s-1)", "[m] [m s-1]", True),
+        ("[km] s", "[m] [s]", False),
+        ("km s", "[m] [s]", False),
+        ("[m] s", "[m] [s]", True),
+        ("(1) (2)", "[m] [s]", True),
+    ],
+)
+def test_units_with_blanks_or_without_brackets(put, theirs, ours, passed):
+    sides = (
+        put(f"{n}.dat", f"Results ({n}th)\nx u\n{own}\n" + "1.5 2.5\n" * 4) for n, own in enumerate((theirs, ours))
+    )
+    assert sv.compare(*sides).passed == passed
+
+
+def test_the_numbers_of_columns_are_no_units(put):
+    assert sv.compare(put("c.csv", "u,x\n(1),(2)\n2.5,1.5\n"), put("r.csv", "x,u\n(1),(2)\n1.5,2.5\n")).passed

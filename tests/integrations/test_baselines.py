@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cftime
 import numpy as np
 import pytest
 import xarray as xr
@@ -158,6 +159,7 @@ LABELLED = [
     [xr.DataArray([0, 1], attrs={"units": "days since 2000-1-1", "calendar": one}) for one in ("noleap", "360_day")],
     [xr.DataArray([0, 1], attrs={"positive": one}) for one in ("up", "down")],
     [xr.DataArray([0, 1], attrs={"flag_values": np.arange(2), "flag_meanings": one}) for one in ("dry wet", "wet dry")],
+    [xr.DataArray([date(2000, 1, 1)]) for date in (cftime.DatetimeNoLeap, cftime.Datetime360Day)],
     [enum(dry=0, wet=1), enum(wet=0, dry=1)],
 ]
 

@@ -86,8 +86,11 @@ def own_dataset(group: h5py.Group, name: str) -> Dataset:
     return dataset
 
 
-def dataset_sources(path: str, dataset: Dataset, split: bool = False) -> list[Source]:
-    """The dataset as one source or, with `split`, as one for each index of its first axis."""
+def dataset_sources(path: str, dataset: Dataset, split: bool = False, part: np.dtype | None = None) -> list[Source]:
+    """The dataset as one source or, with `split`, as one for each index of its first axis.
+
+    Of records that hold strings, `part` can choose the members that are read.
+    """
     dtype, shape = dataset.dtype, dataset.shape[split:]
     leading = [(index,) for index in range(dataset.shape[0])] if split else [()]
     offset, stride = dataset.id.get_offset(), math.prod(shape) * dtype.itemsize
@@ -107,17 +110,18 @@ def dataset_sources(path: str, dataset: Dataset, split: bool = False) -> list[So
         def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
             def get_box(box: tuple[slice, ...]) -> np.ndarray:
                 try:
-                    return get_whole_box((*(slice(n, n + 1) for n in index), *box))
+                    return get_whole_box((*(slice(n, n + 1) for n in index), *box[: len(shape)]))
                 except Exception as error:
                     raise ReadError(f"{path}: {explain(error)}") from error
 
             with ExitStack() as stack:
                 try:
-                    get_whole_box = box_reader(member(stack.enter_context(open_file(path)), name))
+                    get_whole_box = box_reader(member(stack.enter_context(open_file(path)), name), part)
                 except Exception as error:
                     raise ReadError(f"{path}: {explain(error)}") from error
                 yield get_box
 
-        return sliceable(shape, open_array, window)
+        # An element of an array type is several values, and no window cuts through one.
+        return sliceable(shape + dtype.shape, open_array, window * math.prod(dtype.shape))
 
     return [through_library(index) for index in leading]

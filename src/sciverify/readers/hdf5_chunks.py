@@ -33,8 +33,8 @@ def read_whole(dataset: Dataset) -> np.ndarray:
     return values
 
 
-def box_reader(dataset: Dataset) -> GetBox:
-    """Reads boxes of the dataset. Other filters than shuffle and deflate are left to the library."""
+def box_reader(dataset: Dataset, part: np.dtype | None = None) -> GetBox:
+    """Reads boxes of the dataset, or of `part` of its records. The library runs filters but shuffle and deflate."""
     dtype, chunks, described = dataset.dtype, dataset.chunks, _filters(dataset)
     filters = [code for code, _ in described]
     if (
@@ -47,7 +47,7 @@ def box_reader(dataset: Dataset) -> GetBox:
     ):
         if _DEFLATE in filters:
             _refuse_bombs(dataset)
-        return dataset.__getitem__
+        return (dataset if part is None else dataset.astype(part)).__getitem__
     if dataset.id.get_storage_size() > dataset.id.get_num_chunks() * 2 * size:
         raise OSError(_OVERSIZED)
 

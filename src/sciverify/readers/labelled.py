@@ -44,8 +44,9 @@ def _field(variable: xr.Variable) -> Field:
         return field_of_dates(variable.values, axes)
     if kind not in "biufc" or not isinstance(variable.dtype, np.dtype):
         # The text of one of cftime's dates leaves out its calendar.
-        dates = [one for one in np.ravel(variable[(slice(1),) * variable.ndim].values) if hasattr(one, "calendar")]
-        labels = declared_labels({"calendar": dates[0].calendar}) if dates else None
+        first = next(variable[(slice(1),) * variable.ndim].values.flat, None)
+        calendar = getattr(first, "calendar", variable.attrs.get("calendar"))
+        labels = None if calendar is None else declared_labels({"calendar": calendar})
         return Words.lazy(variable.shape, lambda: as_words(variable.values), axes=axes, labels=labels)
     attributes = variable.attrs
     # A corner shows whether the data is a quantity, without loading it.

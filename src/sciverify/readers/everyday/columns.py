@@ -6,13 +6,14 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import IO
 
 import numpy as np
 
 from sciverify.data.field import Field, Printed
 from sciverify.data.sources import Computed, InMemory, Source
+from sciverify.data.special import Refused
 from sciverify.readers.everyday.precision import keeps_to
 
 BYTES_IN_MEMORY = 16 << 20
@@ -54,37 +55,61 @@ class Column:
 
     def __init__(self, spill: Spill, whole: bool, printed: Printed | None) -> None:
         self.spill, self.whole, self.printed = spill, whole, printed
-        self.has_gaps = self.signed = self.unsigned = False
+        self.has_gaps, self.lowest, self.highest = False, 0, 0
         self.pieces: list[Callable[[], np.ndarray]] = []
+        self.masks: dict[int, Callable[[], np.ndarray]] = {}  # of the pieces that are integers, and have gaps
         self.offsets = [0]
 
-    def append(self, values: np.ndarray, tokens: Callable[[], Sequence[str]]) -> None:
-        """`tokens` gives the same values as text, for integers that a float cannot hold."""
+    def append(self, values: np.ndarray, tokens: Callable[[], Sequence[str]], gaps: np.ndarray | None = None) -> None:
+        """`tokens` gives the same values as text, for integers that a float cannot hold. `gaps` are NaN in `values`."""
         if not len(values):
             return
         if self.printed is not None and not keeps_to(values, self.printed):
             self.printed = None
-        if self.whole and np.abs(values).max() < _EXACT_INTEGERS:
-            self.whole = bool((values == np.rint(values)).all())
-        elif self.whole:
-            self.whole = False
-            with suppress(ValueError, OverflowError):
-                exact = [int(token) for token in tokens()]
-                self.unsigned |= max(exact) >= 2**63  # as checksums are
-                values, self.whole = np.array(exact, np.uint64 if self.unsigned else np.int64), True
-        self.signed |= self.whole and bool(values.min() < 0)
-        self.pieces.append(self.spill.keep(values))
+        self.has_gaps |= gaps is not None
+        integers = self._integers(values if gaps is None else np.where(gaps, 0, values), tokens) if self.whole else None
+        self.whole = integers is not None
+        if self.whole and gaps is not None:
+            self.masks[len(self.pieces)] = self.spill.keep(gaps.copy())
+        self.pieces.append(self.spill.keep(values if integers is None else integers))
         self.offsets.append(self.offsets[-1] + len(values))
 
+    def _integers(self, values: np.ndarray, tokens: Callable[[], Sequence[str]]) -> np.ndarray | None:
+        """None unless all are whole, and within 64 bits."""
+        if np.abs(values).max() < _EXACT_INTEGERS:
+            self.lowest = min(self.lowest, int(values.min()))
+            return integers if ((integers := values.astype(np.int64)) == values).all() else None
+        try:
+            exact = [int(token) if value else 0 for token, value in zip(tokens(), values.tolist(), strict=True)]
+        except ValueError:
+            return None
+        self.lowest, self.highest = min(self.lowest, *exact), max(self.highest, *exact)
+        if self.lowest < -(2**63) or self.highest >= 2**64:
+            return None
+        if max(exact) < 2**63:
+            return np.array(exact, np.int64)
+        return np.array(exact, np.uint64) if min(exact) >= 0 else values  # checksums; or a mixture, which is refused
+
     def field(self, axes: tuple[str, ...]) -> Field:
-        whole = self.whole and not (self.signed and self.unsigned)
-        dtype = np.dtype(np.float64 if not whole else np.uint64 if self.unsigned else np.int64)
+        unsigned = self.highest >= 2**63
+        dtype = np.dtype(np.float64 if not self.whole else np.uint64 if unsigned else np.int64)
 
         def load(index: int) -> np.ndarray:
-            return self.pieces[index]().astype(dtype, copy=False)
+            values = self.pieces[index]().astype(dtype, copy=False)
+            return np.where(self.masks[index](), np.nan, values) if index in self.masks and not self.whole else values
 
-        source: Source = Computed(self.offsets, lambda: nullcontext(load))
+        def load_mask(index: int) -> np.ndarray:
+            length = self.offsets[index + 1] - self.offsets[index]
+            return self.masks[index]() if index in self.masks else np.zeros(length, bool)
+
+        source = self._source(load)
+        if self.whole and unsigned and self.lowest < 0:
+            source = Refused(f"no 64-bit type holds both {self.lowest} and {self.highest}, which are in one column")
+        # NaN is a fill value of integers too, since the other side may write its gaps so.
+        fills, mask = (np.nan,) * self.has_gaps, self._source(load_mask) if self.whole and self.has_gaps else None
+        return Field((self.offsets[-1],), dtype, source, axes, printed=self.printed, fills=fills, mask=mask)
+
+    def _source(self, load: Callable[[int], np.ndarray]) -> Source:
         if len(self.pieces) == 1 and self.spill.file is None:
-            source = InMemory(np.ascontiguousarray(load(0)))
-        fills = (np.nan,) if self.has_gaps else ()
-        return Field((self.offsets[-1],), dtype, source, axes, printed=self.printed, fills=fills)
+            return InMemory(np.ascontiguousarray(load(0)))
+        return Computed(self.offsets, lambda: nullcontext(load))

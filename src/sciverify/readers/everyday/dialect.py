@@ -32,6 +32,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:[., '\xa0\u202f]\d{3})++(?:[.,]\d+)?|[+-]?\d+,\d+").fullmatch
 _UNCUT = re.compile(r"[\d.+-]++[;\t][\d+-]").match
 _UNIT = re.compile(r"[(\[].*[)\]]|-?").fullmatch
+_BRACKETS_OR_WORDS = re.compile(r"\[.{0,64}?\](?!\S)|\(.{0,64}?\)(?!\S)|\S+").findall
 # What a spreadsheet writes in place of a value, such as `#DIV/0!`, looks like a comment.
 _FAILED_CELL = re.compile(r"#N/A|#[A-Z/0]++[!?](?:$|[,;|\t]| ++[\d.+-])|#++[,;|][+-]?\d").match
 _SEPARATED = re.compile(r"[,;|\t]").search
@@ -85,7 +86,7 @@ class Shape(NamedTuple):
     Attributes:
         start: How many lines come before the first row.
         names: Empty if there is no header. `commented` says that the header is a comment, and so may be prose.
-        title: The other lines above the rows that are not comments.
+        title: The other lines above the rows that are not comments. The first `above_header` precede any header.
         rows: The sample's rows, whether or not they have the width of `numeric`.
         short: The number, from 1, of the line of a first row that leaves out its last cells. `rows` has them, empty.
     """
@@ -98,6 +99,7 @@ class Shape(NamedTuple):
     title: list[str]
     rows: list[list[str]]
     short: int | None = None
+    above_header: int = 0
 
     def fits(self, row: Sequence[str]) -> bool:
         numbers = self.dialect.all_pointed(filterfalse(GAPS.__contains__, compress(row, self.numeric)))
@@ -105,11 +107,20 @@ class Shape(NamedTuple):
 
     @property
     def units(self) -> list[str | None]:
-        """Each column's, from a line such as `[m],[m/s],-`."""
-        for cells in map(self.dialect.cells, self.title):
-            if len(cells) == len(self.numeric) and all(map(_UNIT, cells)):
-                return [" ".join(cell[1:-1].split()) or None for cell in cells]
-        return [None] * len(self.numeric)
+        """Each column's, from a line such as `[m],[m/s],-`. Below the header, the brackets may be left out."""
+        width = len(self.numeric)
+        for place, line in enumerate(self.title):
+            cells = (
+                _BRACKETS_OR_WORDS(line)
+                if self.dialect.delimiter == " " and '"' not in line
+                else self.dialect.cells(line)
+            )
+            below = place >= self.above_header and not {*"=:"} & {*line}
+            if len(cells) == width and (below or all(map(_UNIT, cells))):
+                units = [" ".join((cell[1:-1] if _UNIT(cell) else cell).split()) or None for cell in cells]
+                if units != [str(number + 1) for number in range(width)]:  # which only number the columns
+                    return units
+        return [None] * width
 
     @property
     def mixes_marks(self) -> bool:
@@ -238,7 +249,9 @@ def _shape(lines: Sequence[_Line], dialect: Dialect, model: Shape | None) -> Sha
     # As in a table of errors, whose first row has no order of convergence.
     if names and 1 < len(rows[0]) < width and shape.fits(padded := rows[0] + [""] * (width - len(rows[0]))):
         rows[0], short = padded, content[first].number + 1
-    return Shape(dialect, start, names, header is None, shape.numeric, title, rows, short)
+    return Shape(
+        dialect, start, names, header is None, shape.numeric, title, rows, short, first if header is None else header
+    )
 
 
 def _numbers_in(lines: Sequence[_Line], dialect: Dialect) -> list[list[bool]]:

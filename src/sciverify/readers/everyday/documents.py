@@ -16,6 +16,7 @@ from sciverify.data import limits
 from sciverify.data.access import claim
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
+from sciverify.data.sources import InMemory
 from sciverify.data.special import Words
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
@@ -24,6 +25,8 @@ from sciverify.readers.text import read_text
 # rtoml bounds nested tables and dotted keys each alone, but together they can overflow its stack.
 _PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"{_PART}(?:{_PART}){{11}}(?:(?:{_PART}){{20}}|\s*+=?\s*+[\[{{#])")
+# With no quote after it, `#` begins a comment or is inside a string, and so hides no key.
+_COMMENT = re.compile(r"""#[^\n#"']*+$""", re.MULTILINE)
 _EXACT_INTEGERS = 2**53
 
 
@@ -48,7 +51,7 @@ def _load(file: File, model: File | None) -> Frame:
 
 
 def parse_toml(text: str, path: str = "") -> dict[str, Any]:
-    if _DEEP_KEY.search(text):
+    if _DEEP_KEY.search(_COMMENT.sub("#", text)):
         raise ValueError(
             f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep, or over 12 in one key of a table or array"
         )
@@ -93,11 +96,14 @@ def _array(value: Any) -> Field | None:
         shape.append(len(items[0]))
         items = items[0] if len(items) == 1 else list(chain.from_iterable(items))
     if kinds <= {int, float, type(None)} or kinds == {bool}:
-        dtype = bool if kinds == {bool} else np.int64 if kinds == {int} else np.float64
         with suppress(OverflowError):
-            values = np.array(items, dtype)
+            if kinds == {int, type(None)}:
+                mask = InMemory(np.array([item is None for item in items]))
+                values = np.array([item or 0 for item in items], np.int64)
+                return Field.of(values.reshape(shape), fills=(np.nan,), mask=mask)
+            values = np.array(items, bool if kinds == {bool} else np.int64 if kinds == {int} else np.float64)
             # Among floats, a large integer would be rounded.
-            large = np.flatnonzero(abs(values) >= _EXACT_INTEGERS).tolist() if int in kinds and kinds != {int} else ()
+            large = np.flatnonzero(abs(values) >= _EXACT_INTEGERS).tolist() if {int, float} <= kinds else ()
             if not any(type(items[place]) is int for place in large):
                 return Field.of(values.reshape(shape), fills=(np.nan,) * (type(None) in kinds))
     if shape and kinds != {str}:

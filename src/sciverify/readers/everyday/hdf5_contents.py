@@ -19,7 +19,7 @@ from sciverify.data.isolation import brief_calls
 from sciverify.data.sources import InMemory, Source
 from sciverify.data.special import Refused, Words
 from sciverify.readers.everyday.netcdf import Stored, load_netcdf
-from sciverify.readers.everyday.records import add_fields, as_words, check_text_size
+from sciverify.readers.everyday.records import Records, add_fields, as_words, check_text_size, without_objects
 from sciverify.readers.files import File
 from sciverify.readers.hdf5 import (
     HARMLESS_CHUNK_BYTES,
@@ -171,7 +171,10 @@ class Contents:
         if h5py.check_string_dtype(dtype) or h5py.check_ref_dtype(dtype):
             return Words.lazy(shape, partial(_words, self.path, h5py.h5i.get_name(dataset.id)), role=Role.INFO)
         held = self._held(dataset, chunk) if dtype.kind in "biufc" else None
-        return Field(shape + dtype.shape, dtype.base, held or dataset_sources(self.path, dataset)[0])
+        source = held or dataset_sources(self.path, dataset)[0]
+        if dtype.base.names and dtype.hasobject:
+            source = Records(source, dataset_sources(self.path, dataset, part=without_objects(dtype))[0])
+        return Field(shape + dtype.shape, dtype.base, source)
 
     def _held(self, dataset: Dataset, chunk: int) -> Source | None:
         """The values of a small dataset. One that cannot be read is a fault only where it is compared."""

@@ -56,7 +56,7 @@ class _Sample(NamedTuple):
 
 
 def is_whole(tokens: Sequence[str]) -> bool:
-    return all(token.lstrip("+-").isdecimal() for token in tokens)
+    return bool(tokens) and all(token.lstrip("+-").isdecimal() for token in tokens)
 
 
 def form_of(token: str) -> Form | None:

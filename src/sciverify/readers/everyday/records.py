@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
 
 from sciverify.data.field import Field, Role
+from sciverify.data.sources import Read, Source
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import Mapped
 from sciverify.readers.everyday.labels import enum_labels
@@ -19,6 +22,24 @@ Item = TypeVar("Item")
 
 _BYTES_AT_ONCE = 16 << 20
 _MAX_TEXT_BYTES = 256 << 20
+
+
+class Records:
+    """Records with strings of any length, which cost that length each time that they are read. `numbers` has none."""
+
+    def __init__(self, whole: Source, numbers: Source) -> None:
+        self.whole, self.numbers = whole, numbers
+
+    def open(self) -> AbstractContextManager[Read]:
+        return self.whole.open()
+
+
+def without_objects(dtype: np.dtype) -> np.dtype:
+    """The type of `Records.numbers`."""
+    if dtype.base.names is None:
+        return np.dtype([]) if dtype.hasobject else dtype
+    parts = [(name, without_objects(dtype.base[name])) for name in dtype.base.names]
+    return np.dtype(([(name, part) for name, part in parts if part.itemsize], dtype.shape))
 
 
 def add_fields(fields: dict[str, Item], more: Mapping[str, Item]) -> None:
@@ -45,9 +66,12 @@ def members(name: str, field: Field) -> dict[str, Field]:
     found: dict[str, Field] = {}
     for member in field.dtype.names:
         dtype = field.dtype[member]
-        source = Mapped(
-            field.source, itemgetter(member), math.prod(dtype.shape), _BYTES_AT_ONCE // max(field.dtype.itemsize, 1)
-        )
+        step = _BYTES_AT_ONCE // max(field.dtype.itemsize, 1)
+        picked = partial(Mapped, function=itemgetter(member), growth=math.prod(dtype.shape), step=step)
+        source: Source = picked(field.source)
+        if isinstance(field.source, Records):
+            numbers = picked(field.source.numbers)
+            source = Records(source, numbers) if dtype.hasobject else numbers
         axes = () if dtype.shape else field.axes
         part = replace(field, shape=field.shape + dtype.shape, dtype=dtype.base, source=source, axes=axes)
         part.fills = () if dtype.hasobject else tuple(_fills_of(member, field))

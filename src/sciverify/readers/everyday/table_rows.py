@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import chain, compress
+from itertools import chain, compress, filterfalse
 from operator import contains
 from typing import NamedTuple
 
@@ -44,7 +44,8 @@ class _Rows(NamedTuple):
 def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None, list[int]]:
     """The columns, why the rows break off if they do, and the places of rows of nothing but separators."""
     sample = [row for row in shape.rows if len(row) == len(shape.numeric)]
-    tokens = list(map(shape.dialect.all_pointed, compress(_transposed(sample, shape), shape.numeric)))
+    columns = compress(_transposed(sample, shape), shape.numeric)
+    tokens = [shape.dialect.all_pointed(filterfalse(GAPS.__contains__, column)) for column in columns]
     printed = earned_precisions(tokens) if is_reference else [None] * len(tokens)
     spill = Spill()
     numbers = [Column(spill, is_whole(own), one) for own, one in zip(tokens, printed, strict=True)]
@@ -59,10 +60,10 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
         text = text[: text.rfind("\n") + 1] if cut_short else text
         rows = _regular_rows(text, shape) or _careful_rows(text, shape, line)
         cells = cache(partial(_numeric_cells, text, shape, line, rows.values.shape[1]))
+        gaps = rows.gaps
+        gapped = {*np.flatnonzero(gaps.any(axis=1)).tolist()}
         for index, column in enumerate(numbers):
-            column.append(rows.values[index], partial(_item, cells, index))
-        for index in np.flatnonzero(rows.gaps.any(axis=1)).tolist():
-            numbers[index].has_gaps = True
+            column.append(rows.values[index], partial(_item, cells, index), gaps[index] if index in gapped else None)
         for own, more in zip(words, rows.words, strict=True):
             own += more
         empty += [count + place for place in rows.empty]
