@@ -269,3 +269,14 @@ def test_digits_are_counted_in_every_decade():
     for power in range(-289, 308):
         assert keeps_to_seven("1", "-1.000001", "5.000001", "9.999999"), power
         assert not any(map(keeps_to_seven, ("1.0000001", "-5.0000001", "9.9999999"))), power
+
+
+@pytest.mark.parametrize("label", ["nan", '"1"'])
+def test_a_label_like_a_number_does_not_change_the_decimal_mark(put, values, label):
+    table = f"a\tb\n8,5e-03\tok\n1,25e+01\tH2\n5,5e+00\t{label}\n8,25e+00\tH2\n"
+    assert values(put("t.csv", table))["a"] == [0.0085, 12.5, 5.5, 8.25]
+
+
+@pytest.mark.parametrize("end", ["", "# a remark\n", '# "quoted"\n'])
+def test_a_label_after_an_empty_cell_may_begin_like_a_comment(put, values, end):
+    assert values(put("t.tsv", f"a\tb\tc\n1.5\tok\t2\n\t#c\t3\n2.5\tH2\t4\n{end}"))["c"] == [2, 3, 4]

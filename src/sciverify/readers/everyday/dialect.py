@@ -110,11 +110,8 @@ class Shape(NamedTuple):
         """Each column's, from a line such as `[m],[m/s],-`. Below the header, the brackets may be left out."""
         width = len(self.numeric)
         for place, line in enumerate(self.title):
-            cells = (
-                _BRACKETS_OR_WORDS(line)
-                if self.dialect.delimiter == " " and '"' not in line
-                else self.dialect.cells(line)
-            )
+            unquoted = self.dialect.delimiter == " " and '"' not in line
+            cells = _BRACKETS_OR_WORDS(line) if unquoted else self.dialect.cells(line)
             below = place >= self.above_header and not {*"=:"} & {*line}
             if len(cells) == width and (below or all(map(_UNIT, cells))):
                 units = [" ".join((cell[1:-1] if _UNIT(cell) else cell).split()) or None for cell in cells]
@@ -125,9 +122,9 @@ class Shape(NamedTuple):
     @property
     def mixes_marks(self) -> bool:
         """Whether the first row would fit, but for having both decimal marks."""
-        row = self.rows[0]
-        numbers = filterfalse(GAPS.__contains__, compress(row, self.numeric))
-        return len(row) == len(self.numeric) and all(map(_has_either_mark, numbers)) and not self.fits(row)
+        numbers = list(filterfalse(GAPS.__contains__, compress(self.rows[0], self.numeric)))
+        both = {*",."} <= {*"".join(numbers)}
+        return both and len(self.rows[0]) == len(self.numeric) and all(map(_has_either_mark, numbers))
 
     @property
     def merit(self) -> Merit:
@@ -249,9 +246,8 @@ def _shape(lines: Sequence[_Line], dialect: Dialect, model: Shape | None) -> Sha
     # As in a table of errors, whose first row has no order of convergence.
     if names and 1 < len(rows[0]) < width and shape.fits(padded := rows[0] + [""] * (width - len(rows[0]))):
         rows[0], short = padded, content[first].number + 1
-    return Shape(
-        dialect, start, names, header is None, shape.numeric, title, rows, short, first if header is None else header
-    )
+    above_header = first if header is None else header
+    return Shape(dialect, start, names, header is None, shape.numeric, title, rows, short, above_header)
 
 
 def _numbers_in(lines: Sequence[_Line], dialect: Dialect) -> list[list[bool]]:

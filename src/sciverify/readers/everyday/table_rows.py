@@ -104,7 +104,7 @@ def _regular_rows(text: str, shape: Shape) -> _Rows | None:
         return rows
 
     def unless_a_row(line: re.Match[str]) -> str:
-        return "" if not line[0].strip("\n ") or (shape.numeric[0] and is_comment(line[0])) else line[0]
+        return "" if not line[0].strip("\n ") or _is_remark(line[0][1:], shape) else line[0]
 
     bare = _BETWEEN_ROWS.sub(unless_a_row, f"\n{text}\n")[1:]
     return _plain_rows(bare, shape) if len(bare) < len(text) else None
@@ -120,6 +120,11 @@ def _plain_rows(text: str, shape: Shape) -> _Rows | None:
     rows = _Rows(values, list(map(dialect.all_pointed, words)))  # which swaps the marks back
     names = (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric)
     return None if any(map(contains, rows.words, names)) or rows.gaps.all(axis=0).any() else rows
+
+
+def _is_remark(line: str, shape: Shape) -> bool:
+    """A row's label may begin like a comment."""
+    return is_comment(line) and not shape.fits(shape.dialect.cells(line))
 
 
 def _other(token: str) -> float:
@@ -169,7 +174,7 @@ def _careful_cells(
             continue
         if (cells := shape.rows[0] if number == shape.short else shape.dialect.cells(line)) == shape.names:
             continue
-        if is_comment(line) and (shape.numeric[0] or not shape.fits(cells)):  # a label may begin like a comment
+        if _is_remark(line, shape):
             continue
         if len(cells) != width and "#" in line:
             cells = shape.dialect.cells(line.partition("#")[0])
