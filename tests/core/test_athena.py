@@ -328,3 +328,29 @@ def test_an_isothermal_error_table_has_no_energy(tmp_path):
         "# Nx1  Nx2  Nx3  Ncycle  RMS  E_L1  B1c_L1  E_max\n16 1 1 81 3.0e-07 5.0e-08\n"
     )
     assert sv.read(tmp_path)["errors.dat"].frame().fields["B1c_L1"].to_numpy() == 5e-8
+
+
+def test_an_extra_output_with_the_same_id_is_left_out(sides):
+    for side in sides:
+        write_tab(side, {"rho": RHO[:1]}, name="run.block{}.prim.00000.tab")
+    write_athdf(sides[0] / "run.prim.00000.athdf", {"rho": RHO})
+    write_athdf(sides[0] / "other.out2.00000.athdf", {"rho": RHO})
+    found = sv.compare(*sides)
+    assert (found.passed, found.not_compared["run.prim.00000.athdf"]) == (True, "only in the candidate")
+    assert list(sv.read(sides[0]).series) == ["other.out2", "run.prim", "run.prim.athena-tab"]
+
+
+def test_a_history_may_lack_its_header_only_if_the_reference_does(sides):
+    for side, mass in zip(sides, (5, 4), strict=True):
+        (side / "run.hst").write_text(f" 1.0 0.1 3.0\n 2.0 0.1 {mass}.0\n")
+    assert [(one.field, one.frames) for one in sv.compare(*sides).failures] == [("column3", (1,))]
+    write_hst(sides[1] / "run.hst", {"time": [1, 2], "dt": [0.1, 0.1], "mass": [3, 5]})
+    assert "the line of column names" in sv.compare(*sides).cause
+
+
+def test_a_tensor_in_a_vtk_file_has_nine_components(tmp_path):
+    write_vtk(tmp_path, {"rho": RHO[:1, :1, :2]})
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes() + b"\nTENSORS Pr float\n" + np.arange(18, dtype=">f4").tobytes())
+    fields = sv.read(tmp_path)["run.out1"].frame().fields
+    assert [fields[name].to_numpy().ravel().tolist() for name in ("Pr1", "Pr9")] == [[0, 9], [8, 17]]

@@ -158,11 +158,17 @@ def test_a_floor_that_leaves_no_room_or_has_no_output_is_refused(task):
 def test_an_unfixed_folder_that_is_a_level_off_sets_no_floor(task, held, given, refused):
     (task / held).parent.mkdir(parents=True)
     (task / held).touch()
+    (task / "reference" / "a" / "build.log").write_text("started")
     arguments = ["floor", f"--candidate={task / given}", f"--reference={task / 'reference'}"]
-    assert main(arguments) == main([*arguments, "--straw-status=crashed"]) == 2 * refused
+    assert (main(arguments), main([*arguments, "--straw-status=crashed"])) == (2 * refused, 0)
     if refused:
         with pytest.raises(sv.TaskError, match=r"no folder for any case \(a, b, c\)"):
             sv.Verifier(task / "reference").measure_floor(task / given)
+
+
+def test_an_empty_folder_sets_a_floor_of_0_whatever_its_name(task):
+    (task / "x" / "a").mkdir(parents=True)
+    assert sv.Verifier(task / "reference").measure_floor(task / "x" / "a").floor == 0
 
 
 def test_nan_in_the_reference_is_a_fault_unless_declared(task):

@@ -354,3 +354,15 @@ def test_folded_and_flat_tiles_in_one_frame(tmp_path):
     folded = meta.read_text().replace("4,    1,    4", "4,    1,    2").replace("4,    1,    2\n", "4,    1,    4\n")
     meta.write_text(folded + " map2glob = [ 2, 0 ];\n")
     assert field_of(tmp_path, "T", "T").tolist() == grid.tolist()
+
+
+def test_each_tile_of_float_trajectories_is_a_list_of_its_own(sides):
+    for side, last in zip(sides, (7, 8), strict=True):
+        for tile, records in ((1, [[1, 2], [3, 4]]), (2, [[5, 6], [5, 6], [5, last]])):
+            stem = side / f"float_trajectories.00{tile}.001"
+            np.array(records, ">f4").tofile(f"{stem}.data")
+            meta = f"nDims = [3]; dimList = [2,{tile},{tile}, 1,1,1, 2,1,2]; dataprec = ['float32'];"
+            stem.with_name(f"{stem.name}.meta").write_text(f"{meta} nrecords = [{len(records)}];")
+    first, second = sv.compare(*sides).findings
+    assert (first.field, first.passed, first.cells) == ("tile.001.001", True, 4)
+    assert (second.field, second.worst.index) == ("tile.002.001", {"axis0": 2, "axis1": 1})

@@ -198,8 +198,8 @@ def test_a_reference_that_proves_nothing_is_an_error():
     assert "no values" in refusal(compare_runs, once(u=[1.0]), once(u=np.zeros(0)), Rubric(), strict=True)
     cause = refusal(sv.compare, bare, run(skipped=dict.fromkeys("abcdef", "text")))
     assert cause == "the reference holds no values to compare; a: text; b: text; c: text; d: text; e: text"
-    assert refusal(sv.compare, bare, run({0: broken})) == "the reference cannot be read: out.0: cut short"
-    assert refusal(sv.compare, bare, run(series({}, errors={"f": "bad"}))) == "the reference cannot be read: bad"
+    for reference, cause in ((run({0: broken}), "out.0: cut short"), (run(series({}, errors={"f": "bad"})), "bad")):
+        assert refusal(sv.compare, bare, reference).startswith(f"the reference cannot be read: {cause}. To leave")
     assert refusal(sv.compare, bare, "absent").startswith("the reference cannot be read: ")
     assert sv.compare(*[once(u=[1.0], v=np.zeros(0))] * 2).passed
 

@@ -50,6 +50,7 @@ _OFFER_OF_HELP = re.compile(
 _SPACE = r"(?: |\\[,;! ])*+"
 _OPERATOR = r"(?:[×·÷±√]|\\(?:times|cdot|div|pm|mp|cup|cap|setminus|sqrt|ln|log|exp|sin|cos|tan|pi)(?![a-z]))"
 _TERM = r"(?:\d|\\(?![][()]|text|q?quad)|[a-zA-Z]\b(?! [a-z])|[π√])"
+_HEADING = re.compile(r"(?i)\b(?:answer|problem|part|step|question|q) ?\d+[.:]\Z")
 _FORMULA_BEFORE = re.compile(
     "|".join(
         rf"{pattern}\Z"
@@ -90,7 +91,7 @@ def sentence_before(text: str, place: int) -> str:
 def check_commitment(before: str, answer: str, after: str) -> None:
     """Raise `NoAnswer` unless the response, which is these three in a row, offers ``answer`` and nothing else."""
     lead, tail = _CLAUSE.split(sentence_before(before, len(before)))[-1][-200:], _OFFER_OF_HELP.sub("", after)
-    if _FORMULA_BEFORE.search(lead) or _FORMULA_AFTER.match(tail):
+    if _FORMULA_BEFORE.search(_HEADING.sub("", lead)) or _FORMULA_AFTER.match(tail):
         raise NoAnswer("the box holds only a part of the answer")
     if _DENIAL.search(lead):
         raise NoAnswer("the response denies this answer")

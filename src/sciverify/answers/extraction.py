@@ -1,5 +1,6 @@
 """Find the one final answer in a whole response."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +18,8 @@ _WINDOW = 16_384
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*(\{)?")
 _OPENING_TAG = r"(?is)<(answer|final_answer|solution)>"
 _TAG = re.compile(rf"{_OPENING_TAG}((?:(?!<\1>).)*?)</\1>")
-_JSON_FIELD = re.compile(r'(?i)"(?:final[_ ]?)?answer"\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|([-+.\de]+))(?=\s*[,}])')
+_CLOSING_JSON = re.compile(r'(?ms)^\{\s*".*\}(?=\s*(?:```\s*)?\Z)')
+_ANSWER_KEY = re.compile(r"(?i)(?:final[_ ]?)?answer")
 _LABEL = re.compile(
     r"(?im)答案(?:[是为][:：]?|[:：])|\bfinal result\**:|"
     r"\banswers?\**(?: \d| to [^\n:.]{1,40}?)?(?P<firm>\**[ \t]*[:：=]|\**[ \t]*$(?<![a-z,] answer))|"
@@ -37,7 +39,7 @@ _VERB_OF_AMOUNT = re.compile(
 )
 _EXPLANATION = re.compile(
     r",? \(?(?:because|since|(?<=, )as(?! well| is\b)|as (?:the|it|this|shown|expected|required)|"
-    r"which|due to|see|attained|achieved|occurring|and (?:it|this) is(?= [a-z]{4}))\b"
+    r"which|due to|see(?!\D*\d)|attained|achieved|occurring|and (?:it|this) is(?= [a-z]{4}))\b"
 )
 _BARE_LINES = re.compile(r"(?:\n(?=[^\n]*\d|[A-J](?:\n|\Z))(?:(?![A-Za-z]{3})[^\n]){1,30}(?=\n|\Z))+")
 _OPENING_OPTION = re.compile(r"(?:\(?[A-J][.)]?|\*\*\(?[A-J](?:[.)][^*\n]*)?\*\*)(?=\n\n[A-Z][a-z])")
@@ -84,8 +86,26 @@ def _tags(text: str) -> list[Mark]:
     marks = [Mark(*tag.span(), tag[2]) for tag in _TAG.finditer(text)]
     if re.search(_OPENING_TAG, text[marks[-1].end if marks else 0 :]):
         raise NoAnswer("the response is cut off inside an answer tag")
-    fields = _JSON_FIELD.finditer(text)
-    return marks or [Mark(*field.span(), (field[1] or field[2] or "").replace("\\\\", "\\")) for field in fields]
+    return marks or _json_answer(text)
+
+
+def _json_answer(text: str) -> list[Mark]:
+    """The answer field, with any unit, of an object that ends the response."""
+    if not (found := _CLOSING_JSON.search(text)):
+        return []
+    try:
+        # Models seldom escape LaTeX, and JSON would read `\\frac` as a form feed.
+        escaped = re.sub(r'\\(["\\])|\\(?!u[0-9a-fA-F]{4})', lambda mark: mark[0] if mark[1] else "\\\\", found[0])
+        fields = json.loads(escaped, object_pairs_hook=list, parse_int=str, parse_float=str, strict=False)
+    except (ValueError, RecursionError):
+        return []
+    answers = [value for key, value in fields if _ANSWER_KEY.fullmatch(key)]
+    if len(answers) != 1 or not isinstance(answers[0], str):
+        return []
+    if any(re.search("(?i)answer|alternat", key) and not _ANSWER_KEY.fullmatch(key) for key, _ in fields):
+        raise NoAnswer("the response offers a rival answer")
+    units = [value for key, value in fields if key.lower() in ("unit", "units") and isinstance(value, str)]
+    return [Mark(*found.span(), " ".join([*answers, *units]).strip())]
 
 
 def _stated(text: str, start: int, value_start: int) -> Mark:

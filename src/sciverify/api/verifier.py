@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sciverify.comparators import backend
+from sciverify.comparators.inputs import open_reference
 from sciverify.comparators.pairing import Progress
 from sciverify.data.errors import TaskError
 from sciverify.scoring.grading import Grade, grade_case
@@ -188,12 +189,12 @@ def check_unfixed_folder(unfixed: PathLike, verifier: Verifier) -> None:
     def has_a_case(*folder: PathLike) -> bool:
         return any(os.path.isdir(os.path.join(*folder, case)) for case in verifier.cases)
 
-    if has_a_case(unfixed):
+    if not (names := set(os.listdir(unfixed))) or has_a_case(unfixed):
         return
-    names = set(os.listdir(unfixed))
-    too_deep = os.path.basename(os.path.abspath(unfixed)) in verifier.cases or any(
-        names.intersection(os.listdir(os.path.join(verifier.reference, case))) for case in verifier.cases
-    )
+    # A build that crashed may leave a log beside the cases, so only what is graded shows a folder to be a case's.
+    runs = (open_reference(case.reference, case.rubric) for case in verifier._cases if case.contract is None)
+    graded = (file.partition("/")[0] for run in runs for series in run.series.values() for file in series.files)
+    too_deep = os.path.basename(os.path.abspath(unfixed)) in verifier.cases or not names.isdisjoint(graded)
     if too_deep or any(has_a_case(unfixed, name) for name in names):
         raise TaskError(
             f"{unfixed} has no folder for any case ({', '.join(verifier.cases)}); give the folder that holds them, "

@@ -8,7 +8,6 @@ Example:
 from __future__ import annotations
 
 import argparse
-import os
 
 from sciverify.api.verifier import check_unfixed_folder
 from sciverify.cli.grade import add_grading_arguments, graded
@@ -30,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     clear_outputs(args, ("out", "report"), (args.profile,))
     verifier, grade = graded(args, None, raw=True)
-    if args.straw_status in (None, "ok") or os.path.isdir(args.candidate):
+    if args.straw_status in (None, "ok"):
         check_unfixed_folder(args.candidate, verifier)
     floor = verifier.floor_of(grade, args.straw_status)
     if args.out:

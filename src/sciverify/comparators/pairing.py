@@ -75,7 +75,7 @@ class _Walk:
             for file, cause in series.errors.items():
                 reason = self.zoning.reason_not_to_open(series.name, (file,), None)
                 if reason is None:
-                    raise TaskError(f"the reference cannot be read: {cause}")
+                    raise _unreadable(cause)
                 self.not_compared[file] = reason
             if extra := [str(key) for key in self.theirs.entries(series) if key not in series.entries]:
                 self.not_compared[f"{series.name} frames {span(extra)}"] = "only in the candidate"
@@ -108,7 +108,7 @@ class _Walk:
                 place = Place(series.name, entry.files, key, dating.frame(place.frame))
             zones = self._zones(place, series.format)
         except ReadError as error:
-            raise TaskError(f"the reference cannot be read: {error}") from error
+            raise _unreadable(str(error)) from error
         if not zones:
             return
         checked = [name for name, own in zones.items() for zone in own if zone.check]
@@ -246,3 +246,7 @@ class _Walk:
             elif graded:
                 results.append(SeriesResult(name, 1, None, (None,) if None in wrong else ()))
         return tuple(results)
+
+
+def _unreadable(cause: str) -> TaskError:
+    return TaskError(f"the reference cannot be read: {cause}. To leave a file out, exclude it or give it a skip rule")

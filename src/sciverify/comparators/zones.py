@@ -17,6 +17,7 @@ from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
 from sciverify.data.patterns import leading_parts
 from sciverify.data.run import Frame, Key, full_name
+from sciverify.readers.registry import FORMATS
 from sciverify.tolerances.rubric import Rubric, Rule
 from sciverify.tolerances.rule_index import RuleIndex
 from sciverify.tolerances.tolerance import Tolerance
@@ -115,10 +116,8 @@ class _Rest(NamedTuple):
 
 
 _ALL = _Rest()
-# Samples differ between correct runs, so these formats are never compared pointwise unless a rule says so.
-_SHOTS = Rule(("*",), check="shots")
-_USUAL_CHECKS = {f"stim-{suffix}": _SHOTS for suffix in ("01", "b8", "r8", "ptb64", "hits", "dets")}
-_USUAL_CHECKS["sinter"] = Rule(("*",), check="error_rate")
+_RULES = {format.check: Rule(("*",), check=format.check) for format in FORMATS.values() if format.check}
+_USUAL_CHECKS = {name: _RULES[format.check] for name, format in FORMATS.items() if format.check}
 
 
 class Zoning:

@@ -165,9 +165,7 @@ def _assemble(
             file.format, file.claimed = name, file.name in settled
         taken: set[str] = set()
         for series in _read(name, format, offered, reference):
-            if series.name in found:
-                series.name = f"{series.name}.{name}"
-            found[series.name] = series
+            _enter(series, found, reference)
             taken.update(series.files, series.superseded)
         for file in offered if reference is None and format.options is not None else ():
             if file.name in taken and (unknown := file.options.keys() - {"format", *(format.options or ())}):
@@ -177,6 +175,16 @@ def _assemble(
         if not files:
             break
     return dict(sorted(found.items())), files
+
+
+def _enter(series: Series, found: dict[str, Series], reference: Run | None) -> None:
+    """Of two series with one name the later gets its format as a suffix, unless the reference's is in that format."""
+    if (other := found.get(series.name)) is not None:
+        model = None if reference is None else reference.series.get(series.name)
+        renamed = other if model is not None and model.format == series.format != other.format else series
+        renamed.name += f".{renamed.format}"
+        found[other.name] = other
+    found[series.name] = series
 
 
 def _family(format: str) -> str:

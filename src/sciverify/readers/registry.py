@@ -34,6 +34,9 @@ class Format(NamedTuple):
         options: The keys that a `[[read]]` table may give; None if the reader checks them itself.
         magic: First bytes that suggest the format whatever the name.
         any_file: The reader is offered every file that is left, and judges by the contents.
+        text: It takes far longer to parse than to read, and a frame depends on nothing but its own files. So grading
+            does not parse a candidate's frame that has the reference's bytes.
+        check: Its values are samples, which differ between correct runs. This check judges them unless a rule does.
     """
 
     module: str
@@ -41,6 +44,8 @@ class Format(NamedTuple):
     options: tuple[str, ...] | None = ()
     magic: tuple[bytes, ...] = ()
     any_file: bool = False
+    text: bool = False
+    check: str | None = None
 
     def reader(self) -> Reader:
         module, _, attribute = self.module.partition(":")
@@ -62,21 +67,21 @@ _EVERYDAY = "sciverify.readers.everyday"
 # In the order in which they are offered the files.
 FORMATS = {
     "athdf": Format("sciverify.readers.athena.athdf", r"\.athdf$"),
-    "athena-tab": Format("sciverify.readers.athena.tab", r"\.tab$"),
+    "athena-tab": Format("sciverify.readers.athena.tab", r"\.tab$", text=True),
     "athena-vtk": Format("sciverify.readers.athena.vtk", r"\.vtk$"),
-    "athena-hst": Format("sciverify.readers.athena.history", r"\.hst$"),
-    "athena-errors": Format("sciverify.readers.athena.errors", r"\.dat$"),
+    "athena-hst": Format("sciverify.readers.athena.history", r"\.hst$", text=True),
+    "athena-errors": Format("sciverify.readers.athena.errors", r"\.dat$", text=True),
     "mds": Format("sciverify.readers.mitgcm.mds", r"\.(meta|data)$"),
     "mnc": Format("sciverify.readers.mitgcm.mnc", r"\.t\d{3,}\.nc$"),
     "gkyl": Format("sciverify.readers.gkeyll.runs", r"\.gkyl$"),
     **{
-        f"stim-{suffix}": Format("sciverify.readers.stim.shots", rf"\.{suffix}$", None)
+        f"stim-{suffix}": Format("sciverify.readers.stim.shots", rf"\.{suffix}$", None, check="shots")
         for suffix in ("01", "b8", "r8", "ptb64", "hits", "dets")
     },
     "stim-dem": Format("sciverify.readers.stim.models", r"\.dem$"),
     "stim-circuit": Format("sciverify.readers.stim.circuits", r"\.stim$"),
-    "sinter": Format("sciverify.readers.stim.sinter", r"\.csv$"),
-    "mitgcm-statistics": Format("sciverify.readers.mitgcm.statistics", r"\.txt$"),
+    "sinter": Format("sciverify.readers.stim.sinter", r"\.csv$", check="error_rate"),
+    "mitgcm-statistics": Format("sciverify.readers.mitgcm.statistics", r"\.txt$", text=True),
     "netcdf": Format(f"{_EVERYDAY}.netcdf", r"\.(nc|nc4)$", magic=(b"CDF\x01", b"CDF\x02", b"CDF\x05")),
     "hdf5": Format(f"{_EVERYDAY}.hdf5", r"\.(h5|hdf5|he5)$", magic=(b"\x89HDF\r\n\x1a\n",)),
     "npy": Format(f"{_EVERYDAY}.npy", r"\.npy$", magic=(b"\x93NUMPY",)),
@@ -87,17 +92,18 @@ FORMATS = {
         ("dtype", "shape", "offset", "order", "records", "axes", "fields"),
         any_file=True,
     ),
-    "mitgcm-monitor": Format("sciverify.readers.mitgcm.monitor", r""),
-    "json": Format(f"{_EVERYDAY}.documents", r"\.json$"),
-    "jsonl": Format(f"{_EVERYDAY}.documents", r"\.(jsonl|ndjson)$"),
-    "toml": Format(f"{_EVERYDAY}.documents", r"\.toml$"),
+    "mitgcm-monitor": Format("sciverify.readers.mitgcm.monitor", r"", text=True),
+    "json": Format(f"{_EVERYDAY}.documents", r"\.json$", text=True),
+    "jsonl": Format(f"{_EVERYDAY}.documents", r"\.(jsonl|ndjson)$", text=True),
+    "toml": Format(f"{_EVERYDAY}.documents", r"\.toml$", text=True),
     "table": Format(
         f"{_EVERYDAY}.table",
         r"\.(csv|tsv|dat|tab|txt|asc)$",
         ("delimiter", "decimal", "skip_lines", "columns"),
         any_file=True,
+        text=True,
     ),
-    "log": Format(f"{_EVERYDAY}.log", r"\.(log|out|txt)$", ("pattern",), any_file=True),
+    "log": Format(f"{_EVERYDAY}.log", r"\.(log|out|txt)$", ("pattern",), any_file=True, text=True),
 }
 
 

@@ -12,22 +12,11 @@ from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.access import Watch, open_binary
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
 from sciverify.data.run import Entry, Frame, Key, Run, Series
+from sciverify.readers.registry import FORMATS
 from sciverify.scoring.cache import REFERENCES, Stamp
 from sciverify.scoring.task import Case
 
-# Text, which takes far longer to parse than to read, and whose frames depend on nothing but their own files.
-_TEXT_FORMATS = {
-    "athena-tab",
-    "athena-hst",
-    "athena-errors",
-    "mitgcm-monitor",
-    "mitgcm-statistics",
-    "table",
-    "log",
-    "json",
-    "jsonl",
-    "toml",
-}
+_TEXT_FORMATS = {name for name, format in FORMATS.items() if format.text}
 _CHUNK = 1 << 18
 
 

@@ -28,19 +28,27 @@ class History(NamedTuple):
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
+    # A restart in a fresh folder writes no header. A candidate may lack one only if the reference does.
+    may_be_bare = reference is None or any(series.terms.get("bare") for series in reference.series.values())
     for file in files:
-        yield Series(file.name, "athena-hst", {None: Entry((file.name,), partial(_load, file))})
+        bare = may_be_bare and b"#" not in file.head
+        entry = Entry((file.name,), partial(_load, file, bare))
+        yield Series(file.name, "athena-hst", {None: entry}, terms={"bare": bare})
 
 
-def parse(path: str) -> History:
+def parse(path: str, bare: bool = False) -> History:
     text = read_text(path)
     # A fresh run in the same folder appends a header of its own.
-    headers = list(_COLUMN_LINE.finditer(text))
-    if not headers:
+    if headers := list(_COLUMN_LINE.finditer(text)):
+        names = [name.strip() for name in re.split(r"\[\d+\]=", headers[-1][0])[1:]]
+        text = text[headers[-1].end() :]
+    elif bare:
+        width = len(text.lstrip().partition("\n")[0].split())
+        names = ["time", "dt", *(f"column{number}" for number in range(3, width + 1))]
+    else:
         raise ValueError("the line of column names, `# [1]=time [2]=dt ...`, is missing")
-    names = [name.strip() for name in re.split(r"\[\d+\]=", headers[-1][0])[1:]]
     check_distinct(names)
-    lines = data_lines(text[headers[-1].end() :])
+    lines = data_lines(text)
     if cut_short := ends_in_mid_row(text, lines, len(names)):
         lines.pop()
     if not lines:
@@ -48,8 +56,8 @@ def parse(path: str) -> History:
     return History(dict(zip(names, parse_rows(lines, len(names)), strict=True)), precision_of_rows(lines), cut_short)
 
 
-def _load(file: File) -> Frame:
-    history = parse(file.path)
+def _load(file: File, bare: bool) -> Frame:
+    history = parse(file.path, bare)
     kept = _current_rows(history)
     columns = {name: values[kept] for name, values in history.columns.items()}
     rows, hints = np.arange(np.count_nonzero(kept)), _scale_hints(columns)

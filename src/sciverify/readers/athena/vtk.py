@@ -19,6 +19,7 @@ from sciverify.readers.athena.names import check_distinct, frame_series, is_outp
 from sciverify.readers.files import File
 
 _FLOAT = np.dtype(">f4")
+_COMPONENTS = {"SCALARS": 1, "VECTORS": 3, "TENSORS": 9}
 _MAX_LINE = 1024
 
 
@@ -45,12 +46,12 @@ def parse(path: str) -> Block:
         variables: list[tuple[str, Source]] = []
         while words := _words(stream):
             if (
-                words[0] not in ("SCALARS", "VECTORS")
+                words[0] not in _COMPONENTS
                 or words[2:] not in (["float"], ["float", "1"])
                 or len(variables) > limits.MAX_FIELDS
             ):
-                raise ValueError(f"expected SCALARS or VECTORS of floats, found {' '.join(words)[:60]!r}")
-            components = 3 if words[0] == "VECTORS" else 1
+                raise ValueError(f"expected SCALARS, VECTORS or TENSORS of floats, found {' '.join(words)[:60]!r}")
+            components = _COMPONENTS[words[0]]
             claim(path, 128 * components, f"over {len(variables)} variables")
             if components == 1:
                 _expect(stream, "LOOKUP_TABLE", None)

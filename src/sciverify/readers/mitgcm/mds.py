@@ -110,6 +110,8 @@ def _parse(tile: Tile) -> Meta:
 def _load(folder: str, prefix: str, tiles: list[Tile], labels: set[str], horizontal: Mapping[str, list[Tile]]) -> Frame:
     metas = [_parse(tile) for tile in tiles]
     meta = metas[0]
+    if len({one.records for one in metas}) > 1 and all(one.size[-2:] == (1, 1) for one in metas):
+        return _lists_by_tile(tiles, metas)
     for tile, other in zip(tiles[1:], metas[1:], strict=True):
         if _shared_by_tiles(other) != _shared_by_tiles(meta):
             raise ReadError(f"{tile.files[0]}: its grid, time or fields differ from those of {tiles[0].files[0]}")
@@ -159,6 +161,19 @@ def _load(folder: str, prefix: str, tiles: list[Tile], labels: set[str], horizon
         )
     unnamed = "record0" in owners and meta.names
     return Frame(fields, {"fldList": " ".join(meta.names), "nrecords": str(meta.records)} if unnamed else {})
+
+
+def _lists_by_tile(tiles: list[Tile], metas: list[Meta]) -> Frame:
+    """pkg/flt writes, for each tile, a record for each float that it holds."""
+    return Frame(
+        {
+            f"tile{tile.label}": Field(
+                (meta.records, *meta.size[:-2]), meta.dtype, InFile(tile.data.path, 0, meta.dtype)
+            )
+            for tile, meta in zip(tiles, metas, strict=True)
+            if tile.data
+        }
+    )
 
 
 def _layout(metas: list[Meta], leading: tuple[int, ...]) -> Layout | None:
