@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.data.access import Share, Watch, Watched
+from sciverify.readers.hdf5 import open_headers
 
 
 @pytest.mark.parametrize("locking", [None, False])
@@ -75,3 +77,14 @@ def test_numbers_are_read_without_the_strings_beside_them(h5, values):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert passed and peak < 1 << 20
+
+
+def test_the_limit_on_a_candidates_headers_is_named(h5):
+    path, watch = str(h5("run.h5", u=[1.0])), Watch(None)
+    with (
+        pytest.raises(ValueError, match="more than the 200 MiB"),
+        open_headers(Watched.of(path, watch, Share(watch, [path]))),
+    ):
+        raise MemoryError
+    with pytest.raises(MemoryError), open_headers(path):
+        raise MemoryError

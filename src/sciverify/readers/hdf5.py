@@ -48,9 +48,16 @@ def open_file(path: str) -> h5py.File:
 def open_headers(path: str) -> Iterator[h5py.File]:
     """For reading all but the values. The library allocates whatever length a string or a list there states."""
     share = path.share if isinstance(path, Watched) else None
-    room = memory_limit(_HEADER_BYTES + _HEADER_BYTES_PER_BYTE * share.model_bytes) if share else nullcontext()
-    with room, brief_calls(), open_file(path) as file:
-        yield file
+    most = share and _HEADER_BYTES + _HEADER_BYTES_PER_BYTE * share.model_bytes
+    try:
+        with memory_limit(most) if most else nullcontext(), brief_calls(), open_file(path) as file:
+            yield file
+    except MemoryError as error:
+        if not most:
+            raise
+        raise ValueError(
+            f"its groups, datasets and attributes need more than the {most >> 20} MiB that the reference justifies"
+        ) from error
 
 
 def attribute(path: str, item: h5py.HLObject, name: str | bytes) -> Any:
