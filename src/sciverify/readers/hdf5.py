@@ -55,9 +55,8 @@ def open_headers(path: str) -> Iterator[h5py.File]:
     except MemoryError as error:
         if not most:
             raise
-        raise ValueError(
-            f"its groups, datasets and attributes need more than the {most >> 20} MiB that the reference justifies"
-        ) from error
+        cause = f"its groups, datasets and attributes need more than the {most >> 20} MiB that the reference justifies"
+        raise ValueError(f"{cause}: {error}".removesuffix(": ")) from error
 
 
 def attribute(path: str, item: h5py.HLObject, name: str | bytes) -> Any:
