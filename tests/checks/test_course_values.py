@@ -388,14 +388,18 @@ def test_unordered_rows_move_as_wholes():
     [
         (field(1.0, units="s"), None),
         (field(1.0), None),
-        (field(1.0, units="ms"), ("wrong_label", "its times are in 'ms', unlike the reference's")),
+        (field(1.0, units="ms"), ("wrong_label", "in its times, its units are 'ms'; the reference has 's'")),
+        (field(1.0, labels={"calendar": "a"}), ("wrong_label", "in its times, calendar is 'a'; the reference has 'b'")),
         (field(1j), ("wrong_time", "its times are missing, or are not real numbers")),
         (field(np.zeros(0)), ("wrong_time", "its times are missing, or are not real numbers")),
         (field(1.0, fills=(1,)), ("wrong_time", "its times are missing, or are not real numbers")),
     ],
 )
 def test_a_frames_time_must_be_a_real_number_in_the_references_unit(time, fault):
-    theirs, ours = (run({0: {"t": replace(one, role=Role.TIME), "u": [1.0]}}) for one in (time, field(1.0, units="s")))
+    theirs, ours = (
+        run({0: {"t": replace(one, role=Role.TIME), "u": [1.0]}})
+        for one in (time, field(1.0, units="s", labels={"calendar": "b"}))
+    )
     assert faults(theirs, ours, **MEAN) == ([] if fault is None else [(*fault, (0,))])
 
 

@@ -9,7 +9,7 @@ import pytest
 import sciverify as sv
 from sciverify import Outcome
 from sciverify.comparators import retile
-from sciverify.data import sources
+from sciverify.data import boxes
 from sciverify.testing.writers import write_mds, write_mnc
 
 T = np.random.default_rng(0).uniform(1, 2, (3, 12, 20))
@@ -36,7 +36,7 @@ def test_tiling_changes_nothing(sides, theirs, ours):
 @pytest.mark.parametrize("blank", [False, True])
 def test_fields_larger_than_a_window(sides, monkeypatch, blank):
     monkeypatch.setattr(retile, "_SLAB", 500)
-    monkeypatch.setattr(sources, "WINDOW", 300)
+    monkeypatch.setattr(boxes, "WINDOW", 300)
     values = np.random.default_rng(0).standard_normal((5, 42, 66 + blank))
     write_mds(sides[1] / STEM, values, (21, 22))
     for path in sides[1].glob("*.002.002.*") if blank else ():

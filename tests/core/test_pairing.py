@@ -14,10 +14,10 @@ from sciverify.comparators.pairing import compare_runs
 from sciverify.comparators.places import describe_position, region_selector
 from sciverify.data.field import Role
 from sciverify.data.findings import Finding, Outcome, SeriesResult
-from sciverify.data.growing import Growing
 from sciverify.data.layout import Layout
 from sciverify.data.run import Frame
 from sciverify.data.special import Words
+from sciverify.data.views import Growing
 from sciverify.tolerances.rubric import Rubric
 
 ONE = {"u": [1.0]}

@@ -11,8 +11,8 @@ from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import compare_runs
 from sciverify.data.access import LEADS_OUT
 from sciverify.data.findings import Outcome
-from sciverify.data.growing import Growing
 from sciverify.data.special import Words
+from sciverify.data.views import Growing
 from sciverify.tolerances.rubric import Rubric
 
 GRID = np.arange(6.0).reshape(2, 3)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.data.boxes import box_strides, read_box
 from sciverify.data.layout import Layout, distinct
-from sciverify.data.sources import Computed, Read, Source, box_strides, read_box
+from sciverify.data.sources import Computed, Read, Source
 
 _WINDOW = 1 << 19
 # The stored boxes that reach into a window are read whole, up to this multiple of its size and this many values.

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.comparators.retile import UncoveredError, align
+from sciverify.data.boxes import transposed
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
-from sciverify.data.growing import Growing
 from sciverify.data.run import Frame, Run, Series, explain
 from sciverify.data.special import Refused, Words
-from sciverify.data.views import PickedRows, transposed
+from sciverify.data.views import Growing, PickedRows
 
 
 class Mismatch(Exception):
@@ -72,18 +72,23 @@ def match_cells(candidate: Field, reference: Field, any_order: bool = False) -> 
     """Line up two fields, or raise Mismatch. There is no broadcasting. `any_order` is as in `align`."""
     if isinstance(candidate.source, Refused):
         raise Mismatch(Outcome.UNREADABLE, candidate.source.cause)
-    if None not in (candidate.units, reference.units) and candidate.units != reference.units:
-        raise Mismatch(Outcome.WRONG_LABEL, f"its units are {candidate.units!r}; the reference has {reference.units!r}")
-    if candidate.labels and reference.labels:
-        for label, ours in reference.labels.items():
-            if (theirs := candidate.labels.get(label, ours)) != ours:
-                raise Mismatch(Outcome.WRONG_LABEL, f"{label} is {theirs[:80]!r}; the reference has {ours[:80]!r}")
+    check_meaning(candidate, reference)
     if candidate.axes != reference.axes:
         candidate = _by_axis_name(candidate, reference)
     pair = _match_places(candidate, reference, any_order)
     if isinstance(candidate, Words) or isinstance(reference, Words):
         _match_words(candidate, reference, pair)
     return pair
+
+
+def check_meaning(candidate: Field, reference: Field) -> None:
+    """Raise Mismatch if the two state different units or labels."""
+    if None not in (candidate.units, reference.units) and candidate.units != reference.units:
+        raise Mismatch(Outcome.WRONG_LABEL, f"its units are {candidate.units!r}; the reference has {reference.units!r}")
+    if candidate.labels and reference.labels:
+        for label, ours in reference.labels.items():
+            if (theirs := candidate.labels.get(label, ours)) != ours:
+                raise Mismatch(Outcome.WRONG_LABEL, f"{label} is {theirs[:80]!r}; the reference has {ours[:80]!r}")
 
 
 def _by_axis_name(candidate: Field, reference: Field) -> Field:

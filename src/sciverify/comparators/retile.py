@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from sciverify.comparators.gathering import Gathering, Pieces
+from sciverify.data.boxes import Transposed, slabs
 from sciverify.data.field import Field
 from sciverify.data.layout import AxisOrder, Layout, distinct
-from sciverify.data.sources import Transposed, slabs
 
 # A large tile is opened once for each slab that it reaches into, so slabs are as large as memory allows.
 _SLAB = 1 << 21

@@ -11,10 +11,11 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from sciverify.data.boxes import cropped
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Series
-from sciverify.data.sources import WINDOW, InMemory, cropped
+from sciverify.data.sources import WINDOW, InMemory
 from sciverify.data.special import Refused, Words
 
 

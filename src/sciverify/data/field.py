@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sciverify.data.boxes import from_array
 from sciverify.data.errors import ReadError
 from sciverify.data.layout import Layout
-from sciverify.data.sources import WINDOW, InMemory, Source, from_array
+from sciverify.data.sources import WINDOW, InMemory, Source
 
 
 class Role(StrEnum):

@@ -177,4 +177,7 @@ class Comparison:
     @property
     def cause(self) -> str:
         """The gravest failure in one line; empty for a pass."""
-        return next((f"{finding.name}: {finding.message}".removeprefix(": ") for finding in self.failures), "")
+        for finding in self.failures:
+            named = not finding.name or finding.message.startswith(f"{finding.name}: ")
+            return finding.message if named else f"{finding.name}: {finding.message}"
+        return ""

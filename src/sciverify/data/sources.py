@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate
-from operator import mul
 from typing import Protocol
 
 import numpy as np
@@ -20,8 +18,6 @@ from sciverify.data.errors import ReadError
 
 Read = Callable[[int, int], np.ndarray]
 """`read(start, stop)` gives those values as a contiguous 1-D array, which the next call may overwrite."""
-
-OpenArray = Callable[[], AbstractContextManager[Callable[[tuple[slice, ...]], np.ndarray]]]
 
 WINDOW = 1 << 19
 """How many values a source holds at once when it must rearrange them."""
@@ -166,99 +162,6 @@ def _across(offsets: Sequence[int], open_part: Callable[[int], Read]) -> Read:
     return read
 
 
-def slabs(shape: Sequence[int], window: int = WINDOW) -> list[tuple[slice, ...]]:
-    """Cut an array into boxes of at most `window` values that follow each other in C order."""
-    axis = next((n for n in range(len(shape)) if math.prod(shape[n + 1 :]) <= window), None)
-    if axis is None or 0 in shape:
-        return [tuple(slice(0, length) for length in shape)]
-    step = window // math.prod(shape[axis + 1 :])
-    whole = [slice(0, length) for length in shape[axis + 1 :]]
-    return [
-        (*(slice(n, n + 1) for n in outer), slice(first, min(first + step, shape[axis])), *whole)
-        for outer in np.ndindex(*shape[:axis])
-        for first in range(0, shape[axis], step)
-    ]
-
-
-def sliceable(shape: Sequence[int], open_array: OpenArray, window: int = WINDOW) -> Source:
-    """A source over anything that can return a box of itself, such as a compressed dataset."""
-    build = partial(_in_slabs, shape, open_array, window)
-    return build() if math.prod(shape) <= window else Deferred(build)
-
-
-def _in_slabs(shape: Sequence[int], open_array: OpenArray, window: int) -> Source:
-    boxes = slabs(shape, window)
-
-    @contextmanager
-    def open_loader() -> Iterator[Callable[[int], np.ndarray]]:
-        with open_array() as get_box:
-            yield lambda index: get_box(boxes[index])
-
-    sizes = (math.prod(part.stop - part.start for part in box) for box in boxes)
-    return Computed([0, *accumulate(sizes)], open_loader)
-
-
-class Transposed:
-    """An array whose axes are stored in another `order`, slowest first. It reads as `in_c_order` does."""
-
-    def __init__(self, stored: Source, order: tuple[int, ...], in_c_order: Source) -> None:
-        self.stored, self.order, self.in_c_order = stored, order, in_c_order
-
-    def open(self) -> AbstractContextManager[Read]:
-        return self.in_c_order.open()
-
-
-def from_array(array: np.ndarray) -> Source:
-    """A source over an array of any memory layout, without copying it whole."""
-    if array.flags.c_contiguous:
-        return InMemory(array)
-    source = sliceable(array.shape, lambda: nullcontext(array.__getitem__), WINDOW // 4)
-    order = tuple(sorted(range(array.ndim), key=lambda axis: -array.strides[axis]))
-    stored = array.transpose(order)
-    return Transposed(InMemory(stored), order, source) if stored.flags.c_contiguous else source
-
-
-def box_strides(shape: Sequence[int], size: Sequence[int]) -> tuple[list[int], int]:
-    """The strides, in values, of a C-ordered array; and how many of its values a box of this size stretches over."""
-    strides = [*accumulate(shape[:0:-1], mul, initial=1)][::-1][: len(shape)]
-    return strides, 1 + sum(map(mul, size, strides)) - sum(strides)
-
-
-def read_box(read: Read, offset: int, shape: Sequence[int], first: Sequence[int], size: Sequence[int]) -> np.ndarray:
-    """Part of the C-ordered array of `shape` that starts at `offset`. The next read may overwrite it."""
-    strides, span = box_strides(shape, size)
-    offset += sum(map(mul, first, strides))
-    if span > WINDOW and span > 2 * math.prod(size):
-        # A thin box of a large array: halve it, so that what lies between its layers is never held.
-        axis = next(n for n, length in enumerate(size) if length > 1)
-        halves = []
-        for start, length in ((0, size[axis] // 2), (size[axis] // 2, size[axis] - size[axis] // 2)):
-            half = [*size[:axis], length, *size[axis + 1 :]]
-            halves.append(read_box(read, offset + start * strides[axis], shape, [0] * len(shape), half).copy())
-        return np.concatenate(halves, axis)
-    values = read(offset, offset + span)
-    return np.ndarray(size, values.dtype, values, 0, [stride * values.itemsize for stride in strides])
-
-
-def cropped(source: Source, shape: Sequence[int], first: Sequence[int], size: Sequence[int]) -> Source:
-    """A box of a stored array: its cells without ghost zones, say, or one of its interleaved components."""
-    if tuple(size) == tuple(shape):
-        return source
-
-    @contextmanager
-    def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
-        with source.open() as read:
-            yield lambda box: read_box(
-                read,
-                0,
-                shape,
-                [corner + part.start for corner, part in zip(first, box, strict=True)],
-                [part.stop - part.start for part in box],
-            )
-
-    return sliceable(size, open_array, WINDOW // 4)
-
-
 def joined(parts: Sequence[Source], sizes: Sequence[int]) -> Source:
     """The given sources end to end."""
     if len(parts) == 1:
@@ -267,22 +170,3 @@ def joined(parts: Sequence[Source], sizes: Sequence[int]) -> Source:
     if parts and len(held) == len(parts) and max(sizes) <= _NOT_WORTH_A_SEAM:
         return InMemory(np.concatenate(held))
     return Joined(parts, sizes)
-
-
-def summed(source: Source, size: int, groups: Sequence[Sequence[int]], dtype: np.dtype) -> Source:
-    """For each group, the sum of these blocks of `size` values of the source."""
-
-    @contextmanager
-    def open_loader() -> Iterator[Callable[[int], np.ndarray]]:
-        with source.open() as read:
-
-            def load(index: int) -> np.ndarray:
-                total = np.zeros(size, np.result_type(dtype, np.float64))
-                with np.errstate(all="ignore"):
-                    for block in groups[index]:
-                        total += read(block * size, (block + 1) * size)
-                    return total.astype(dtype)
-
-            yield load
-
-    return Computed(range(0, (len(groups) + 1) * size, size), open_loader)

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from sciverify.data.boxes import from_array
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
-from sciverify.data.sources import Deferred, Read, from_array
+from sciverify.data.sources import Deferred, Read
 
 
 @dataclass(slots=True, eq=False)

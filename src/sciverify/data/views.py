@@ -1,13 +1,13 @@
-"""Sources that rearrange or convert another source."""
+"""Sources that convert, pick from, add up or mark another source."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
-from sciverify.data.sources import WINDOW, Read, Source, Transposed, read_box, sliceable
+from sciverify.data.sources import WINDOW, Computed, Read, Source
 
 
 class Mapped:
@@ -58,22 +58,30 @@ class PickedRows:
             yield read_picked
 
 
-def transposed(source: Source, shape: Sequence[int], order: Sequence[int]) -> Source:
-    """A stored array of this shape with its axes in another order, as `np.transpose` gives it."""
-    moved = [axis for axis in order if shape[axis] != 1]
-    if moved == sorted(moved) or 0 in shape:
-        return source
+def summed(source: Source, size: int, groups: Sequence[Sequence[int]], dtype: np.dtype) -> Source:
+    """For each group, the sum of these blocks of `size` values of the source."""
 
     @contextmanager
-    def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
-        def get_box(box: tuple[slice, ...]) -> np.ndarray:
-            parts = [box[order.index(axis)] for axis in range(len(shape))]
-            first, size = [part.start for part in parts], [part.stop - part.start for part in parts]
-            return read_box(read, 0, shape, first, size).transpose(order)
-
+    def open_loader() -> Iterator[Callable[[int], np.ndarray]]:
         with source.open() as read:
-            yield get_box
 
-    # Each box costs a pass over the whole array, so the boxes are large.
-    in_c_order = sliceable([shape[axis] for axis in order], open_array, 4 * WINDOW)
-    return Transposed(source, tuple(order.index(axis) for axis in range(len(shape))), in_c_order)
+            def load(index: int) -> np.ndarray:
+                total = np.zeros(size, np.result_type(dtype, np.float64))
+                with np.errstate(all="ignore"):
+                    for block in groups[index]:
+                        total += read(block * size, (block + 1) * size)
+                    return total.astype(dtype)
+
+            yield load
+
+    return Computed(range(0, (len(groups) + 1) * size, size), open_loader)
+
+
+class Growing:
+    """Marks a history whose rows are not frames, because its file is one. A longer run has more of them."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def open(self) -> AbstractContextManager[Read]:
+        return self.source.open()

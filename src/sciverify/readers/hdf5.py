@@ -11,10 +11,11 @@ import h5py
 import numpy as np
 
 from sciverify.data.access import Watched, claim, name_of, open_raw
+from sciverify.data.boxes import sliceable
 from sciverify.data.errors import ReadError
 from sciverify.data.isolation import before_native_parser, brief_calls, memory_limit
 from sciverify.data.run import explain
-from sciverify.data.sources import WINDOW, InFile, Source, sliceable
+from sciverify.data.sources import WINDOW, InFile, Source
 from sciverify.readers.hdf5_chunks import box_reader
 from sciverify.readers.hdf5_dataset import Dataset, member
 

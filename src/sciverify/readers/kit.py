@@ -1,11 +1,12 @@
 """All that a reader plug-in needs. These names stay; the modules behind them may move."""
 
 from sciverify.data.access import claim, open_binary
+from sciverify.data.boxes import cropped, sliceable
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Printed, Role
 from sciverify.data.layout import Layout
 from sciverify.data.run import Entry, Frame, Run, Series
-from sciverify.data.sources import InFile, cropped, joined, sliceable
+from sciverify.data.sources import InFile, joined
 from sciverify.readers.files import File
 from sciverify.readers.registry import Reader
 from sciverify.readers.text import parse_numbers, read_text

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from sciverify.data.boxes import sliceable
 from sciverify.data.field import Field
-from sciverify.data.sources import WINDOW, sliceable
+from sciverify.data.sources import WINDOW
 from sciverify.data.special import Words
 from sciverify.readers.everyday.labels import declared_labels, enum_labels
 from sciverify.readers.everyday.netcdf import FILL_ATTRIBUTES, described, within_range

@@ -15,7 +15,8 @@ import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import claim, open_binary
-from sciverify.data.sources import Deferred, InFile, Source, cropped, joined
+from sciverify.data.boxes import cropped
+from sciverify.data.sources import Deferred, InFile, Source, joined
 
 Item = TypeVar("Item")
 

@@ -15,7 +15,7 @@ from sciverify.comparators.check import BLOCK
 from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Margins, frames_of
-from sciverify.comparators.matching import Mismatch, match_cells
+from sciverify.comparators.matching import Mismatch, check_meaning, match_cells
 from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError, TaskError
@@ -164,8 +164,10 @@ class Quantity:
             return None
         name = next(name for name, field in ours.fields.items() if field is ours.clock)
         clock = self.field_in(frame, part, name, run)
-        if clock.units != ours.fields[name].units and None not in (clock.units, ours.fields[name].units):
-            raise Mismatch(Outcome.WRONG_LABEL, f"its times are in {clock.units!r}, unlike the reference's")
+        try:
+            check_meaning(clock, ours.fields[name])
+        except Mismatch as error:
+            raise Mismatch(error.outcome, f"in its times, {error}") from error
         times, absent = read(limited(clock, ours.fields[name]))
         if absent is not None or times.dtype.kind == "c" or (part.field.rows is None and not len(times)):
             raise Mismatch(Outcome.WRONG_TIME, "its times are missing, or are not real numbers")

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.data.boxes import cropped
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Printed, Role
 from sciverify.data.layout import shared_layout
 from sciverify.data.run import Frame, explain
-from sciverify.data.sources import Computed, Source, cropped, joined, summed
+from sciverify.data.sources import Computed, Source, joined
+from sciverify.data.views import summed
 from sciverify.readers.athena.names import check_distinct, vector_group
 from sciverify.readers.files import File
 from sciverify.readers.text import parse_numbers, printed_precision

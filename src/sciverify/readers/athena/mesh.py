@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from sciverify.data import limits
+from sciverify.data.boxes import cropped
 from sciverify.data.field import Field, Role
 from sciverify.data.layout import shared_layout
-from sciverify.data.sources import InMemory, Source, cropped, summed
+from sciverify.data.sources import InMemory, Source
+from sciverify.data.views import summed
 
 AXES = ("k", "j", "i")
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import claim, claim_whole, open_binary
+from sciverify.data.boxes import cropped
 from sciverify.data.run import Run, Series
-from sciverify.data.sources import InFile, Source, cropped
+from sciverify.data.sources import InFile, Source
 from sciverify.readers.athena.blocks import Axis, Block, load_frame
 from sciverify.readers.athena.names import check_distinct, frame_series, is_output
 from sciverify.readers.files import File

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sciverify.data.boxes import from_array
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
-from sciverify.data.sources import from_array
 from sciverify.data.special import Refused
 from sciverify.data.views import Mapped
 from sciverify.readers.everyday.labels import declared_labels

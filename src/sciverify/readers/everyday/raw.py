@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sciverify.data.access import claim_whole, open_binary
+from sciverify.data.boxes import cropped, transposed
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field
 from sciverify.data.run import Frame, Run, Series
-from sciverify.data.sources import InFile, Source, cropped, joined
-from sciverify.data.views import transposed
+from sciverify.data.sources import InFile, Source, joined
 from sciverify.readers.everyday.roles import frame_of
 from sciverify.readers.everyday.series import are_names, check_options, file_series, is_count
 from sciverify.readers.files import File

@@ -10,8 +10,8 @@ from typing import Any
 
 from sciverify.data import limits
 from sciverify.data.errors import TaskError
-from sciverify.data.growing import Growing
 from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.data.views import Growing
 from sciverify.readers.files import File
 
 Load = Callable[[File, File | None], Frame]

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.data.access import claim
+from sciverify.data.boxes import cropped
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.layout import shared_layout
 from sciverify.data.run import Entry, Frame, Key, Run, Series, explain
-from sciverify.data.sources import cropped, joined
+from sciverify.data.sources import joined
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_legs
 from sciverify.readers.mitgcm.quantities import statistics_fields, vector_group
