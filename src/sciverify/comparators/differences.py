@@ -12,6 +12,7 @@ from sciverify.data.field import Printed
 
 EXACT_INTEGERS = 2**53
 MIN_PRINTED_DIGITS = 6
+_PLAIN_MODULI = 1e-140, 1e140
 
 
 class Differences(NamedTuple):
@@ -98,7 +99,7 @@ def _distance(candidate: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray,
     if error.dtype != np.float64:
         error = np.where(error > 0, np.maximum(error, 5e-324), error).astype(np.float64)
     if wide != np.float64:
-        size = np.minimum(size, sys.float_info.max).astype(np.float64)
+        size = np.minimum(size, sys.float_info.max, out=size).astype(np.float64, copy=False)
     return error, size
 
 
@@ -117,8 +118,9 @@ def _modulus(values: np.ndarray) -> np.ndarray:
     squares = np.square(values.view(values.real.dtype))
     modulus = np.add(squares[::2], squares[1::2])
     np.sqrt(modulus, out=modulus)
-    extreme = np.flatnonzero(~((modulus > 1e-140) & (modulus < 1e140)) & (values != 0))
-    modulus[extreme] = np.hypot(values.real[extreme], values.imag[extreme])
+    if not _PLAIN_MODULI[0] < modulus.min() <= modulus.max() < _PLAIN_MODULI[1]:
+        extreme = np.flatnonzero(~((modulus > _PLAIN_MODULI[0]) & (modulus < _PLAIN_MODULI[1])) & (values != 0))
+        modulus[extreme] = np.hypot(values.real[extreme], values.imag[extreme])
     return modulus
 
 

@@ -225,6 +225,8 @@ def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
 def _shape(lines: Sequence[_Line], dialect: Dialect, model: Shape | None) -> Shape | None:
     content = [line for line in lines if not line.is_comment]
     rows = [dialect.cells(line.text) for line in content]
+    if model is not None and max(map(len, rows), default=0) > limits.MAX_FIELDS:
+        raise ValueError(f"it has more than {limits.MAX_FIELDS} columns")
     marks = _numbers_in(content, dialect)
     widths = Counter(map(len, filter(any, marks)))
     # Cutting `0,5;1,5` at its commas gives a number too.
