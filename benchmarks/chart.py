@@ -57,7 +57,7 @@ def draw(bars: list[Bar], path: Path) -> None:
     for row, bar in enumerate(bars):
         axes.annotate(bar.times, (bar.speedup, row), (44, 0), textcoords="offset points", va="center", size=8.5)
     axes.set_title("Times faster than the fastest peer", loc="left", size=11, weight="bold")
-    axes.set(xticks=[], xlim=(0, 2.3 * bars[-1].speedup), frame_on=False)
+    axes.set(xticks=[], xlim=(0, 2.5 * bars[-1].speedup), frame_on=False)
     axes.tick_params(left=False)
     figure.savefig(path, transparent=True, metadata={"Date": None, "Creator": None})
 
