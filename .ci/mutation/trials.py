@@ -92,7 +92,8 @@ class Trials:
                 __import__(module)
         for place, kernel in _kernels().items():
             for signature in {one for baseline in baselines for one in baseline.signatures.get(place, ())}:
-                kernel.compile(signature)
+                with suppress(Exception):  # a resumed run can remember signatures that a kernel no longer has
+                    kernel.compile(signature)
         for item in gc.get_objects():
             if type(item) is FunctionType:
                 self._functions[item.__code__.co_filename, item.__code__.co_qualname].append(item)
