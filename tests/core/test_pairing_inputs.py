@@ -14,6 +14,7 @@ from sciverify.data.findings import Outcome
 from sciverify.data.special import Words
 from sciverify.data.views import Growing
 from sciverify.tolerances.rubric import Rubric
+from sciverify.tolerances.rubric_file import parse_rubric
 
 GRID = np.arange(6.0).reshape(2, 3)
 
@@ -150,3 +151,8 @@ def test_a_candidate_of_another_name_is_read_in_the_format_that_is_asked_for(sid
     np.savetxt(sides[0] / "u.txt", GRID)
     ours = open_reference(sides[1] / "u.npy", Rubric())
     assert open_candidate(sides[0] / "u.txt", ours, Rubric(), "log")["u.txt"].format == "log"
+
+
+def test_a_rule_can_allow_nan_in_a_reference():
+    terms = parse_rubric(rubric({"match": "u", "allow_nan": True}))
+    assert compare_runs(once(u=[np.nan]), once(u=[np.nan]), terms, strict=True).passed
