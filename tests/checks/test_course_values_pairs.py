@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from checks.judging import faults, frames, judge, problem, table
-from core.building import field, once
+from core.building import field, once, words
 
 from sciverify.comparators.checks import row_order
 from sciverify.data.field import Printed
@@ -14,10 +14,6 @@ from sciverify.data.layout import Layout
 from sciverify.data.special import Words
 
 ANY_ORDER = {"check": "unordered"}
-
-
-def words(*items, **properties):
-    return Words.lazy((len(items),), lambda: items, **properties)
 
 
 @pytest.fixture

@@ -8,10 +8,15 @@ import pytest
 import sciverify as sv
 from sciverify.data.field import Field
 from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.data.special import Words
 
 
 def field(values, **properties):
     return Field.of(values, **properties)
+
+
+def words(*items, **properties):
+    return Words.lazy((len(items),), lambda: list(items), **properties)
 
 
 def history(rows, values, **properties):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from core.building import field, frame, history, once, refusal, rubric, run, series
+from core.building import field, frame, history, once, refusal, rubric, run, series, words
 
 import sciverify as sv
 from sciverify.comparators import retile
@@ -311,10 +311,6 @@ def test_a_confined_candidate_gets_no_file_from_outside_and_no_more_than_its_sha
     assert "leads out of the candidate" in cause("linked")
     assert "reference" in cause("large")
     assert "reference" in sv.compare(tmp_path / "large", tmp_path / "reference").cause
-
-
-def words(*items, **properties):
-    return Words.lazy((len(items),), lambda: list(items), **properties)
 
 
 def test_words_equal_only_the_same_words():

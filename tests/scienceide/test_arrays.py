@@ -86,10 +86,7 @@ def test_raw_and_text_arrays(task, entry, ours, right, wrong):
     ],
 )
 def test_invariants(task, entry, ours, theirs, result):
-    np.save(task.ours / "x.npy", ours)
-    entry = {"name": "q", "file": "x.npy", "format": "npy", "rtol": 0, **entry}
-    np.save(task.set("dscribe-descriptors", {"comparison": {"invariants": [entry]}}).theirs / "x.npy", theirs)
-    assert task.result() == result
+    assert invariants(task, ours, theirs, entry).result() == result
 
 
 @pytest.mark.parametrize("change", [{"exit": 1}, {"check": "other"}, {"status": "failed"}])
@@ -148,16 +145,10 @@ def test_nest_records(nest, manifest, status, result):
 
 
 def test_an_export_is_unwrapped_once(nest):
-    export = {
-        "source": "/logs/artifacts",
-        "destination": "artifacts/logs/artifacts",
-        "type": "directory",
-        "status": "ok",
-    }
     inner = nest.root / "export" / "logs" / "artifacts"
     shutil.copytree(nest.theirs.parent, inner)
     for folder, reward in ((inner.parents[1], 1), (inner, 0)):
-        (folder / "manifest.json").write_text(json.dumps([export]))
+        (folder / "manifest.json").write_text(json.dumps([EXPORT]))
         assert nest.verifier().grade(inner.parents[1]).reward == reward
 
 

@@ -32,6 +32,13 @@ class Block:
             self._absent = self._find_absent(*self._fields)
         return self._absent
 
+    def only(self, cell: int) -> Block:
+        """One cell, as a block of its own."""
+        one = slice(cell, cell + 1)
+        sides = (self.candidate, self._their_mask), (self.reference, self._our_mask)
+        theirs, ours = ((values[one], None if mask is None else mask[one]) for values, mask in sides)
+        return Block(self.start + cell, self._fields, theirs, ours)
+
     def _find_absent(self, theirs: Field, ours: Field) -> Absent:
         gaps = theirs.no_data(self.candidate, self._their_mask)
         # A NaN that both sides have stays a NaN, even if the candidate alone declares it a fill value.

@@ -298,11 +298,12 @@ class Check:
 
 
 def _worst(block: Block, cell: int, error: float, bound: float) -> Worst:
+    one = block.only(cell)
     candidate, reference = (
-        None if block.absent is not None and block.absent[side][cell] else _number(values[cell])
-        for side, values in enumerate((block.candidate, block.reference))
+        None if one.absent is not None and one.absent[side][0] else _number(values[0])
+        for side, values in enumerate((one.candidate, one.reference))
     )
-    return Worst(block.start + cell, candidate, reference, error, bound)
+    return Worst(one.start, candidate, reference, error, bound)
 
 
 def _number(value: np.generic) -> complex:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sciverify.data.errors import ReadError, SciverifyError, TaskError
@@ -119,6 +120,15 @@ class Run:
         if series is not None and series not in self.series:
             raise TaskError(f"series={series!r} is unknown; use one of {', '.join(self.series)}")
         return to_dataset(list(self.series.values()) if series is None else [self[series]], self.lone)
+
+
+def with_loader(run: Run, load: Callable[[Series, Key, Entry], Frame]) -> Run:
+    """The same run, with `load` in place of each entry's loader. It is given the entry as it was."""
+
+    def entries(series: Series) -> dict[Key, Entry]:
+        return {key: entry._replace(loader=partial(load, series, key, entry)) for key, entry in series.entries.items()}
+
+    return replace(run, series={name: replace(series, entries=entries(series)) for name, series in run.series.items()})
 
 
 def explain(error: Exception) -> str:

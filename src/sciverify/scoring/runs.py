@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.access import Watch, open_binary
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
-from sciverify.data.run import Entry, Frame, Key, Run, Series
+from sciverify.data.run import Entry, Frame, Key, Run, Series, with_loader
 from sciverify.readers.registry import FORMATS
 from sciverify.scoring.cache import REFERENCES, Stamp
 from sciverify.scoring.task import Case
@@ -40,9 +38,9 @@ def compare_case(case: Case, root: str, stamp: Stamp | None, progress: Progress 
                 return our_frame(ours, key, twin)
         return entry.loader()
 
-    reference, watch = _with_loader(listed, our_frame), Watch(root)
+    reference, watch = with_loader(listed, our_frame), Watch(root)
     found = open_candidate(folder, reference, case.rubric, confined_to=root, watch=watch)
-    comparison = compare_runs(_with_loader(found, their_frame), reference, case.rubric, strict=True, progress=progress)
+    comparison = compare_runs(with_loader(found, their_frame), reference, case.rubric, strict=True, progress=progress)
     return comparison if (change := watch.change()) is None else as_unreadable(comparison, change)
 
 
@@ -50,13 +48,6 @@ def as_unreadable(comparison: Comparison, cause: str) -> Comparison:
     """Nothing that was found counts, and no frame passes."""
     series = tuple(SeriesResult(one.name, 1, None, (None,)) for one in comparison.series)
     return Comparison((Finding(Outcome.UNREADABLE, "", "", message=cause),), series, comparison.not_compared)
-
-
-def _with_loader(run: Run, load: Callable[[Series, Key, Entry], Frame]) -> Run:
-    def entries(series: Series) -> dict[Key, Entry]:
-        return {key: entry._replace(loader=partial(load, series, key, entry)) for key, entry in series.entries.items()}
-
-    return replace(run, series={name: replace(series, entries=entries(series)) for name, series in run.series.items()})
 
 
 def _same_bytes(candidate: Run, reference: Run, names: Sequence[str]) -> bool:

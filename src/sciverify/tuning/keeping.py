@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from sciverify.data.field import Field
-from sciverify.data.run import Frame, Run, Series
+from sciverify.data.run import Entry, Frame, Key, Run, Series, with_loader
 from sciverify.data.sources import Computed, Deferred, InFile, InMemory, Joined
 
 ROOM_BYTES = 64 << 20
@@ -26,19 +26,12 @@ class Keeper:
 
     def kept(self, run: Run, label: Hashable) -> Run:
         """The same run. Those with one label share their frames, however often they are opened."""
+        return with_loader(run, partial(self._frame, label))
 
-        def kept_series(series: Series) -> Series:
-            entries = {
-                key: entry._replace(loader=partial(self._frame, (label, series.name, key, entry.files), entry.loader))
-                for key, entry in series.entries.items()
-            }
-            return replace(series, entries=entries)
-
-        return replace(run, series={name: kept_series(series) for name, series in run.series.items()})
-
-    def _frame(self, place: Hashable, load: Callable[[], Frame]) -> Frame:
+    def _frame(self, label: Hashable, series: Series, key: Key, entry: Entry) -> Frame:
+        place = label, series.name, key, entry.files
         if place not in self._frames:
-            frame = load()
+            frame = entry.loader()
             held = frame.fields
             # Values that lie in a file just as they are needed gain the least, so they may take only half the room.
             if _bytes(held) > self._room - ROOM_BYTES // 2:

@@ -16,6 +16,7 @@ from sciverify.comparators.checks.traces import Sums, Trace
 from sciverify.comparators.checks.values import as_floats, by_row, components, finite, limited, need_real, read
 from sciverify.comparators.checks.volumes import volumes, weights_of
 from sciverify.comparators.counterpart import Counterpart
+from sciverify.comparators.differences import MIN_PRINTED_DIGITS
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
@@ -172,7 +173,8 @@ class Tracer:
 def noise_of(field: Field, scale: float) -> float:
     """What round-off and storage can do to a field of this size."""
     stored = 4 * float(np.finfo(field.dtype).eps) if field.dtype.kind in "fc" else 0.0
-    printed = 2 * 10.0 ** (1 - field.printed.digits) if field.printed and field.printed.digits >= 6 else 0.0
+    digits = field.printed.digits if field.printed else 0
+    printed = 2 * 10.0 ** (1 - digits) if digits >= MIN_PRINTED_DIGITS else 0.0
     return max(scale, field.scale_hint) * max(_ROUND_OFF, stored, printed)
 
 
