@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from sciverify.data import limits
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.special import Words
+from sciverify.readers.everyday.labels import enum_labels
 
 _SCALARS = (float, int, complex, str, bytes, np.generic)
 
@@ -38,9 +39,9 @@ def field_of(values: Any) -> Field:
         return _column(values)
     if not isinstance(values, list | tuple):
         values, units = without_units(values)
-        return Field.of(values, units=units)
+        return _with_labels(Field.of(values, units=units))
     items = list(_items(values, 0))
-    if any(np.ma.isMaskedArray(item) or without_units(item)[1] is not None for item in items):
+    if any(np.ma.isMaskedArray(item) or without_units(item)[1] is not None or _is_enum(item) for item in items):
         return _stacked([field_of(item) for item in values])
     field = Field.of(values)
     if field.dtype.kind == "f" and items and all(np.asarray(item).dtype.kind in "biu" for item in items):
@@ -80,10 +81,23 @@ def _items(values: list[Any] | tuple[Any, ...], depth: int) -> Iterator[Any]:
         yield from _items(item, depth + 1) if isinstance(item, list | tuple) else (item,)
 
 
+def _is_enum(values: Any) -> bool:
+    metadata = getattr(getattr(values, "dtype", None), "metadata", None)
+    return isinstance(metadata, Mapping) and isinstance(metadata.get("enum"), Mapping)
+
+
+def _with_labels(field: Field) -> Field:
+    field.labels = enum_labels(field.dtype) if _is_enum(field) else None
+    return field
+
+
 def _stacked(parts: list[Field]) -> Field:
-    if len({(part.shape, part.units) for part in parts}) > 1 or any(isinstance(part, Words) for part in parts):
-        raise ReadError("not an array of numbers: its items differ in shape, kind or units")
-    return Field.of(np.ma.stack([part.to_numpy() for part in parts]), units=parts[0].units)
+    labels = dict(stated := {label for part in parts for label in (part.labels or {}).items()})
+    alike = len({(part.shape, part.units) for part in parts}) == 1 and len(labels) == len(stated)
+    if not alike or any(isinstance(part, Words) for part in parts):
+        raise ReadError("not an array of numbers: its items differ in shape, kind, labels or units")
+    values = np.ma.stack([part.to_numpy() for part in parts])
+    return Field.of(values, units=parts[0].units, labels=dict(sorted(labels.items())))
 
 
 def field_of_dates(values: np.ndarray, axes: tuple[str, ...] = ()) -> Field:
@@ -106,7 +120,7 @@ def _column(column: Any) -> Field:
     if (stored := getattr(column.dtype, "numpy_dtype", None)) is not None and stored.kind in "biuf":  # nullable
         return Field.of(np.ma.MaskedArray(column.to_numpy(stored, na_value=stored.type(0)), np.asarray(column.isna())))
     if values.dtype.kind in "biufc":
-        return Field.of(values)
+        return _with_labels(Field.of(values))
     if any(isinstance(item, str) for item in values):
         return Words.lazy(values.shape, lambda: list(map(str, values)))
     return field_of(values.tolist())
