@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from sciverify.comparators.checks.bit_counts import tally
-from sciverify.comparators.checks.exact import Counts, fisher, interval, mean_test, rates_test
+from sciverify.comparators.checks.exact import Counts, fisher, interval, mean_test, rate_test, rates_test
 from sciverify.comparators.checks.model_rates import model_rates
 from sciverify.data.field import Field
 from sciverify.readers.stim.models import Model
@@ -71,3 +72,13 @@ def test_the_rates_of_a_model_are_those_of_all_its_outcomes():
     rates = model_rates(Model(4, 1, errors), 5)
     assert rates.bits == pytest.approx(chances @ shots, abs=1e-14)
     assert rates.both == pytest.approx(chances @ (shots[:, rates.pairs[0]] & shots[:, rates.pairs[1]]), abs=1e-14)
+
+
+@pytest.mark.parametrize("hits", [(0, 0), (0, 40), (5, 10), (30, 10), (100, 200), (100, 3)])
+def test_one_rate_is_tested_as_any_number_are(hits):
+    theirs, ours = (hits[0], 100), (hits[1], 200)
+    sides = (Counts(np.array([events]), trials) for events, trials in (theirs, ours))
+    alone, among = rate_test("errors", theirs, ours, 1e-3), rates_test("errors", lambda _: "errors", *sides, 1e-3)
+    assert replace(alone, detectable=pytest.approx(among.detectable)) == among
+    law = stats.hypergeom(300, sum(hits), 100)
+    assert alone.p_value == pytest.approx(min(2 * law.cdf(hits[0]), 2 * law.sf(hits[0] - 1), 1))

@@ -32,7 +32,7 @@ _MODULES = {
     "error_rates": ("error_rate",),
 }
 # These take the list of all the quantities that their rule names.
-_JOINT = ("order", "sign", "phase", "unordered", "ensemble")
+_JOINT = ("order", "sign", "phase", "unordered", "ensemble", "error_rate")
 
 
 class Checks:

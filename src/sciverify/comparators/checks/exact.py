@@ -49,11 +49,24 @@ def rates_test(
         Rate(label(event), interval(theirs, event), interval(ours, event), min(float(p_values[event]) * count, 1.0))
         for event in worst.tolist()
     )
-    # On the arcsine scale a rate's spread does not depend on the rate.
-    spread = math.sqrt(1 / theirs.trials + (1 / ours.trials if isinstance(ours, Counts) else 0))
-    near = np.minimum(expected, 1 - expected)
-    far = np.sin((np.arcsin(np.sqrt(near)) + sigmas(alpha / count) * spread / 2).clip(max=math.pi / 2)) ** 2
-    detectable = max(float((far - near).max()) + spread**2, effect)
+    variance = 1 / theirs.trials + (1 / ours.trials if isinstance(ours, Counts) else 0)
+    return _statistic(name, rates, alpha, max(float(_detectable(expected, variance, alpha / count).max()), effect))
+
+
+def rate_test(label: str, theirs: tuple[int, int], ours: tuple[int, int], alpha: float) -> Statistic:
+    """`rates_test` for one event, given as hits and trials. Arrays would cost several times as much."""
+    rate = Rate(label, _clopper_pearson(*theirs), _clopper_pearson(*ours), fisher(*theirs, *ours))
+    return _statistic(label, (rate,), alpha, float(_detectable(ours[0] / ours[1], 1 / theirs[1] + 1 / ours[1], alpha)))
+
+
+def _detectable(rates: np.ndarray | float, variance: float, alpha: float) -> np.ndarray:
+    """On the arcsine scale a rate's spread does not depend on the rate."""
+    near = np.minimum(rates, 1 - rates)
+    far = np.sin(np.minimum(np.arcsin(np.sqrt(near)) + sigmas(alpha) * math.sqrt(variance) / 2, math.pi / 2)) ** 2
+    return far - near + variance
+
+
+def _statistic(name: str, rates: tuple[Rate, ...], alpha: float, detectable: float) -> Statistic:
     first = rates[0]
     passed = first.p_value >= alpha
     return Statistic(
@@ -84,13 +97,16 @@ def sigmas(alpha: float) -> float:
 
 
 def interval(side: Counts | np.ndarray, event: int) -> Interval:
-    """Clopper and Pearson's interval."""
     if not isinstance(side, Counts):
         return Interval(*[float(side[event])] * 3)
-    hits, misses, tail = float(side.events[event]), float(side.trials - side.events[event]), (1 - _CONFIDENCE) / 2
+    return _clopper_pearson(float(side.events[event]), side.trials)
+
+
+def _clopper_pearson(count: float, trials: int) -> Interval:
+    hits, misses, tail = float(count), float(trials - count), (1 - _CONFIDENCE) / 2
     low = float(special.betaincinv(hits, misses + 1, tail)) if hits else 0.0
     high = float(special.betaincinv(hits + 1, misses, 1 - tail)) if misses else 1.0
-    return Interval(hits / side.trials, low, high)
+    return Interval(hits / trials, low, high)
 
 
 def fisher(theirs: int, their_trials: int, ours: int, our_trials: int) -> float:
@@ -100,13 +116,17 @@ def fisher(theirs: int, their_trials: int, ours: int, our_trials: int) -> float:
         >>> round(fisher(0, 3, 3, 3), 12)
         0.1
     """
+    if theirs * our_trials == ours * their_trials:  # a whole mean is also the median
+        return 1.0
     if theirs * our_trials < ours * their_trials:
         theirs, their_trials, ours, our_trials = ours, our_trials, theirs, their_trials
     # From the mean outward the terms fall at least as fast as a normal density does.
     smallest = min(theirs + ours, their_trials + our_trials - theirs - ours, their_trials, our_trials)
     steps = np.arange(min(ours, their_trials - theirs, 50 + int(6 * math.sqrt(smallest))), dtype=float)
-    ratios = (ours - steps) * (their_trials - theirs - steps) / ((theirs + 1 + steps) * (our_trials - ours + 1 + steps))
     term = math.exp(min(float(_log_term(theirs, their_trials, ours, our_trials)), 0.0))
+    if not len(steps):
+        return min(2 * term, 1.0)
+    ratios = (ours - steps) * (their_trials - theirs - steps) / ((theirs + 1 + steps) * (our_trials - ours + 1 + steps))
     return min(2 * term * (1 + float(ratios.cumprod().sum())), 1.0)
 
 

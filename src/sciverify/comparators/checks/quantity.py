@@ -210,11 +210,9 @@ class Quantity:
     def finding(self, verdict: Verdict, frames: Sequence[tuple[Key, float]] | None = None) -> Finding:
         """The check's own verdict. If it is a failure, then of these frames; by default, of all."""
         statistics = tuple(verdict.statistics)
-        finding = Finding(
-            Outcome.PASSED, self.series.name, self.name, verdict.cells, check=self.check, statistics=statistics
-        )
-        ratios = [abs(one.candidate - one.reference) / one.bound for one in statistics if one.bound]
-        finding = replace(finding, error_over_bound=max(ratios, default=None))
+        ratio = max((abs(one.candidate - one.reference) / one.bound for one in statistics if one.bound), default=None)
+        place = self.series.name, self.name, verdict.cells
+        finding = Finding(Outcome.PASSED, *place, error_over_bound=ratio, check=self.check, statistics=statistics)
         if all(one.passed for one in statistics):
             return finding
         return self._failed(replace(finding, outcome=Outcome.OUT_OF_BOUND, message=verdict.message), frames)

@@ -27,7 +27,10 @@ def _interpret(circuit: stim.Circuit) -> Meaning:
     # Stim prints only six digits of an argument. Most are detectors', which it gives quickest all at once.
     coordinates = iter(circuit.get_detector_coordinates().values())
     for index, line in enumerate(structure):
-        arguments = next(coordinates) if line.startswith("DETECTOR") else circuit[index].gate_args_copy()
+        if line.startswith("DETECTOR"):
+            arguments = next(coordinates)
+        else:
+            arguments = circuit[index].gate_args_copy() if "(" in line else []
         if arguments and not line.startswith("OBSERVABLE_INCLUDE"):
             values, places = numbers["coordinate" if line.startswith(_ANNOTATIONS) else "probability"]
             values += arguments

@@ -21,7 +21,7 @@ MAX_NESTING = 64
 # A candidate may say the same at greater length, with errors split or decomposed.
 _SPARE_WORDS, _SPARE_FACTOR = 100_000, 20
 _BYTES_PER_WORD = 64
-_TAG_OR_COMMENT = re.compile(r"\[[^\]\n]*\]?|#.*")
+_TAG_OR_COMMENT = re.compile(r"\[(?!-\d{1,9}\])[^\]\n]*\]?|#.*")
 
 
 class Meaning(NamedTuple):
@@ -71,7 +71,7 @@ def read_program(path: str, max_words: int | None) -> tuple[str, int]:
         elif piece == "}":
             passes = passes[:-1] or [1]
         else:
-            words += passes[-1] * (1 + sum(map(piece.count, " \t\n*,")))
+            words += passes[-1] * (1 + sum(piece.count(mark) for mark in " \t\n*," if mark in piece))
         before = piece
     if max_words is not None and words > max_words:
         raise ValueError(f"with its loops unrolled it has about {words} words; the limit here is {max_words}")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import io
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
             yield Series(file.name, "sinter", {None: Entry((file.name,), partial(_load, file.path))})
 
 
-def parse(path: str) -> dict[str, Counter[str]]:
+def parse(path: str) -> dict[str, dict[str, int]]:
     """Each task's sums: `shots`, `errors`, `discards` and `custom.<name>`.
 
     A task is named by its decoder and metadata, since its id changes with the circuit. The id is added only where
@@ -34,26 +35,30 @@ def parse(path: str) -> dict[str, Counter[str]]:
     """
     import json
 
-    totals: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for line, (*texts, decoder, strong_id, metadata, custom) in _rows(path):
+    decode = json.JSONDecoder(parse_float=_number).decode
+    encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+    by_name: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+
+    @cache
+    def total_of(decoder: str, strong_id: str, metadata: str) -> dict[str, int]:
         try:
-            shots, errors, discards = counts = list(map(int, texts))
-            if min(counts) < 0 or errors + discards > shots:
-                raise ValueError(f"{errors} errors and {discards} discards cannot come from {shots} shots")
-            total = totals[decoder, metadata, strong_id]
-            for name, count in zip(COUNTS, counts, strict=True):
-                total[name] += count
-            for name, count in json.loads(custom).items() if custom else ():
-                total[f"custom.{name}"] += count
-        except (ValueError, TypeError, AttributeError) as error:
-            raise ValueError(f"line {line}: {error}") from error
-    by_name: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for (decoder, metadata, strong_id), total in totals.items():
-        try:
-            meaning = json.loads(metadata, parse_float=_number)
+            return by_name[f"{decoder} {encode(decode(metadata))}"].setdefault(strong_id, dict.fromkeys(COUNTS, 0))
         except ValueError as error:
             raise ValueError(f"the metadata {metadata[:60]!r} is not JSON: {error}") from error
-        by_name[f"{decoder} {json.dumps(meaning, sort_keys=True, separators=(',', ':'))}"][strong_id].update(total)
+
+    for line, (*texts, decoder, strong_id, metadata, custom) in _rows(path):
+        try:
+            shots, errors, discards = map(int, texts)
+            if errors < 0 or discards < 0 or errors + discards > shots:
+                raise ValueError(f"{errors} errors and {discards} discards cannot come from {shots} shots")
+            total = total_of(decoder, strong_id, metadata)
+            total["shots"] += shots
+            total["errors"] += errors
+            total["discards"] += discards
+            for name, count in json.loads(custom).items() if custom else ():
+                total[f"custom.{name}"] = total.get(f"custom.{name}", 0) + count
+        except (ValueError, TypeError, AttributeError) as error:
+            raise ValueError(f"line {line}: {error}") from error
     return {
         name if len(tasks) == 1 else f"{name} {strong_id}": total
         for name, tasks in sorted(by_name.items())
@@ -67,7 +72,7 @@ def _number(text: str) -> float:
     return int(value) if value.is_integer() else value
 
 
-def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: str) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each row's line number, and its cells in the order of `_COLUMNS`, then the custom counts."""
     import csv
 
@@ -84,6 +89,7 @@ def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
         if missing := [name for name in _COLUMNS if name not in names]:
             raise ValueError(f"the header lacks the column {missing[0]}")
         places = [names.index(name) if name in names else len(names) for name in (*_COLUMNS, "custom_counts")]
+        pick = itemgetter(*places)
         for row in rows:
             cells = [*map(str.strip, row), ""]
             if not any(cells):
@@ -91,7 +97,7 @@ def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
             if len(row) != len(names):
                 raise ValueError(f"line {above + rows.line_num} has {len(row)} values for {len(names)} columns")
             if cells[places[0]].lower() != "shots":  # files that were joined repeat the header
-                yield above + rows.line_num, [cells[place] for place in places]
+                yield above + rows.line_num, pick(cells)
     except csv.Error as error:
         raise ValueError(f"line {above + rows.line_num} is malformed or cut short: {error}") from error
 
@@ -102,7 +108,7 @@ def _load(path: str) -> Frame:
         raise ValueError(f"the file has {len(tasks)} tasks; from 1 to {limits.MAX_FIELDS} counts are supported")
     return Frame(
         {
-            f"{task}/{name}": Field.of(np.int64(count), role=Role.VALUE if name in COUNTS else Role.INFO)
+            f"{task}/{name}": Field.of(np.array(count, np.int64), role=Role.VALUE if name in COUNTS else Role.INFO)
             for task, total in tasks.items()
             for name, count in total.items()
         }
