@@ -1,5 +1,6 @@
 """The back end, the thread count and the block size change no verdict and no count."""
 
+import os
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 import sciverify as sv
 from sciverify.comparators import backend, check, kernels
 from sciverify.comparators.cell_rule import Terms
+from sciverify.data.threads import ahead, in_threads
 
 TERMS = st.fixed_dictionaries(
     {"rtol": st.sampled_from([0, 1e-15, 1e-7, 0.5])},
@@ -106,7 +108,7 @@ def test_a_small_job_loads_nothing_heavy(example):
 def test_each_block_goes_to_one_thread_in_order(threads, blocks, sizes, monkeypatch):
     monkeypatch.setenv("SCIVERIFY_THREADS", str(threads))
     given = []
-    shares = backend.in_threads(lambda share: given.extend(share) or list(share), range(blocks))
+    shares = in_threads(lambda share: given.extend(share) or list(share), range(blocks))
     assert [len(share) for share in shares] == sizes
     assert [block for share in shares for block in share] == sorted(given) == list(range(blocks))
 
@@ -118,14 +120,14 @@ def test_the_first_error_of_any_thread_is_raised(monkeypatch):
 
     monkeypatch.setenv("SCIVERIFY_THREADS", "3")
     with pytest.raises(KeyError, match="2"):
-        backend.in_threads(work, range(6))
+        in_threads(work, range(6))
 
 
 @pytest.mark.parametrize(("allowed", "threads"), [({0}, 1), ({0, 5, 6}, 3), (set(range(64)), 4)])
 def test_threads_follow_the_cores_that_the_process_may_use(allowed, threads, monkeypatch):
     monkeypatch.delenv("SCIVERIFY_THREADS", raising=False)
-    monkeypatch.setattr(backend.os, "sched_getaffinity", lambda _: allowed, raising=False)
-    assert len(backend.in_threads(len, range(99))) == threads
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: allowed, raising=False)
+    assert len(in_threads(len, range(99))) == threads
 
 
 @pytest.mark.parametrize(("choice", "warm"), [("numpy", False), ("auto", True)])
@@ -154,3 +156,22 @@ def test_the_kernels_allow_units_in_the_last_place():
     assert kernels.scan_block(candidate, reference, terms, 0.0)[0] == 0
     candidate[2500] += np.spacing(8.0)
     assert kernels.count_block(candidate, reference, terms, 0.0) == (1, 2.0, 2500, 2.0**-48, 2.0**-49)
+
+
+@pytest.mark.parametrize("threads", "13")
+def test_work_done_ahead_comes_in_order_and_so_do_its_errors(monkeypatch, threads):
+    def items():
+        for item in range(40):
+            taken.append(item)
+            yield item
+        raise KeyError("the items")
+
+    monkeypatch.setenv("SCIVERIFY_THREADS", threads)
+    taken, results = [], []
+    with pytest.raises(KeyError, match="the items"):
+        results.extend(ahead(lambda item: -item, items()))
+    assert results == list(range(0, -40, -1))
+    taken, results = [], []
+    with pytest.raises(ZeroDivisionError):
+        results.extend(ahead(lambda item: 6 // (3 - item), items()))
+    assert results == [2, 3, 6] and len(taken) <= 10

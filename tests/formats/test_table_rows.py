@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.data import limits
 from sciverify.readers.everyday import table_rows
 from sciverify.readers.everyday.dialect import find_shape
 
@@ -132,7 +133,23 @@ def test_a_line_of_units_counts(put, units, passed):
 @pytest.mark.parametrize("separator", [",", " ", "\t", "; "])
 @pytest.mark.parametrize("first", ["1", "H2"])
 @pytest.mark.parametrize(
-    "line", ["", "  ", "# note", "%p,1,2", "#N/A,1,2", "#REF!,1,2", ",,", "n,a,b", "1,,NA", "1,2", "1,x,2", "1,1D0,nan"]
+    "line",
+    [
+        "",
+        "  ",
+        "# note",
+        '  # "note"',
+        "/x,1,2",
+        "%p,1,2",
+        "#N/A,1,2",
+        "#REF!,1,2",
+        ",,",
+        "n,a,b",
+        "1,,NA",
+        "1,2",
+        "1,x,2",
+        "1,1D0,nan",
+    ],
 )
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_all_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, backend, separator, first, line):
@@ -140,12 +157,18 @@ def test_all_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, backend, sep
     row = f"{first},1.5,2\n"
     shape = find_shape(str(put("t.csv", f"n,a,b\n{row * 3}".replace(",", separator))), {})
     text = f"{line}\n{row}{line}\n{line}\n{row}{line}".replace(",", separator)
-    at_once, one_by_one = table_rows._regular_rows(text, shape), table_rows._careful_rows(text, shape, 1)
+    at_once, one_by_one = table_rows._regular_rows(text.encode(), shape), table_rows._careful_rows(text, shape, 1)
     if at_once is None:
         assert line.strip()
     else:
         assert at_once.values.tobytes() == one_by_one.values.tobytes()
-        assert (at_once.words, None, []) == one_by_one[1:]
+        assert (at_once.words, at_once.gaps.keys(), None, []) == (
+            one_by_one.words,
+            one_by_one.gaps.keys(),
+            one_by_one.damage,
+            one_by_one.empty,
+        )
+        assert at_once.lines == one_by_one.lines + bool(line)
 
 
 @pytest.mark.parametrize(
@@ -168,3 +191,45 @@ def test_units_with_blanks_or_without_brackets(put, theirs, ours, passed):
 
 def test_the_numbers_of_columns_are_no_units(put):
     assert sv.compare(put("c.csv", "u,x\n(1),(2)\n2.5,1.5\n"), put("r.csv", "x,u\n(1),(2)\n1.5,2.5\n")).passed
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.json", "t.toml"])
+def test_words_that_differ_only_in_bytes_that_are_not_utf_8(put, name):
+    text = {"t.csv": "k,v\ncaf{},1.5\n", "t.json": '{{"k": "caf{}", "v": 1.5}}', "t.toml": "k = 'caf{}'\nv = 1.5"}[name]
+    sides = [put(f"{letter}/{name}") for letter in "cr"]
+    for path, letter in zip(sides, "éè", strict=True):
+        path.write_bytes(text.format(letter).encode("latin-1"))
+    if name == "t.json":
+        with pytest.raises(sv.TaskError, match="unicode"):
+            sv.compare(*sides)
+    else:
+        assert sv.compare(sides[1], sides[1]).passed
+        assert "xe9" in sv.compare(*sides).cause
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("damage", ["{},1.5,x,ok", "{},1.5", "{},1.5,2.5,ok\n" + "7" * 9000])
+def test_threads_change_nothing_in_a_damaged_history(put, monkeypatch, end, damage):
+    rows = [f"{n},{n / 7!r},{'' if n % 5 else 2.5},ok" if n % 50 else "# a remark" for n in range(3000)]
+    reference = put("r.csv", end.join(["time,a,b,state", *rows, ""]))
+    rows[2001], rows[2400] = damage.format(2001), "8" * 40_000
+    candidate = put("c.csv", end.join(["time,a,b,state", *rows, ""]))
+    monkeypatch.setattr(limits, "MAX_HEADER_BYTES", 1 << 15)
+    monkeypatch.setattr(table_rows, "BYTES_AT_ONCE", 1)
+    monkeypatch.setattr(table_rows, "_BYTES_PER_COLUMN", 1500)
+    results = []
+    for backend, threads in [("numpy", "1"), ("numba", "1"), ("numba", "4")]:
+        monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
+        monkeypatch.setenv("SCIVERIFY_THREADS", threads)
+        results.append(sv.compare(candidate, reference))
+    assert results[0] == results[1] == results[2]
+    assert f"line {2003 + damage.count(chr(10))}" in results[0].cause
+    assert results[0].series[0].failed[0] == 1960
+
+
+def test_one_longer_number_far_down_ends_the_allowance(put, monkeypatch):
+    monkeypatch.setattr(table_rows, "BYTES_AT_ONCE", 1)
+    rows = "u\n" + "1.500000e+00\n" * 3000
+    for last, passed in [("2.500000e+00\n", True), ("2.5000001e+00\n", False)]:
+        candidate = put("c.csv", rows.replace("1.500000", "1.500001", 1) + last)
+        assert sv.compare(candidate, put("r.csv", rows + last)).passed == passed

@@ -172,8 +172,10 @@ def test_a_long_table_is_read_exactly_in_little_memory(put, fields, monkeypatch,
 
 def compiled(token):
     values = np.zeros((1, 1))
-    _, left = text_kernel.parse_rows(np.frombuffer(f"{token}\n".encode(), np.uint8), ord(" "), [True], values)
-    assert left == (f"{token}\n".encode() if np.isnan(values) else b"")
+    left = []
+    characters = np.frombuffer(f"{token}\n".encode(), np.uint8)
+    text_kernel.parse_rows(characters, ord(" "), [True], values, lambda cells: left.extend(cells) or np.array([np.nan]))
+    assert left == ([token.encode()] if np.isnan(values) else [])
     return None if left else values[0].tolist()
 
 
@@ -210,7 +212,7 @@ def test_both_parsers_read_any_cells_alike(monkeypatch, delimiter):
     def parsed(backend, lines, numeric):
         monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
         try:
-            values, words = text.parse_cells(lines, numeric, delimiter, lambda token: -len(token))
+            values, words = text.parse_cells(lines.encode(), numeric, delimiter, lambda token: -len(token))
         except ValueError:
             return None
         return str(values.tolist()), words
@@ -231,7 +233,7 @@ def test_both_parsers_read_any_cells_alike(monkeypatch, delimiter):
 @pytest.mark.parametrize("size", range(1, 9))
 def test_pieces_of_text_are_whole_lines(put, end, size):
     lines = "\ufeffa\n\né, a longer line\n\ufeffb\nlast"
-    pieces = list(text.text_chunks(str(put("t.txt", lines.replace("\n", end))), size))
+    pieces = list(map(text.decoded, text.line_chunks(str(put("t.txt", lines.replace("\n", end))), size)))
     assert "".join(pieces) == lines[1:] and all(piece.endswith("\n") for piece in pieces[:-1])
 
 

@@ -1,28 +1,20 @@
-"""Which kernels run, and on how many threads. Neither changes a verdict."""
+"""Which kernels run. That never changes a verdict."""
 
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import TypeVar
 
 import numpy as np
 
 from sciverify.comparators.cell_rule import Terms
 from sciverify.data.errors import TaskError
-from sciverify.data.settings import usable_cores, whole_number
-
-Result = TypeVar("Result")
 
 # Loading Numba takes most of a second. A process that comes back for more after this many values is taken to be
 # long-lived, while a single job must be far larger to repay the load by itself.
 _VALUES_BEFORE_NEXT_JOB = 25_000_000
 _VALUES_WITHIN_JOB = 4_000_000_000
 _CALL_OVERHEAD_IN_VALUES = 2_000
-_MAX_THREADS = 4
-_MIN_BLOCKS_PER_THREAD = 2
 
 _choice = os.environ.get("SCIVERIFY_BACKEND", "auto").lower()
 _values_scanned = 0
@@ -71,32 +63,3 @@ def kernels_for(values: int) -> ModuleType | None:
     if _values_scanned >= _VALUES_WITHIN_JOB:
         warm_up()
     return _kernels
-
-
-def in_threads(work: Callable[[Sequence[int]], Result], blocks: Sequence[int]) -> list[Result]:
-    """Run `work` on consecutive shares of the blocks. The threads end with the call, so forking stays safe."""
-    count = len(blocks) // _MIN_BLOCKS_PER_THREAD
-    if count < 2 or (count := min(count, _thread_limit())) < 2:
-        return [work(blocks)]
-    results: dict[int, Result] = {}
-    errors: dict[int, BaseException] = {}
-
-    def run(share: int) -> None:
-        try:
-            results[share] = work(blocks[len(blocks) * share // count : len(blocks) * (share + 1) // count])
-        except BaseException as error:
-            errors[share] = error
-
-    threads = [threading.Thread(target=run, args=(share,), daemon=True) for share in range(1, count)]
-    for thread in threads:
-        thread.start()
-    run(0)
-    for thread in threads:
-        thread.join()
-    if errors:
-        raise errors[min(errors)]
-    return [results[share] for share in range(count)]
-
-
-def _thread_limit() -> int:
-    return whole_number("SCIVERIFY_THREADS", min(usable_cores(), _MAX_THREADS))

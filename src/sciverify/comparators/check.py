@@ -23,6 +23,7 @@ from sciverify.comparators.differences import EXACT_INTEGERS, Differences, diffe
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
 from sciverify.data.field import Field
 from sciverify.data.layout import distinct
+from sciverify.data.threads import in_threads
 from sciverify.tolerances.tolerance import EXACT, Tolerance
 
 BLOCK = 1 << 17
@@ -110,7 +111,7 @@ class Check:
         if size <= BLOCK:
             self.blocks = self._scan(range(min(size, 1)), progress)
         else:
-            shares = backend.in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
+            shares = in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
             self.blocks = [block for share in shares for block in share]
 
     def proven(self, scale: float) -> bool:
@@ -127,7 +128,7 @@ class Check:
         if not suspects:
             return Verdict()
         unread = [block.start for block in suspects if block.counted is None]
-        shares = backend.in_threads(lambda starts: self._count(starts, slack), unread) if unread else []
+        shares = in_threads(lambda starts: self._count(starts, slack), unread) if unread else []
         again = (count for share in shares for count in share)
         counts = [block.counted or next(again) for block in suspects]
         over = sum(verdict.over for _, verdict in counts)

@@ -126,6 +126,8 @@ def _match_words(candidate: Field, reference: Field, pair: Pair) -> None:
         theirs = candidate.words()
         if pair.rows is not None:
             theirs = [theirs[row * width + column] for row in pair.rows.tolist() for column in range(width)]
+        if theirs == ours:
+            return
         wrong = np.array([theirs[place] != our for place, our in enumerate(ours)], bool) & ~lacking
     except Exception as error:
         raise Mismatch(Outcome.UNREADABLE, explain(error)) from error

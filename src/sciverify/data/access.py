@@ -134,11 +134,12 @@ def open_binary(path: str) -> io.BufferedReader:
     return io.BufferedReader(open_raw(path))
 
 
-def read_bytes(path: str, most: float = math.inf, dear: bool = False) -> bytes:
+def read_bytes(path: str, most: float = math.inf, dear: bool = False, claimed: bool = False) -> bytes:
     """A whole file, as long as it was when it was opened. Raises ValueError if it has more than `most` bytes."""
     descriptor, size = open_descriptor(path)
     try:
-        claim_size(path, size, dear)
+        if not claimed:
+            claim_size(path, size, dear)
         if size > most:
             raise ValueError(f"the file is too long: the limit here is {most} bytes")
         data = os.read(descriptor, size)

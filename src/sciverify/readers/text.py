@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import chain, compress
 from typing import NoReturn
 
@@ -16,7 +16,7 @@ import fastnumbers
 import numpy as np
 
 from sciverify.data import limits
-from sciverify.data.access import claim_size, claim_whole, open_binary, open_descriptor
+from sciverify.data.access import claim_size, open_descriptor, read_bytes
 from sciverify.data.field import Printed
 
 DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
@@ -28,6 +28,7 @@ _BYTES_IN_CACHE = 1 << 17  # the tokens of more text than this leave the process
 _TEXT_THAT_REPAYS_NUMBA = 100 << 20
 _TEXT_THAT_REPAYS_KERNEL = 256 << 10  # once Numba itself is loaded
 _text_seen = 0
+_SPACES = b" \t\v\f\r\x1c\x1d\x1e\x1f"  # all that `str.strip` takes of ASCII, but for the newline
 # Fortran writes D for E, and drops the letter from a three-digit exponent.
 _FORTRAN_REAL = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++))(?:[dDqQ]([+-]?\d+)|([+-]\d{3}))")
 _PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
@@ -35,20 +36,31 @@ _PLAIN_REAL = re.compile(r"[+-]?(\d*+)\.?(\d*+)([eEdDqQ][+-]?\d+|[+-]\d{3})?")
 
 def read_text(path: str, limit: int | None = None, dear: bool = False) -> str:
     """A whole text file. A `limit` in bytes takes the place of what the size of the reference's file justifies."""
-    with open_binary(path) as stream:
-        size = os.fstat(stream.fileno()).st_size if limit else claim_whole(path, stream, dear)
-        if size > (most := limit or limits.MAX_TEXT_BYTES):
-            raise ValueError(f"the file is too long: the limit here is {most} bytes")
-        return _decoded(stream.read(size).removeprefix(codecs.BOM_UTF8))
+    return decoded(read_lines(path, limit, dear))
 
 
-def _decoded(data: bytes | memoryview) -> str:
-    """Every kind of line end is read as a newline."""
-    text = str(data, errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def read_lines(path: str, limit: int | None = None, dear: bool = False) -> bytes:
+    """As `read_text`, but not decoded."""
+    data = read_bytes(path, limit or limits.MAX_TEXT_BYTES, dear, claimed=bool(limit))
+    return _with_newlines(data.removeprefix(codecs.BOM_UTF8))
 
 
-def text_chunks(path: str, size: int = BYTES_AT_ONCE) -> Iterator[str]:
+def decoded(data: bytes) -> str:
+    """Bytes that are not UTF-8 stay distinct, so that words which differ in them do not match."""
+    return data.decode(errors="backslashreplace")
+
+
+def _with_newlines(data: bytes) -> bytes:
+    """Every kind of line end as a newline. Replacing a pair of bytes takes twenty times as long as dropping one."""
+    if b"\r" not in data:
+        return data
+    characters = np.frombuffer(data, np.uint8)
+    if data.endswith(b"\r") or ((characters[:-1] == ord("\r")) & (characters[1:] != ord("\n"))).any():
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.replace(b"\r", b"")
+
+
+def line_chunks(path: str, size: int = BYTES_AT_ONCE) -> Iterator[bytes]:
     """A text file of any length in pieces of whole lines, each of about `size` bytes."""
     descriptor, length = open_descriptor(path)
     try:
@@ -61,8 +73,8 @@ def text_chunks(path: str, size: int = BYTES_AT_ONCE) -> Iterator[str]:
             # A carriage return that comes last may be half a line end.
             end = wanted if start + wanted == length else data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
             if end:
-                text = _decoded(memoryview(data)[:end])
-                yield text if start else text.removeprefix("\ufeff")
+                lines = _with_newlines(data[:end])
+                yield lines if start else lines.removeprefix(codecs.BOM_UTF8)
                 start += end
             elif wanted == limits.MAX_HEADER_BYTES:
                 raise ValueError(f"a line has more than {limits.MAX_HEADER_BYTES} characters")
@@ -86,44 +98,50 @@ def parse_plain_rows(text: str, width: int, delimiter: str = " ", fortran: bool 
     if not fortran and ("d" in text or "D" in text):
         return None
     try:
-        return parse_cells(text, [True] * width, delimiter, fortran_real if fortran else _no_number)[0]
+        return parse_cells(text.encode(), [True] * width, delimiter, fortran_real if fortran else _no_number)[0]
     except ValueError:
         return None
 
 
 def parse_cells(
-    text: str, numeric: Sequence[bool], delimiter: str, other_number: Callable[[str], float]
+    lines: bytes, numeric: Sequence[bool], delimiter: str, other_number: Callable[[str], float]
 ) -> tuple[np.ndarray, list[list[str]]]:
     """Lines of one width without quotes: an array with a row for each `numeric` column, and the other columns' words.
 
     `other_number` gets the numeric cells that are not numbers as C prints them. Raises ValueError.
     """
-    data = (text if text.endswith("\n") else f"{text}\n").encode()
-    characters = np.frombuffer(data, np.uint8)
-    if (count := np.count_nonzero(characters == ord("\n"))) * len(numeric) > len(data) or b"\0" in data:
+    lines = lines if lines.endswith(b"\n") else lines + b"\n"
+    characters = np.frombuffer(lines, np.uint8)
+    if (count := np.count_nonzero(characters == ord("\n"))) * len(numeric) > len(lines) or b"\0" in lines:
         raise ValueError("the lines differ in width")
     columns = np.empty((sum(numeric), count))
-    on_fail = cache(lambda cell: other_number(cell.decode().strip()))
+    known: dict[bytes, float] = {}
+
+    def on_fail(cell: bytes) -> float:
+        return known[cell] if cell in known else known.setdefault(cell, other_number(decoded(cell).strip()))
+
     numbers = partial(fastnumbers.try_array, dtype=np.float64, on_fail=on_fail)
-    expect_text(_text_seen + len(data))
-    if _use_kernel():
+    expect_text(_text_seen + len(lines))
+    if uses_kernel():
         from sciverify.readers import text_kernel
 
-        words, left = text_kernel.parse_rows(characters, ord(delimiter), numeric, columns)
-        if left:
-            distinct = list({*(cells := left.split(b"\n")[:-1])})
-            value_of = dict(zip(distinct, numbers(distinct).tolist(), strict=True)).get
-            columns.T[np.isnan(columns.T)] = np.fromiter(map(value_of, cells), np.float64, len(cells))
+        words = text_kernel.parse_rows(characters, ord(delimiter), numeric, columns, numbers)
     else:
-        stream, done, pieces = io.BytesIO(data), 0, []
-        while lines := stream.read(_BYTES_IN_CACHE) + stream.readline():
-            piece, cells = _split_cells(lines, numeric, delimiter.encode())
+        stream, done, pieces = io.BytesIO(lines), 0, []
+        while some := stream.read(_BYTES_IN_CACHE) + stream.readline():
+            piece, cells = _split_cells(some, numeric, delimiter.encode())
             pieces.append(piece)
             rows = numbers(cells).reshape(-1, len(columns))
             columns[:, done : (done := done + len(rows))] = rows.T
         words = b"".join(pieces)
-    stripped, places = list(map(str.strip, words.decode().split("\n")[:-1])), range(len(numeric) - len(columns))
-    return columns, [stripped[place :: len(places)] for place in places]
+    return columns, _columns_of_words(words, len(numeric) - len(columns)) if words else []
+
+
+def _columns_of_words(words: bytes, width: int) -> list[list[str]]:
+    cells = decoded(words).split("\n")[:-1]
+    if not words.isascii() or any(space in words for space in _SPACES):
+        cells = list(map(str.strip, cells))
+    return [cells[place::width] for place in range(width)]
 
 
 def _split_cells(lines: bytes, numeric: Sequence[bool], delimiter: bytes) -> tuple[bytes, list[bytes]]:
@@ -147,7 +165,8 @@ def _no_number(token: str) -> NoReturn:
     raise ValueError(f"{token[:40]!r} is not a number")
 
 
-def _use_kernel() -> bool:
+def uses_kernel() -> bool:
+    """Whether rows go to the compiled parser, which threads can run side by side."""
     choice = os.environ.get("SCIVERIFY_BACKEND", "auto").lower()
     least = _TEXT_THAT_REPAYS_KERNEL if "numba" in sys.modules else _TEXT_THAT_REPAYS_NUMBA
     return choice == "numba" or (choice != "numpy" and _text_seen >= least)

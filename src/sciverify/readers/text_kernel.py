@@ -5,18 +5,21 @@ Long numbers are converted as by Eisel and Lemire: the digits times a 128-bit po
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from sciverify.data.compiling import compiled
 
 _LOWEST, _HIGHEST = -342, 308
 _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
-_LOW_HALF, _HALF, _ONE, _EIGHT, _TEN = _U(0xFFFFFFFF), _U(32), _U(1), _U(8), _U(10)
+_ONE, _EIGHT, _TEN = _U(1), _U(8), _U(10)
+_WHOLE_POWERS = np.array([10**power for power in range(9)], np.uint64)
 _EXACT_INTEGERS, _EXACT_POWERS = _U(2**53), np.array([float(10**power) for power in range(23)])
 _NAN = _U(0x7FF8 << 48)
 _BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\r\n-+.09ed"
@@ -38,29 +41,38 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 _inlined = numba.njit(forceinline=True, **_OPTIONS)
 
 
-@_inlined
-def _high_and_low(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.uint64]:
-    low = (first & _LOW_HALF) * (second & _LOW_HALF)
-    middle = (first >> _HALF) * (second & _LOW_HALF) + (low >> _HALF)
-    other = (first & _LOW_HALF) * (second >> _HALF) + (middle & _LOW_HALF)
-    return (first >> _HALF) * (second >> _HALF) + (middle >> _HALF) + (other >> _HALF), first * second
+# The processor's own operations on words, which Python has no way to write.
+def _type_high_word(_context: Any, first: Any, second: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, words: Any) -> Any:
+        product = builder.mul(*(builder.zext(word, ir.IntType(128)) for word in words))
+        return builder.trunc(builder.lshr(product, product.type(64)), ir.IntType(64))
+
+    return first(first, second), emit
+
+
+def _counting_zeros(instruction: str) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, words: Any) -> Any:
+        return getattr(builder, instruction)(words[0], ir.IntType(1)(0))
+
+    return intrinsic(lambda _context, word: (word(word), emit))
+
+
+_high_word: Any = intrinsic(_type_high_word)
+_leading_zeros, _trailing_zeros = _counting_zeros("ctlz"), _counting_zeros("cttz")
 
 
 @_inlined
 def _bits(digits: np.uint64, power: int) -> np.uint64:
     """The float64 nearest to digits * 10**power; 0 if that is in doubt, subnormal or too large."""
     if digits < _EXACT_INTEGERS and abs(power) < len(_EXACT_POWERS):  # one operation on exact floats rounds correctly
-        value, scale = np.float64(np.int64(digits)), _EXACT_POWERS[abs(power)]
+        value, scale = np.float64(np.int64(digits)), _EXACT_POWERS[_U(abs(power))]
         return np.float64(value / scale if power < 0 else value * scale).view(np.uint64)
     if power < _LOWEST or power > _HIGHEST:
         return _U(0)
-    shift = max(64 + 1022 - int(np.float64(digits).view(np.int64) >> 52), 0)
+    shift = int(np.int64(_leading_zeros(digits)))
     digits <<= _U(shift)
-    if not digits >> _U(63):  # the conversion to float rounded up to a power of two
-        digits <<= _ONE
-        shift += 1
-    high, low = _high_and_low(digits, _POWERS[power - _LOWEST, 0])
-    carry = _high_and_low(digits, _POWERS[power - _LOWEST, 1])[0]
+    high, low = _high_word(digits, _POWERS[power - _LOWEST, 0]), digits * _POWERS[power - _LOWEST, 0]
+    carry = _high_word(digits, _POWERS[power - _LOWEST, 1])
     low += carry
     high += _U(low < carry)
     top = high >> _U(63)
@@ -81,19 +93,33 @@ def _bits(digits: np.uint64, power: int) -> np.uint64:
 
 
 @_inlined
-def _eight_digits(text: np.ndarray, at: np.uint64) -> np.uint64:
-    """Their value, from one word whose neighbouring bytes are merged three times; NaN's bits unless all are digits."""
-    if at + _EIGHT > _U(len(text)):
-        return _NAN
-    word = _U(0)
-    for place in range(8):
-        word |= _U(text[at + _U(place)]) << _U(8 * place)
-    word ^= _U(0x3030303030303030)
-    if (word | (word + _U(0x7676767676767676))) & _U(0x8080808080808080):  # a byte above 9
-        return _NAN
-    word = (word * _TEN + (word >> _EIGHT)) & _U(0x00FF00FF00FF00FF)
-    word = (word * _U(100) + (word >> _U(16))) & _U(0x0000FFFF0000FFFF)
-    return (word * _U(10_000) + (word >> _HALF)) & _LOW_HALF
+def _value_of(word: np.uint64) -> np.uint64:
+    """Of eight digits, by merging neighbouring bytes three times."""
+    word = ((word * _U(10 * 2**8 + 1)) >> _EIGHT) & _U(0x00FF00FF00FF00FF)
+    word = ((word * _U(100 * 2**16 + 1)) >> _U(16)) & _U(0x0000FFFF0000FFFF)
+    return (word * _U(10_000 * 2**32 + 1)) >> _U(32)
+
+
+@_inlined
+def _more_digits(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.uint64, np.uint64]:
+    while at + _EIGHT <= _U(len(text)):
+        word = _U(0)
+        for place in range(8):
+            word |= _U(text[at + _U(place)]) << _U(8 * place)
+        word ^= _U(0x3030303030303030)
+        others = (word | (word + _U(0x7676767676767676))) & _U(0x8080808080808080)  # the bytes above 9
+        if others:
+            count = _trailing_zeros(others) >> _U(3)
+            return digits * _WHOLE_POWERS[count] + _value_of((word << _EIGHT) << (_U(56) - _EIGHT * count)), at + count
+        digits, at = digits * _U(10**8) + _value_of(word), at + _EIGHT
+    return _one_by_one(text, at, digits)
+
+
+@_inlined
+def _one_by_one(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.uint64, np.uint64]:
+    while _ZERO <= text[at] <= _NINE:
+        digits, at = digits * _TEN + _U(text[at] - _ZERO), at + _ONE
+    return digits, at
 
 
 @_inlined
@@ -101,22 +127,12 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The bits of the number that starts here, or of NaN; and where it ends."""
     negative = text[at] == _MINUS
     at += _U(negative | (text[at] == _PLUS))
-    start, digits, power = at, _U(0), 0
-    while _ZERO <= text[at] <= _NINE:
-        digits = digits * _TEN + _U(text[at] - _ZERO)
-        at += _ONE
+    start, power = at, 0
+    digits, at = _one_by_one(text, at, _U(0))
     length = int(np.int64(at - start))
     if text[at] == _POINT:
-        at += _ONE
-        point = at
-        eight = _eight_digits(text, at)
-        while eight != _NAN:
-            digits = digits * _U(10**8) + eight
-            at += _EIGHT
-            eight = _eight_digits(text, at)
-        while _ZERO <= text[at] <= _NINE:
-            digits = digits * _TEN + _U(text[at] - _ZERO)
-            at += _ONE
+        point = at + _ONE
+        digits, at = _more_digits(text, point, digits)
         power = -int(np.int64(at - point))
         length -= power
     while length > 19 and (text[start] == _ZERO or text[start] == _POINT):
@@ -127,12 +143,10 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
         at += _ONE
         sign = -1 if text[at] == _MINUS else 1
         at += _U((text[at] == _MINUS) | (text[at] == _PLUS))
-        start, exponent = at, 0
-        while _ZERO <= text[at] <= _NINE:
-            exponent = exponent * 10 + (text[at] - _ZERO)
-            at += _ONE
-        sound &= bool(at != start and at - start <= 4)
-        power += sign * exponent
+        start = at
+        exponent, at = _one_by_one(text, at, _U(0))
+        sound &= at - start - _ONE < _U(4)
+        power += sign * int(np.int64(exponent))
     bits = _bits(digits, power) if digits else _U(0)
     return (bits | (_U(negative) << _U(63)) if sound and (bits or not digits) else _NAN), at
 
@@ -149,19 +163,51 @@ def _ends_cell(character: int, delimiter: int) -> bool:
 
 @_inlined
 def _past_padding(text: np.ndarray, at: np.uint64, delimiter: int) -> np.uint64:
-    while _is_space(text[at]) and text[at] != _NEWLINE and (delimiter == _BLANK or text[at] != delimiter):
+    while text[at] == _BLANK:
+        at += _ONE
+    while (
+        text[at] <= _BLANK
+        and _is_space(text[at])
+        and text[at] != _NEWLINE
+        and (delimiter == _BLANK or text[at] != delimiter)
+    ):
         at += _ONE
     return at
 
 
+@_inlined
+def _copy_cell(text: np.ndarray, at: np.uint64, delimiter: int, cells: np.ndarray, used: np.uint64) -> tuple[Any, Any]:
+    """Where the cell ends in the text, and in `cells`, which get it with a newline."""
+    while not _ends_cell(text[at], delimiter):
+        cells[used] = text[at]
+        at, used = at + _ONE, used + _ONE
+    cells[used] = _NEWLINE
+    return at, used + _ONE
+
+
+@_inlined
+def _repeats(cells: np.ndarray, first: np.uint64, second: np.uint64) -> bool:
+    while cells[first] == cells[second] and cells[first] != _NEWLINE:
+        first, second = first + _ONE, second + _ONE
+    return bool(cells[first] == cells[second])
+
+
 @compiled(**_OPTIONS)
 def _fill(
-    text: np.ndarray, delimiter: int, numeric: np.ndarray, columns: np.ndarray, left: np.ndarray, used: np.ndarray
-) -> bool:
-    """Words go to the first row of `left`, and other unread cells to the second. `used` counts their bytes."""
-    at, last = _U(0), len(numeric) - 1
-    for row in range(columns.shape[1]):
-        column = 0
+    text: np.ndarray,
+    lines: int,
+    delimiter: int,
+    numeric: np.ndarray,
+    columns: np.ndarray,
+    words: np.ndarray,
+    others: np.ndarray,
+    places: np.ndarray,
+) -> tuple[bool, int, int, int]:
+    """Whether the lines have the right width, and how much of `words`, `others` and `places` is used."""
+    at = word_bytes = other_bytes = latest = unread = _U(0)
+    last, rows, kept = len(numeric) - 1, _U(lines), 0
+    for row in range(rows):
+        cell = _U(row)
         for place in range(last + 1):
             start = _past_padding(text, at, delimiter)
             bits, at = _number(text, start) if numeric[place] else (_NAN, start)
@@ -170,32 +216,45 @@ def _fill(
                 if delimiter != _BLANK:
                     at = _past_padding(text, at, delimiter)
                 elif text[start] == _NEWLINE:
-                    return False
-                if bits == _NAN or not _ends_cell(text[at], delimiter):
-                    bits, at, kind = _NAN, start, int(numeric[place])
-                    while not _ends_cell(text[at], delimiter):
-                        left[kind, used[kind]] = text[at]
-                        used[kind] += 1
-                        at += _ONE
-                    left[kind, used[kind]] = _NEWLINE
-                    used[kind] += 1
+                    return False, 0, 0, 0
+                if not numeric[place]:
+                    at, word_bytes = _copy_cell(text, start, delimiter, words, word_bytes)
+                elif bits == _NAN or not _ends_cell(text[at], delimiter):
+                    at, end = _copy_cell(text, start, delimiter, others, other_bytes)
+                    if not (kept and _repeats(others, latest, other_bytes)):
+                        latest, other_bytes, kept = other_bytes, end, kept + 1
+                    places[unread, 0], places[unread, 1] = cell, kept - 1
+                    unread += _ONE
                 if place == last:
                     at = _past_padding(text, at, delimiter)
                 if text[at] != separator and (separator != _BLANK or text[at] == _NEWLINE):
-                    return False
+                    return False, 0, 0, 0
             at += _ONE
             if numeric[place]:
-                columns[column, row] = bits
-                column += 1
-    return True
+                columns[cell] = bits
+                cell += rows
+    return True, int(np.int64(word_bytes)), int(np.int64(other_bytes)), int(np.int64(unread))
 
 
-def parse_rows(text: np.ndarray, delimiter: int, numeric: Sequence[bool], columns: np.ndarray) -> tuple[bytes, bytes]:
-    """Fill `columns`, which has a row for each `numeric` column, from lines that all end with a newline.
+def parse_rows(
+    text: np.ndarray,
+    delimiter: int,
+    numeric: Sequence[bool],
+    columns: np.ndarray,
+    other_numbers: Callable[[list[bytes]], np.ndarray],
+) -> bytes:
+    """Fill `columns`, which has a row for each `numeric` column, from as many lines, which all end with a newline.
 
-    Gives the words, and the numeric cells that are left as NaN, each with a newline. Raises ValueError.
+    Gives the words, each with a newline. `other_numbers` gets the cells that are left, but for those that repeat the
+    one before. Raises ValueError.
     """
-    left, used = np.empty((2, len(text)), np.uint8), np.zeros(2, np.int64)
-    if not _fill(text, delimiter, np.array(numeric, bool), columns.view(np.uint64), left, used):
+    words, others = np.empty(0 if all(numeric) else len(text), np.uint8), np.empty(len(text), np.uint8)
+    flat, places = columns.reshape(-1), np.empty((columns.size, 2), np.intp)
+    sound, word_bytes, other_bytes, unread = _fill(
+        text, columns.shape[1], delimiter, np.array(numeric, bool), flat.view(np.uint64), words, others, places
+    )
+    if not sound:
         raise ValueError("the lines differ in width")
-    return left[0, : used[0]].tobytes(), left[1, : used[1]].tobytes()
+    if unread:
+        flat[places[:unread, 0]] = other_numbers(others[:other_bytes].tobytes().split(b"\n")[:-1])[places[:unread, 1]]
+    return words[:word_bytes].tobytes()

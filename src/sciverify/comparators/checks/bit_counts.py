@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators import backend
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.run import explain
+from sciverify.data.threads import in_threads
 
 _WORD = np.dtype("<u8")
 _WORDS_IN_CACHE = 1 << 15
@@ -61,7 +61,7 @@ def tally(
         return bits, both, weights, np.concatenate(hashes), odd
 
     try:
-        bits, both, weights, hashes, odd = zip(*backend.in_threads(count, range(0, shots, step)), strict=True)
+        bits, both, weights, hashes, odd = zip(*in_threads(count, range(0, shots, step)), strict=True)
     except (ValueError, OSError) as error:
         raise ReadError(explain(error)) from error
     return Tally(shots, np.sum(bits, 0), np.sum(both, 0), np.sum(weights, 0), np.concatenate(hashes), np.sum(odd, 0))

@@ -19,6 +19,9 @@ from sciverify.readers.everyday.precision import keeps_to
 BYTES_IN_MEMORY = 16 << 20
 _EXACT_INTEGERS = 2**53
 
+Guess = Callable[[], Printed | None]
+"""Gives the precision that a sample of a column has earned."""
+
 
 class Spill:
     """Keeps the arrays of one file. The temporary file has no name, and goes with the last field that uses it."""
@@ -50,10 +53,29 @@ class Spill:
         return np.frombuffer(os.pread(self.file.fileno(), size, offset), dtype)
 
 
-class Column:
-    """Numbers that arrive piece by piece. `whole` and `printed` start as guesses, which every piece must bear out."""
+class _Numbers(Field):
+    """Its precision is worked out when it is first asked for, which most passing comparisons never do."""
 
-    def __init__(self, spill: Spill, whole: bool, printed: Printed | None) -> None:
+    __slots__ = ("_printed",)
+    _printed: Guess | Printed | None
+
+    @property
+    def printed(self) -> Printed | None:
+        if callable(printed := self._printed):
+            printed = self._printed = printed()
+        return printed
+
+    @printed.setter
+    def printed(self, printed: Guess | Printed | None) -> None:
+        self._printed = printed
+
+
+class Column:
+    """Numbers that arrive piece by piece. `whole` and `printed` are guesses, which every piece must bear out."""
+
+    __slots__ = ("has_gaps", "highest", "lowest", "masks", "offsets", "pieces", "printed", "spill", "whole")
+
+    def __init__(self, spill: Spill, whole: bool, printed: Guess | None) -> None:
         self.spill, self.whole, self.printed = spill, whole, printed
         self.has_gaps, self.lowest, self.highest = False, 0, 0
         self.pieces: list[Callable[[], np.ndarray]] = []
@@ -64,8 +86,6 @@ class Column:
         """`tokens` gives the same values as text, for integers that a float cannot hold. `gaps` are NaN in `values`."""
         if not len(values):
             return
-        if self.printed is not None and not keeps_to(values, self.printed):
-            self.printed = None
         self.has_gaps |= gaps is not None
         integers = self._integers(values if gaps is None else np.where(gaps, 0, values), tokens) if self.whole else None
         self.whole = integers is not None
@@ -107,7 +127,17 @@ class Column:
             source = Refused(f"no 64-bit type holds both {self.lowest} and {self.highest}, which are in one column")
         # NaN is a fill value of integers too, since the other side may write its gaps so.
         fills, mask = (np.nan,) * self.has_gaps, self._source(load_mask) if self.whole and self.has_gaps else None
-        return Field((self.offsets[-1],), dtype, source, axes, printed=self.printed, fills=fills, mask=mask)
+        field = _Numbers((self.offsets[-1],), dtype, source, axes, fills=fills, mask=mask)
+        field.printed = None if self.printed is None else self._precision
+        return field
+
+    def _precision(self) -> Printed | None:
+        guess = self.printed and self.printed()
+        return (
+            guess
+            if guess and all(keeps_to(piece().astype(float, copy=False), guess) for piece in self.pieces)
+            else None
+        )
 
     def _source(self, load: Callable[[int], np.ndarray]) -> Source:
         if len(self.pieces) == 1 and self.spill.file is None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sciverify.data import limits
 from sciverify.readers.everyday.precision import SAMPLE
-from sciverify.readers.text import DIGITS_AS_ZEROS, text_chunks
+from sciverify.readers.text import DIGITS_AS_ZEROS, decoded, line_chunks
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 """In order of preference. A blank stands for any run of white space."""
@@ -209,7 +209,8 @@ _best_shape_of_reference: Callable[..., Shape | None] = lru_cache(maxsize=1)(_be
 def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
     """Those that are not blank, as far as a sample of the rows."""
     lines, rows, characters, total = [], 0, 0, 0
-    every = chain.from_iterable(text.removesuffix("\n").split("\n") for text in text_chunks(path, _SAMPLE_CHARACTERS))
+    chunks = map(decoded, line_chunks(path, _SAMPLE_CHARACTERS))
+    every = chain.from_iterable(text.removesuffix("\n").split("\n") for text in chunks)
     for number, text in islice(enumerate(every), skipped, None):
         if (total := total + len(text) + 17) > limits.MAX_HEADER_BYTES and not rows:
             break

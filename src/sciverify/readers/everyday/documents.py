@@ -20,7 +20,7 @@ from sciverify.data.sources import InMemory
 from sciverify.data.special import Words
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
-from sciverify.readers.text import read_text
+from sciverify.readers.text import decoded, read_lines
 
 # rtoml bounds nested tables and dotted keys each alone, but together they can overflow its stack.
 _PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -35,11 +35,11 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def _load(file: File, model: File | None) -> Frame:
-    text = read_text(file.path, dear=True)
+    text = read_lines(file.path, dear=True)
     if file.format == "toml":
-        document: Any = parse_toml(text, file.path)
+        document: Any = parse_toml(decoded(text), file.path)
     elif file.format == "jsonl":
-        document = [_parse_line(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        document = [_parse_line(line, number) for number, line in enumerate(text.split(b"\n"), 1) if line.strip()]
     else:
         document = _parse_json(text)
     fields: dict[str, Field] = {}
@@ -60,11 +60,11 @@ def parse_toml(text: str, path: str = "") -> dict[str, Any]:
     return rtoml.loads(text)
 
 
-def _parse_json(text: str) -> Any:
-    return jiter.from_json(text.encode(), allow_inf_nan=True, catch_duplicate_keys=True)
+def _parse_json(text: bytes) -> Any:
+    return jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)
 
 
-def _parse_line(line: str, number: int) -> Any:
+def _parse_line(line: bytes, number: int) -> Any:
     try:
         return _parse_json(line)
     except ValueError as error:

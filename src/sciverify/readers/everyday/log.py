@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from operator import itemgetter
 
@@ -13,12 +13,13 @@ import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import claim
+from sciverify.data.field import Printed
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_whole
 from sciverify.readers.everyday.series import check_options, file_series
 from sciverify.readers.files import File
-from sciverify.readers.text import DIGITS_AS_ZEROS, parse_numbers, text_chunks
+from sciverify.readers.text import DIGITS_AS_ZEROS, decoded, line_chunks, parse_numbers
 
 # A sign is always taken, since Fortran's fixed-width numbers can touch.
 _NUMBER = re.compile(
@@ -48,14 +49,14 @@ def _is_log(file: File) -> bool:
 def _load(file: File, model: File | None) -> Frame:
     columns: dict[str, Column] = {}
     spill, pattern = Spill(), re.compile(file.options["pattern"]) if "pattern" in file.options else None
-    for text in text_chunks(file.path):
+    for text in map(decoded, line_chunks(file.path)):
         found = _captured(text, pattern) if pattern else _labelled(text)
         claim(file.path, 64 * len(found.keys() - columns.keys()), f"{len(found)} labels", len(columns), dear=True)
         for name, tokens in found.items():
             if name not in columns:
                 if len(columns) == limits.MAX_FIELDS:
                     raise ValueError(f"it has numbers under more than {limits.MAX_FIELDS} different labels")
-                printed = earned_precisions([tokens[:SAMPLE]])[0] if model is None else None
+                printed = partial(_precision, "\n".join(tokens[:SAMPLE])) if model is None else None
                 columns[name] = Column(spill, is_whole(tokens[:SAMPLE]), printed)
             columns[name].append(parse_numbers(tokens), tokens.copy)
     if not columns:
@@ -63,6 +64,10 @@ def _load(file: File, model: File | None) -> Frame:
     if pattern and model is None and (unused := pattern.groupindex.keys() - columns.keys()):
         raise ValueError(f"the group {min(unused)!r} of the pattern matches nothing")
     return Frame({name: column.field(("occurrence",)) for name, column in columns.items()})
+
+
+def _precision(sample: str) -> Printed | None:
+    return earned_precisions([sample.split("\n")])[0]
 
 
 def _captured(text: str, pattern: re.Pattern[str]) -> dict[str, list[str]]:

@@ -19,9 +19,9 @@ from sciverify.data.access import claim, open_binary, open_raw
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
-from sciverify.data.settings import whole_number
 from sciverify.data.sources import Computed, Deferred, InFile, Source
 from sciverify.data.special import Refused
+from sciverify.data.threads import thread_limit
 from sciverify.readers.everyday.columns import Spill
 from sciverify.readers.everyday.npy import Header, PickledError, parse_header
 from sciverify.readers.everyday.raw import stored_field
@@ -136,7 +136,7 @@ class _Inflating:
     def _open_loader(self) -> Iterator[Callable[[int], np.ndarray]]:
         """A helper inflates the next piece, so that the two sides of a comparison do not wait for each other."""
         count = len(self.offsets) - 1
-        if count < _PIECES_THAT_REPAY_A_THREAD or whole_number("SCIVERIFY_THREADS", 2) < 2:
+        if count < _PIECES_THAT_REPAY_A_THREAD or thread_limit() < 2:
             yield self._piece
             return
         from concurrent.futures import ThreadPoolExecutor

@@ -7,7 +7,7 @@ if its numbers show that a format rounded them.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +55,13 @@ class _Sample(NamedTuple):
         )
 
 
-def is_whole(tokens: Sequence[str]) -> bool:
-    return bool(tokens) and all(token.lstrip("+-").isdecimal() for token in tokens)
+def is_whole(tokens: Iterable[str]) -> bool:
+    """Whether there are some, and all are integers."""
+    token = ""
+    for token in tokens:
+        if not token.lstrip("+-").isdecimal():
+            return False
+    return bool(token)
 
 
 def form_of(token: str) -> Form | None:

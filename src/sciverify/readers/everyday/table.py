@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -20,7 +19,7 @@ from sciverify.readers.everyday.series import are_names, check_options, file_ser
 from sciverify.readers.everyday.table_detection import is_spreadsheet, is_table
 from sciverify.readers.everyday.table_rows import read_columns
 from sciverify.readers.files import File
-from sciverify.readers.text import expect_text, parse_numbers
+from sciverify.readers.text import parse_numbers
 
 # A number, perhaps after its name; not a part of a word, a date, a time of day or a version.
 _STATED = re.compile(
@@ -59,7 +58,6 @@ def _load(file: File, model: File | None) -> Frame:
     if ours is not None and model is not None:
         kinds = dict(zip(_names(ours, model, None), ours.numeric, strict=True))
         shape = shape._replace(numeric=[kinds.get(*column) for column in zip(names, shape.numeric, strict=True)])
-    expect_text(os.path.getsize(file.path) * (1 if model else 2))
     columns, damage, empty = read_columns(file.path, shape, is_reference=model is None)
     for column, units in zip(columns, shape.units, strict=True):
         column.units = units

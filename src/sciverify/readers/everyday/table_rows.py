@@ -2,75 +2,120 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache, partial
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property, partial
 from itertools import chain, compress, filterfalse
 from operator import contains
 from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.data.field import Field
+from sciverify.data.field import Field, Printed
 from sciverify.data.special import Words
+from sciverify.data.threads import ahead
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import COMMENTS, GAPS, Shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
-from sciverify.readers.text import BYTES_AT_ONCE, fortran_real, parse_cells, parse_numbers, text_chunks
+from sciverify.readers.text import (
+    BYTES_AT_ONCE,
+    decoded,
+    expect_text,
+    fortran_real,
+    line_chunks,
+    parse_cells,
+    parse_numbers,
+    uses_kernel,
+)
 
 _BYTES_PER_COLUMN = 8192
+_MOST_BYTES_AHEAD = 4 << 20  # in one chunk, since threads hold several
 # A NaN that no text gives, so that a gap can be told from the number `nan`.
 _GAP = np.uint64(0x7FF8_0000_0000_0001)
-_BETWEEN_ROWS = re.compile(rf"\n[ \t]*+(?:(?:{'|'.join(COMMENTS)}).*)?(?=\n)")
+_GAP_AS_FLOAT = float(_GAP.view(np.float64))
+_SWAP_MARKS = bytes.maketrans(b",.", b".,")
+_MAX_INDENT = 64
+_INDENTS = np.array([chr(code) in " \t" for code in range(256)])
+_STARTS_NO_ROW = np.array([chr(code) in "".join(COMMENTS) + "\n" for code in range(256)])
 
 
 class _Rows(NamedTuple):
     """A stretch of rows: the numeric columns, the others, and any damage.
 
-    `empty` has, for each line of nothing but separators, the number of rows before it.
+    Attributes:
+        gaps: Marks the cells without data, in the numeric columns that have some.
+        lines: How many lines the stretch has, rows or not.
+        empty: For each line of nothing but separators, the number of rows before it.
     """
 
     values: np.ndarray
     words: list[list[str]]
+    gaps: dict[int, np.ndarray]
+    lines: int
     damage: str | None = None
     empty: Sequence[int] = ()
 
-    @property
-    def gaps(self) -> np.ndarray:
-        return self.values.view(np.uint64) == _GAP
+
+class _Chunk:
+    """Whole lines of a table, below its header. Any thread can make one."""
+
+    def __init__(self, shape: Shape, text: bytes) -> None:
+        last = b"" if text.endswith(b"\n") else text[text.rfind(b"\n") + 1 :]
+        self.cut_short = bool(last) and _ends_in_mid_number(decoded(last), shape)
+        self.shape, self.text = shape, text.removesuffix(last) if self.cut_short else text
+        self.regular = _regular_rows(self.text, shape)
+        self.cells: list[tuple[str, ...]] | None = None
+
+    def tokens(self, lines_before: int, count: int, index: int) -> tuple[str, ...]:
+        """The first `count` cells of a numeric column."""
+        if self.cells is None:
+            rows = _careful_cells(decoded(self.text), self.shape, lines_before)[0][:count]
+            self.cells = list(compress(_transposed(rows, self.shape), self.shape.numeric))
+        return self.cells[index]
+
+
+class _Sample:
+    """The first cells of the numeric columns, kept as one string since a field may outlive its file by far."""
+
+    def __init__(self, columns: list[tuple[str, ...]], shape: Shape) -> None:
+        self.text, self.dialect = "\n\n".join(map("\n".join, map(_with_data, columns))), shape.dialect
+
+    @cached_property
+    def precisions(self) -> list[Printed | None]:
+        return earned_precisions([column.split("\n") for column in self.dialect.pointed(self.text).split("\n\n")])
+
+    def precision(self, index: int) -> Printed | None:
+        return self.precisions[index]
+
+
+def _with_data(cells: Iterable[str]) -> Iterator[str]:
+    return filterfalse(GAPS.__contains__, cells)
 
 
 def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None, list[int]]:
     """The columns, why the rows break off if they do, and the places of rows of nothing but separators."""
-    sample = [row for row in shape.rows if len(row) == len(shape.numeric)]
-    columns = compress(_transposed(sample, shape), shape.numeric)
-    tokens = [shape.dialect.all_pointed(filterfalse(GAPS.__contains__, column)) for column in columns]
-    printed = earned_precisions(tokens) if is_reference else [None] * len(tokens)
-    spill = Spill()
-    numbers = [Column(spill, is_whole(own), one) for own, one in zip(tokens, printed, strict=True)]
+    first = list(compress(_transposed(_whole_rows(shape), shape), shape.numeric))
+    spill, sample = Spill(), _Sample(first, shape) if is_reference else None
+    numbers = [
+        Column(spill, is_whole(_with_data(cells)), None if sample is None else partial(sample.precision, index))
+        for index, cells in enumerate(first)
+    ]
     words: list[list[str]] = [[] for _ in range(len(shape.numeric) - len(numbers))]
-    line, damage, count = 0, None, 0
+    line, damage, count = shape.start, None, 0
     empty: list[int] = []
-    for text in text_chunks(path, max(BYTES_AT_ONCE, _BYTES_PER_COLUMN * len(numbers))):
-        if line < shape.start:
-            *above, text = text.split("\n", min(shape.start - line, len(text)))
-            line += len(above)
-        cut_short = not text.endswith("\n") and _ends_in_mid_number(text[text.rfind("\n") + 1 :], shape, sample)
-        text = text[: text.rfind("\n") + 1] if cut_short else text
-        rows = _regular_rows(text, shape) or _careful_rows(text, shape, line)
-        cells = cache(partial(_numeric_cells, text, shape, line, rows.values.shape[1]))
-        gaps = rows.gaps
-        gapped = {*np.flatnonzero(gaps.any(axis=1)).tolist()}
-        for index, column in enumerate(numbers):
-            column.append(rows.values[index], partial(_item, cells, index), gaps[index] if index in gapped else None)
-        for own, more in zip(words, rows.words, strict=True):
-            own += more
-        empty += [count + place for place in rows.empty]
-        count += rows.values.shape[1]
-        line += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))  # quicker than `count`
-        if damage := rows.damage or ("the file is cut short inside its last row" if cut_short else None):
-            break
+    with closing(_chunks(path, shape, is_reference)) as chunks:
+        for chunk in chunks:
+            rows = chunk.regular or _careful_rows(decoded(chunk.text), shape, line)
+            tokens = partial(chunk.tokens, line, rows.values.shape[1])
+            for index, (column, values) in enumerate(zip(numbers, rows.values, strict=True)):
+                column.append(values, partial(tokens, index), rows.gaps.get(index))
+            for own, more in zip(words, rows.words, strict=True):
+                own += more
+            empty += [count + place for place in rows.empty]
+            line, count = line + rows.lines, count + rows.values.shape[1]
+            if damage := rows.damage or ("the file is cut short inside its last row" if chunk.cut_short else None):
+                break
     kinds = (
         (Words.lazy((len(own),), own.copy, axes=("row",)) for own in words),
         (column.field(("row",)) for column in numbers),
@@ -78,16 +123,37 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
     return [next(kinds[numeric]) for numeric in shape.numeric], damage, empty
 
 
+def _chunks(path: str, shape: Shape, is_reference: bool) -> Generator[_Chunk, None, None]:
+    size, step = os.path.getsize(path), max(BYTES_AT_ONCE, _BYTES_PER_COLUMN * sum(shape.numeric))
+    expect_text(size * (2 if is_reference else 1))
+    each = ahead if step < size and step <= _MOST_BYTES_AHEAD and uses_kernel() else map
+    yield from each(partial(_Chunk, shape), _below(line_chunks(path, step), shape.start))
+
+
+def _below(chunks: Iterator[bytes], lines: int) -> Iterator[bytes]:
+    for text in chunks:
+        if lines:
+            *above, text = text.split(b"\n", min(lines, len(text)))
+            lines -= len(above)
+        if text:
+            yield text
+
+
+def _whole_rows(shape: Shape) -> list[list[str]]:
+    width = len(shape.numeric)
+    return [row for row in shape.rows if len(row) == width]
+
+
 def _transposed(rows: list[list[str]], shape: Shape) -> list[tuple[str, ...]]:
     return list(zip(*rows, strict=True)) or [()] * len(shape.numeric)
 
 
-def _ends_in_mid_number(line: str, shape: Shape, sample: list[list[str]]) -> bool:
+def _ends_in_mid_number(line: str, shape: Shape) -> bool:
     """Whether a last line, which has no line end, lacks cells or falls short of its column's one format."""
     if is_blank(line) or is_comment(line):
         return False
     cells = shape.dialect.cells(line)
-    above = [shape.dialect.pointed(row[-1]) for row in sample if row != cells]
+    above = [shape.dialect.pointed(row[-1]) for row in _whole_rows(shape) if row != cells]
     forms, last = {form_of(token) for token in above}, shape.dialect.pointed(cells[-1])
     form = forms.pop() if len(forms) == 1 and len(above) > 1 else None
     if form is None or form[0] < 3 or last.lstrip("+-")[:3].lower() in ("nan", "inf"):
@@ -96,30 +162,56 @@ def _ends_in_mid_number(line: str, shape: Shape, sample: list[list[str]]) -> boo
     return len(cells) < len(shape.numeric) or (form_of(last) or (0, False))[0] < form[0] or (form[1] and shorter)
 
 
-def _regular_rows(text: str, shape: Shape) -> _Rows | None:
+def _regular_rows(text: bytes, shape: Shape) -> _Rows | None:
     """All rows at once, if they are sound and have no quotes. The result is that of `_careful_rows`."""
-    if shape.dialect.delimiter == shape.dialect.decimal or '"' in text:
+    if shape.dialect.delimiter == shape.dialect.decimal:
         return None
     if rows := _plain_rows(text, shape):
         return rows
-
-    def unless_a_row(line: re.Match[str]) -> str:
-        return "" if not line[0].strip("\n ") or _is_remark(line[0][1:], shape) else line[0]
-
-    bare = _BETWEEN_ROWS.sub(unless_a_row, f"\n{text}\n")[1:]
-    return _plain_rows(bare, shape) if len(bare) < len(text) else None
+    bare, dropped = _without_remarks(text, shape)
+    return (rows := _plain_rows(bare, shape) if dropped else None) and rows._replace(lines=rows.lines + dropped)
 
 
-def _plain_rows(text: str, shape: Shape) -> _Rows | None:
+def _plain_rows(text: bytes, shape: Shape) -> _Rows | None:
     """None unless every line is a row: neither a blank one, nor the header again."""
     dialect = shape.dialect
+    if b'"' in text:
+        return None
     try:
-        values, words = parse_cells(dialect.pointed(text), shape.numeric, dialect.pointed(dialect.delimiter), _other)
+        pointed = text if dialect.decimal == "." else text.translate(_SWAP_MARKS)
+        values, words = parse_cells(pointed, shape.numeric, dialect.pointed(dialect.delimiter), _other)
     except ValueError:
         return None
-    rows = _Rows(values, list(map(dialect.all_pointed, words)))  # which swaps the marks back
-    names = (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric)
-    return None if any(map(contains, rows.words, names)) or rows.gaps.all(axis=0).any() else rows
+    if dialect.decimal != ".":
+        words = list(map(dialect.all_pointed, words))  # which swaps the marks back
+    names, gaps = (
+        (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric),
+        _gaps(values),
+    )
+    if any(map(contains, words, names)) or (len(gaps) == len(values) and np.logical_and.reduce([*gaps.values()]).any()):
+        return None
+    return _Rows(values, words, gaps, values.shape[1])
+
+
+def _without_remarks(text: bytes, shape: Shape) -> tuple[bytes, int]:
+    """The text less its comments and empty lines, and how many those were."""
+    characters = np.frombuffer(text := text if text.endswith(b"\n") else text + b"\n", np.uint8)
+    ends = np.flatnonzero(characters == ord("\n")) + 1
+    firsts = (starts := np.concatenate(([0], ends[:-1]))).copy()
+    for _ in range(_MAX_INDENT):
+        if not (indented := _INDENTS[characters[firsts]]).any():
+            break
+        firsts += indented
+    doubtful = _STARTS_NO_ROW[characters[firsts]]
+    view, kept, done = memoryview(text), [], 0
+    is_remark: dict[bytes, bool] = {}
+    for start, end in zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True):
+        if (line := text[start : end - 1]) not in is_remark:
+            is_remark[line] = not line.strip(b" ") or _is_remark(decoded(line), shape)
+        if is_remark[line]:
+            kept.append(view[done:start])
+            done = end
+    return b"".join([*kept, view[done:]]), len(kept)
 
 
 def _is_remark(line: str, shape: Shape) -> bool:
@@ -128,15 +220,12 @@ def _is_remark(line: str, shape: Shape) -> bool:
 
 
 def _other(token: str) -> float:
-    return float(_GAP.view(np.float64)) if token in GAPS else fortran_real(token)
+    return _GAP_AS_FLOAT if token in GAPS else fortran_real(token)
 
 
-def _numeric_cells(text: str, shape: Shape, lines_before: int, count: int) -> list[tuple[str, ...]]:
-    return list(compress(_transposed(_careful_cells(text, shape, lines_before)[0][:count], shape), shape.numeric))
-
-
-def _item(columns: Callable[[], list[tuple[str, ...]]], index: int) -> tuple[str, ...]:
-    return columns()[index]
+def _gaps(values: np.ndarray) -> dict[int, np.ndarray]:
+    gaps = values.view(np.uint64) == _GAP
+    return {index: gaps[index] for index in np.flatnonzero(gaps.any(axis=1)).tolist()} if np.count_nonzero(gaps) else {}
 
 
 def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
@@ -147,7 +236,8 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
         columns = _transposed(rows, shape)
         tokens = shape.dialect.all_pointed(map(str.strip, chain.from_iterable(compress(columns, shape.numeric))))
         words = [list(map(str.strip, own)) for own, numeric in zip(columns, shape.numeric, strict=True) if not numeric]
-        return _Rows(parse_numbers(tokens, _other).reshape(len(columns) - len(words), len(rows)), words, damage, empty)
+        values = parse_numbers(tokens, _other).reshape(len(columns) - len(words), len(rows))
+        return _Rows(values, words, _gaps(values), text.count("\n"), damage, empty)
 
     with suppress(ValueError):
         return parsed(rows, damage)

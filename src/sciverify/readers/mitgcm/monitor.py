@@ -26,6 +26,7 @@ _SOLVER_NAMES = {
     "cg2d: Sum(rhs),rhsMax": ("cg2d_sum_rhs", "cg2d_rhsMax"),
 }
 _NOT_YET_COMPUTED = ("forcing_", "trAdv_CFL_")
+_SPREADSHEETS = (".csv", ".tsv")
 DIGITS = Printed(14)
 
 
@@ -38,7 +39,9 @@ class Log(NamedTuple):
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     for file in files:
-        if file.claimed or _holds_monitor_lines(file, whole=reference is None):
+        if file.claimed or _holds_monitor_lines(
+            file, whole=reference is None and not file.name.endswith(_SPREADSHEETS)
+        ):
             entries = {None: Entry((file.name,), partial(_load, file))}
             yield Series(file.name, "mitgcm-monitor", entries, alias=f"{file.folder}%MON")  # type: ignore[arg-type]
 
