@@ -8,14 +8,13 @@ Example:
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from sciverify.cli import arguments
 from sciverify.data.errors import ReadError
 from sciverify.readers.opening import open_run
 from sciverify.reports.contents import contents_text, run_contents
 from sciverify.reports.json_report import plain, to_json
-from sciverify.tolerances.rubric import Rubric
-from sciverify.tolerances.rubric_file import load_rubric
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    rubric = Rubric() if args.rubric is None else load_rubric(args.rubric)
-    reads = [*rubric.reads, *[("*", dict(args.read))] * bool(args.read)]
-    contents = run_contents(open_run(args.path, format=args.format, reads=reads, named=rubric.patterns, discover=True))
+    reads: list[tuple[str, Any]] = [("*", dict(args.read))] * bool(args.read)
+    named = []
+    if args.rubric is not None:
+        from sciverify.tolerances.rubric_file import load_rubric
+
+        rubric = load_rubric(args.rubric)
+        reads, named = [*rubric.reads, *reads], rubric.patterns
+    contents = run_contents(open_run(args.path, format=args.format, reads=reads, named=named, discover=True))
     print(to_json(plain(contents)).rstrip() if args.json else contents_text(contents))
     if not contents["series"]:
         advice = "give --format if names hide the format, or --read dtype=... for raw binary"

@@ -6,9 +6,10 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sciverify.data.findings import Comparison
+if TYPE_CHECKING:
+    from sciverify.data.findings import Comparison
 
 VERSION = 1
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from sciverify.data.findings import Cell, Comparison, Finding, Interval, Statistic
 from sciverify.reports.terminal import printable, table
+
+if TYPE_CHECKING:
+    from sciverify.data.findings import Cell, Comparison, Finding, Interval, Statistic
 
 _ROWS = 12
 _DETAILED = 3

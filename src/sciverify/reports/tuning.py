@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from sciverify.reports.json_report import VERSION, plain
 from sciverify.reports.terminal import printable, table
 from sciverify.reports.text import left_out_lines
-from sciverify.tuning.evidence import Trial, verdict_line
 
 if TYPE_CHECKING:
     from sciverify.scoring.grading import Grade
     from sciverify.tuning.auditing import Audit
     from sciverify.tuning.calibration import Calibration
+    from sciverify.tuning.evidence import Trial
     from sciverify.tuning.sensitivity import Sensitivity
 
 _ROWS = 12
@@ -32,7 +32,7 @@ def calibration_text(calibration: Calibration, everything: bool = False) -> str:
     changed = sum(quantity.kind not in ("default", "authored") for quantity in quantities)
     verdict = "NOT SEPARATED" if calibration.inseparable else "CALIBRATED"
     lines = [f"{verdict}: {changed} of {len(quantities)} quantities need a rule of their own", ""]
-    lines += [f"  {printable(verdict_line(trial))}" for trial in (*calibration.accepted, *calibration.rejected)]
+    lines += [f"  {printable(trial.verdict)}" for trial in (*calibration.accepted, *calibration.rejected)]
     shown = quantities if everything else [one for one in quantities if one.noise or one.kind != "default"][:_ROWS]
     rows = [
         [

@@ -13,7 +13,7 @@ from sciverify.data.errors import TaskError
 from sciverify.data.findings import Outcome
 from sciverify.scoring.grading import CaseResult, Grade
 from sciverify.scoring.task import Case
-from sciverify.tuning.evidence import listed
+from sciverify.tuning.common import listed
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick
 from sciverify.tuning.rehearsal import Rehearsal

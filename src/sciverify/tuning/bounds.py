@@ -80,15 +80,13 @@ def _envelope(noise: Noise) -> tuple[float, float]:
         return (noise.net / HEADROOM, share) if even and share * HEADROOM < _LARGEST_RTOL else (noise.net, 0.0)
     sizes = np.ldexp(0.75, np.array(list(noise.octaves)))
     counts, errors, shares = np.array(list(noise.octaves.values())).T
-
-    def line(rtol: float) -> tuple[float, float, float]:
-        above = shares > rtol
-        atol = float(np.max(errors[above] * (1 - rtol / shares[above]), initial=0.0))
-        cost = np.average(np.log2(np.maximum(atol + rtol * sizes, sys.float_info.min)), weights=counts)
-        # A second term, or giving up the hold on small values, must at least halve the typical bound.
-        return float(cost) + bool(atol) + bool(atol and rtol), atol, rtol
-
-    return min(map(line, {0.0, *shares[shares * HEADROOM < _LARGEST_RTOL].tolist()}))[1:]
+    rtols = np.append(0.0, shares[shares * HEADROOM < _LARGEST_RTOL])[:, None]
+    with np.errstate(all="ignore"):
+        atols = np.where(shares > rtols, errors * (1 - rtols / shares), 0.0).max(axis=1, keepdims=True)
+    costs = (np.log2(np.maximum(atols + rtols * sizes, sys.float_info.min)) * counts).sum(axis=1) / counts.sum()
+    lines = zip(costs.tolist(), atols[:, 0].tolist(), rtols[:, 0].tolist(), strict=True)
+    # A second term, or giving up the hold on small values, must at least halve the typical bound.
+    return min((cost + bool(atol) + bool(atol and rtol), atol, rtol) for cost, atol, rtol in lines)[1:]
 
 
 def _widened(noise: Noise, atol: float, rtol: float) -> Tolerance:

@@ -23,9 +23,10 @@ from sciverify.data.storage import write_atomically
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.rubric_file import load_document
 from sciverify.tuning.bounds import HEADROOM, stages_for, tightened
+from sciverify.tuning.common import NOISE_ONLY_SHARE, without_tolerances
 from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
 from sciverify.tuning.keeping import Keeper
-from sciverify.tuning.noise import NOISE_ONLY_SHARE, Noise, without_tolerances
+from sciverify.tuning.noise import Noise
 from sciverify.tuning.rubric_text import Draft, NewRule, patterns_for
 
 _MEASURABLE = (Outcome.PASSED, Outcome.OUT_OF_BOUND, Outcome.WRONG_TIME, Outcome.WRONG_GRID)

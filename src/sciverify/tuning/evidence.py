@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from sciverify.data.field import Role
 from sciverify.data.findings import Comparison
 from sciverify.data.run import full_name
 from sciverify.tuning.bounds import HEADROOM, Stage, largest_bound
+from sciverify.tuning.common import listed
 from sciverify.tuning.noise import Noise
 
 # Shares of a quantity's size. An instability in the corpus amplifies double-precision round-off to 5e-9.
@@ -46,6 +47,15 @@ class Trial:
     def quantity(self) -> str:
         """Where that is."""
         return full_name(*max(self.ratios, key=self.ratios.__getitem__)) if self.error_over_bound else ""
+
+    @property
+    def verdict(self) -> str:
+        """All that in one line."""
+        verdict, ratio = f"{'Accepts' if self.comparison.passed else 'Rejects'} {self.run}", self.error_over_bound
+        if ratio == math.inf:
+            return f"{verdict}: {self.comparison.cause}"
+        where = f" in {self.quantity}" if self.quantity else ""
+        return f"{verdict}: error/bound {ratio:.3g}{where}" if ratio else verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +195,7 @@ def summary_lines(
         '--update rewrites these "#:" lines and the rules whose reason is "calibrated", and keeps all else.',
         "",
     ]
-    lines += [verdict_line(trial) for trial in (*accepted, *rejected)]
+    lines += [trial.verdict for trial in (*accepted, *rejected)]
     lines += [f"Warning: {warning}" for warning in warnings]
     for kind, title in (("authored", "The rubric's own tolerance"), ("default", "The default rule")):
         group = sorted((one for one in quantities.values() if one.kind == kind), key=lambda one: one.margin)
@@ -196,16 +206,3 @@ def summary_lines(
         width = max((len(quantity.name) for quantity in noisy), default=0)
         lines += [f"  {quantity.name:{width}}  {quantity.remark()}" for quantity in noisy]
     return lines
-
-
-def verdict_line(trial: Trial) -> str:
-    verdict = f"{'Accepts' if trial.comparison.passed else 'Rejects'} {trial.run}"
-    if trial.error_over_bound == math.inf:
-        return f"{verdict}: {trial.comparison.cause}"
-    where = f" in {trial.quantity}" if trial.quantity else ""
-    return f"{verdict}: error/bound {trial.error_over_bound:.3g}{where}" if trial.error_over_bound else verdict
-
-
-def listed(names: Iterable[str], limit: int = 5) -> str:
-    names = [name or "the array" for name in names]
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,18 +12,9 @@ from sciverify.comparators.check import Cells, Check
 from sciverify.comparators.differences import MIN_PRINTED_DIGITS, printed_unit
 from sciverify.comparators.ledger import Settled
 from sciverify.data.field import Printed, Role
-from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
-NOISE_ONLY_SHARE = 1e-5
-"""A quantity that holds nothing but noise is at most this share of the run's largest."""
 _SMALL_FACTOR = 30
-
-
-def without_tolerances(rubric: Rubric) -> Rubric:
-    """A rubric that compares the same cells as this one, but by the default rule."""
-    rules = tuple(rule if rule.check else replace(rule, tolerance=None) for rule in rubric.rules)
-    return replace(rubric, tolerance=None, time=None, grid=None, rules=rules)
 
 
 @dataclass(slots=True)

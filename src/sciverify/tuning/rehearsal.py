@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.ledger import Margins
@@ -14,9 +13,9 @@ from sciverify.data.run import Run
 from sciverify.scoring.grading import CaseResult
 from sciverify.scoring.task import Case
 from sciverify.tolerances.rubric import Rubric
+from sciverify.tuning.common import without_tolerances
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick, lazy_run
-from sciverify.tuning.noise import without_tolerances
 from sciverify.tuning.stretches import Stretches
 
 
@@ -45,6 +44,8 @@ class Rehearsal:
             if case.checks or case.profile.gate:
                 self.reference = self._on_disk(None)[0]
         else:
+            from pathlib import Path
+
             from sciverify.scoring.scienceide.gates import Gate
 
             self.reference = self._on_disk(None)[0]

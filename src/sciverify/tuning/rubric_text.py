@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import glob
-import re
+import json
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
-
-import tomlkit
-from tomlkit.items import AoT, Comment, Table
+from typing import NamedTuple
 
 from sciverify.comparators.examination import Name
 from sciverify.data.field import Role
@@ -24,7 +21,6 @@ MARK = "#:"
 """Starts the comments that calibration writes, and rewrites. All others are the author's."""
 REASON = "calibrated"
 _LINE = 110
-_COMMENTS = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(#.*)""")  # a "#" in a string starts none
 
 
 class NewRule(NamedTuple):
@@ -39,8 +35,13 @@ class Draft:
     """A rubric without what an earlier calibration wrote into it."""
 
     def __init__(self, text: str | None, origin: str = "the rubric") -> None:
-        lines = (f"version = {VERSION}" if text is None else text).rstrip().split("\n")
-        self.text = "".join(f"{line}\n" for line in lines if not line.lstrip().startswith(MARK))
+        self._before, self._after = [f"version = {VERSION}"], ""
+        self._comments: dict[str, list[str]] = {}
+        if text is not None:
+            from sciverify.tuning.authored import authored_parts
+
+            lines = (line for line in text.rstrip().split("\n") if not line.lstrip().startswith(MARK))
+            self._before, self._comments, self._after = authored_parts("".join(f"{line}\n" for line in lines), REASON)
         self.origin = origin
         self.rubric = self.parse(self.with_rules([]))
 
@@ -49,16 +50,9 @@ class Draft:
 
     def with_rules(self, rules: Sequence[NewRule], summary: Sequence[str] = ()) -> str:
         """The author's rubric with these rules after the author's own, but before any last ones that skip."""
-        document = tomlkit.parse(self.text)
-        tables = list(document.pop("rule", []))
-        own = [table if isinstance(table, Table) else tomlkit.item(table.unwrap()) for table in tables]
-        comments = _comments_by_pattern(own)
-        own = [table for table in own if table.get("reason") != REASON]
-        place = max((number + 1 for number, table in enumerate(own) if not table.get("skip")), default=0)
-        parts = [document.as_string(), AoT(own[:place], "rule", parsed=True)]
-        parts += _merged(rules, comments)
-        parts += ["\n".join(line for lines in comments.values() for line in lines), AoT(own[place:], "rule", True)]
-        texts = [part if isinstance(part, str) else tomlkit.dumps({"rule": part}) if part else "" for part in parts]
+        comments = dict(self._comments)
+        texts = [*self._before, *_merged(rules, comments)]
+        texts += ["\n".join(line for lines in comments.values() for line in lines), self._after]
         texts.append("\n".join(_comment(line) for line in summary))
         return "\n\n".join(text.strip("\n") for text in texts if text.strip()) + "\n"
 
@@ -96,13 +90,13 @@ def _merged(rules: Sequence[NewRule], comments: dict[str, list[str]]) -> Iterato
         alike[rule.tolerance, rule.frames, rule.allow_nan].append(rule)
     for group in sorted(alike.values(), key=lambda group: -(group[0].frames or (0, float("inf")))[1]):
         rule, patterns = group[0], [rule.pattern for rule in group]
-        keys: dict[str, Any] = {"match": rule.pattern if len(group) == 1 else tomlkit.item(patterns)}
+        match = _value(rule.pattern if len(group) == 1 else patterns)
         if len(str(patterns)) > _LINE and len(group) > 1:
-            keys["match"].multiline(True)
-        keys |= {"frames": list(rule.frames)} if rule.frames else {}
-        keys |= {"allow_nan": True} if rule.allow_nan else {}
+            match = "\n".join(["[", *(f"    {_value(pattern)}," for pattern in patterns), "]"])
         lines = [line for pattern in patterns for line in comments.pop(pattern, [])]
-        lines += ["[[rule]]", tomlkit.dumps(keys).rstrip("\n")]
+        lines += ["[[rule]]", f"match = {match}"]
+        lines += [f"frames = {_value(rule.frames)}"] if rule.frames else []
+        lines += ["allow_nan = true"] if rule.allow_nan else []
         same = all(one.evidence == rule.evidence for one in group)
         lines += [_comment(rule.evidence)] if same else [_comment(f"{one.pattern}: {one.evidence}") for one in group]
         lines.append("builtin = true")
@@ -114,27 +108,9 @@ def _merged(rules: Sequence[NewRule], comments: dict[str, list[str]]) -> Iterato
         yield "\n".join([*lines, f'reason = "{REASON}"'])
 
 
-def _comments_by_pattern(tables: Sequence[Table]) -> dict[str, list[str]]:
-    """The author's comments in and above calibrated rules. They are put above the rule that replaces each."""
-    comments: dict[str, list[str]] = defaultdict(list)
-    above: list[str] = []
-    for table in tables:
-        if table.get("reason") != REASON:
-            continue
-        match = table.get("match")
-        own = comments[str(match[0] if isinstance(match, list) and match else match)]
-        own += [*above, table.trivia.comment]
-        above = []
-        # TOML counts the comments above a heading to the table before it.
-        for key, item in table.value.body:
-            if isinstance(item, Comment):
-                above.append(item.trivia.comment)
-            elif key is not None:
-                within = _COMMENTS.findall(item.as_string()) if isinstance(item, list) else []
-                own += [*above, *within, item.trivia.comment]
-                above = []
-    comments[""] += above
-    return {pattern: [line for line in lines if line] for pattern, lines in comments.items()}
+def _value(value: object) -> str:
+    """TOML spells strings, integers and lists as JSON does, but for one control character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _comment(text: str) -> str:

@@ -14,8 +14,9 @@ from sciverify.data.findings import Comparison, Finding
 from sciverify.data.run import Key, full_name
 from sciverify.scoring.grading import CaseResult
 from sciverify.tolerances.check_options import KINDS
+from sciverify.tolerances.rule_index import RuleIndex
+from sciverify.tuning.common import NOISE_ONLY_SHARE
 from sciverify.tuning.lazy import MAGNIFICATION, Trick
-from sciverify.tuning.noise import NOISE_ONLY_SHARE
 from sciverify.tuning.rehearsal import Rehearsal
 
 _LOOSE, _USELESS = 1e-3, 0.099  # a tenth, however it was rounded
@@ -71,6 +72,7 @@ def examine_bounds(
     largest = max((finding.max_error for finding in zeros.values()), default=0.0)
     on_zeros = result.comparison.findings if (result := results[Trick.ZEROS]) else ()
     caught = _caught(on_zeros)
+    reasoned = RuleIndex([rule for rule in rehearsal.case.rubric.rules if rule.reason])
     quantities: list[Sensitivity] = []
     flaws: list[Flaw] = []
     for name, zeroed in zeros.items():
@@ -82,7 +84,7 @@ def examine_bounds(
         quantities.append(quantity := _sensitivity(rehearsal, zeroed, magnified, round_off))
         if round_off:
             continue
-        excused = _is_excused(rehearsal, zeroed, largest)
+        excused = _is_excused(reasoned, zeroed, largest)
         # One statistic of a file may be blunt while its others are not.
         one_of_several = rehearsal.case.contract is not None and zeroed.cells == 1
         flaws += _blunt(quantity, zeroed.passed and name not in caught, grave=not (excused or one_of_several))
@@ -93,7 +95,7 @@ def examine_bounds(
                 if not default.passed if default else share > _LAST_BITS:
                     kind = f"the bound hides all {change}"
                     flaws.append(Flaw(share > _LOOSE, kind, f"{quantity.name} (by {share:.1e} of its size)"))
-    flaws += _blind_checks(rehearsal, on_zeros)
+    flaws += _blind_checks(rehearsal, on_zeros, reasoned)
     flaws += _unguarded_ends(rehearsal, results)
     findings = rehearsal.reference.comparison.findings
     checked = _checked(rehearsal.case.name, findings)
@@ -167,7 +169,7 @@ def _caught(findings: Sequence[Finding]) -> dict[Name, set[Key]]:
     return dict(caught)
 
 
-def _blind_checks(rehearsal: Rehearsal, zeros: Sequence[Finding]) -> Iterator[Flaw]:
+def _blind_checks(rehearsal: Rehearsal, zeros: Sequence[Finding], reasoned: RuleIndex) -> Iterator[Flaw]:
     """These checks measure no single cell, so the default rule says in which frames there was a signal to miss."""
     blind = {(one.series, one.field): one.check for one in zeros if one.passed and not _is_by_cell(one)}
     plain = _by_name(rehearsal.under_default_rule(Trick.ZEROS, checks=False)) if blind else {}
@@ -177,7 +179,7 @@ def _blind_checks(rehearsal: Rehearsal, zeros: Sequence[Finding]) -> Iterator[Fl
             missed = set(zeroed.frames) - caught.get(name, set())
             if zeroed.frames[-1] in missed or len(missed) > _MOSTLY * len(zeroed.frames):
                 example = f"{zeroed.name} ({check}, at most {zeroed.max_error:.1e})"
-                yield Flaw(not _is_excused(rehearsal, zeroed, largest), "the check lets zeros pass", example)
+                yield Flaw(not _is_excused(reasoned, zeroed, largest), "the check lets zeros pass", example)
 
 
 def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | None]) -> Iterator[Flaw]:
@@ -196,11 +198,10 @@ def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | N
             yield Flaw(True, "zeros pass in the last frame", name)
 
 
-def _is_excused(rehearsal: Rehearsal, zeroed: Finding, largest: float) -> bool:
+def _is_excused(reasoned: RuleIndex, zeroed: Finding, largest: float) -> bool:
     """It is small enough to be noise, and a rule for it gives a reason."""
-    rules = (rule for rule in rehearsal.case.rubric.rules if rule.reason)
     small = zeroed.max_error <= NOISE_ONLY_SHARE * largest
-    return small and any(rule.patterns_naming(zeroed.series, (), zeroed.field, Role.VALUE) for rule in rules)
+    return small and bool(reasoned.naming(zeroed.series, (), zeroed.field, Role.VALUE))
 
 
 def _by_name(comparison: Comparison | None) -> dict[Name, Finding]:

@@ -14,7 +14,7 @@ from sciverify.comparators.ledger import Settled
 from sciverify.data.field import Role
 from sciverify.data.run import Key
 from sciverify.tolerances.tolerance import Tolerance
-from sciverify.tuning.noise import NOISE_ONLY_SHARE
+from sciverify.tuning.common import NOISE_ONLY_SHARE
 
 
 @dataclass(slots=True)
