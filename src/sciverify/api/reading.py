@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from functools import cache
 from typing import Any
 
 from sciverify.data.errors import ReadError
@@ -30,7 +29,10 @@ def read(path: str | os.PathLike[str], format: str | None = None, **options: Any
     for series in run.series.values():
         for cause in series.errors.values():
             raise ReadError(cause)
-        series.entries = {key: Entry(entry.files, cache(entry.loader)) for key, entry in series.entries.items()}
-        for entry in series.entries.values():
-            entry.load()
+        series.entries = {key: _loaded(entry) for key, entry in series.entries.items()}
     return run
+
+
+def _loaded(entry: Entry) -> Entry:
+    frame = entry.load()
+    return Entry(entry.files, lambda: frame)

@@ -48,12 +48,13 @@ def severity(error: Any, bound: Any, slack: float) -> Any:
     return np.maximum(error / np.maximum(bound + slack, _SMALLEST_BOUND), least)
 
 
+@np.errstate(all="ignore")
 def scan_block(
     candidate: np.ndarray, reference: np.ndarray, terms: Terms, stol: float
 ) -> tuple[float, float, float, int]:
     """At least the largest `error - bound`; the largest error; the largest |r|; and the signs of r.
 
-    The error is NaN or infinite if any value is. The caller silences floating-point warnings.
+    The error is NaN or infinite if any value is.
     """
     reference = reference.astype(np.float64, copy=False)
     errors = np.subtract(candidate, reference)

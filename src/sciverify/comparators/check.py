@@ -23,6 +23,7 @@ from sciverify.comparators.differences import EXACT_INTEGERS, Differences, diffe
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
 from sciverify.data.field import Field
 from sciverify.data.layout import distinct
+from sciverify.data.sources import InMemory
 from sciverify.data.threads import in_threads
 from sciverify.tolerances.tolerance import EXACT, Tolerance
 
@@ -103,13 +104,13 @@ class Check:
         self.has_candidate = candidate is not None
         self.reference, self.select = reference, select
         self.tolerance = EXACT if reference.dtype.kind == "b" else tolerance
-        if reference.holds_dates:  # a share of the time since 1970 is no tolerance
+        if reference.units and reference.holds_dates:  # a share of the time since 1970 is no tolerance
             self.tolerance = replace(tolerance, rtol=0.0, stol=0.0)
         self.terms = terms_of(self.tolerance, reference.dtype)
         size = reference.size
         self.kernels: ModuleType | None = backend.kernels_for(size)
         if size <= BLOCK:
-            self.blocks = self._scan(range(min(size, 1)), progress)
+            self.blocks = self._prove_held(size, progress) or self._scan(range(min(size, 1)), progress)
         else:
             shares = in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
             self.blocks = [block for share in shares for block in share]
@@ -117,7 +118,10 @@ class Check:
     def proven(self, scale: float) -> bool:
         """Whether the scan alone shows that every cell is within its bound, given a scale of at least this."""
         slack = slack_of(self.tolerance, scale)
-        return all(block.excess <= slack for block in self.blocks)
+        for block in self.blocks:  # noqa: SIM110  # a generator would triple the time
+            if not block.excess <= slack:
+                return False
+        return True
 
     def settle(self, scale: float, margins: bool = False) -> Verdict:
         """Give the verdict. With `margins`, find the cell nearest to its bound even if all pass."""
@@ -159,6 +163,18 @@ class Check:
                 found = differences(block.candidate, block.reference, absent, selected)
             values = block.candidate, block.reference, found.error, found.size
             yield Cells(block.start, *values, selected, absent, partial(rank, found))
+
+    def _prove_held(self, size: int, progress: Callable[[int], None] | None) -> list[BlockScan] | None:
+        """Opening a source takes longer than scanning a few values, and those in memory need none."""
+        theirs, ours = self.candidate.source, self.reference.source
+        if type(theirs) is not InMemory or type(ours) is not InMemory:
+            return None
+        scan = self._scan_plain(0, theirs.flat[:size], ours.flat[:size], self._plain_limits()[0])
+        if scan is None or (scan.excess > 0 and not self.tolerance.stol):
+            return None
+        if progress is not None:
+            progress(size)
+        return [scan]
 
     @np.errstate(all="ignore")
     def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:

@@ -33,9 +33,12 @@ class _Extent:
     signs: int = 0
     hint: float = 0.0
 
-    def include(self, magnitude: float, signs: int, hint: float = 0.0) -> None:
-        self.magnitude, self.hint = max(self.magnitude, magnitude), max(self.hint, hint)
-        self.signs |= signs
+    def include(self, other: _Extent) -> None:
+        if other.magnitude > self.magnitude:
+            self.magnitude = other.magnitude
+        if other.hint > self.hint:
+            self.hint = other.hint
+        self.signs |= other.signs
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -108,17 +111,19 @@ class Ledger:
             extent = _Extent()
             group = extent if reference.group is None else self._groups[reference.group]
             record = self._records[place.series, name] = _Record(extent, group, reference.role)
-        own = _Extent(hint=reference.scale_hint if math.isfinite(reference.scale_hint) else 0.0)
+        own, cells, max_error = _Extent(), 0, record.max_error
+        if 0 < reference.scale_hint < math.inf:
+            own.hint = reference.scale_hint
         for block in check.blocks:
-            own.include(block.magnitude, block.signs)
-        for extent in (record.extent, record.group):
-            extent.include(own.magnitude, own.signs, own.hint)
+            own.magnitude, own.signs = max(own.magnitude, block.magnitude), own.signs | block.signs
+            cells, max_error = cells + block.cells, max(max_error, block.max_error)
+        record.extent.include(own)
+        record.group.include(own)
         if not check.has_candidate:
             return
-        for block in check.blocks:
-            record.cells += block.cells
-            record.max_error = max(record.max_error, block.max_error)
-        extent = {"frame": own, "series": record.extent, "auto": record.group}[check.tolerance.scale]
+        record.cells, record.max_error = record.cells + cells, max_error
+        scope = check.tolerance.scale
+        extent = record.group if scope == "auto" else record.extent if scope == "series" else own
         if self.margins or not check.proven(_scale(check, extent)):
             self._pending.append(
                 _Pending(check, record, extent, (place.series, name), place.key, place.times(reference))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # In the corpus, round-off that an instability amplified reaches 8.3 default bounds, and the subtlest defect 27.
 _ROUND_OFF_LIKE = 15
+_PLACES = Role.TIME, Role.GRID
 
 
 class Progress(Protocol):
@@ -137,7 +138,7 @@ class _Walk:
                 self.not_compared[full_name(place.series, name)] = zones
                 continue
             chosen[name] = zones
-            if field.role not in (Role.TIME, Role.GRID):
+            if field.role not in _PLACES:
                 graded, keys = True, self.graded[place.series]
                 if field.rows is None:
                     keys.add(place.key)
@@ -201,11 +202,14 @@ class _Walk:
             theirs, ours, zone.tolerance, zone.selector(ours), None if self.progress is None else self.progress.values
         )
         self.ledger.add(place, name, check)
-        if ours.role not in (Role.TIME, Role.GRID):
-            self.reference_cells += sum(block.cells for block in check.blocks)
+        cells = nan = 0
+        for block in check.blocks:
+            cells, nan = cells + block.cells, nan + block.reference_nan
+        if ours.role not in _PLACES:
+            self.reference_cells += cells
             if ours.layout is not None and not ours.layout.max_level and ours.layout.size < math.prod(ours.shape):
                 self.notes[f"{place.series}: the reference's tiles leave gaps, which are not compared"] = None
-        if not zone.allow_nan and any(block.reference_nan for block in check.blocks):
+        if nan and not zone.allow_nan:
             label = full_name(place.series, name) or "the array"
             if self.strict:
                 raise TaskError(
@@ -237,9 +241,8 @@ class _Walk:
         results = []
         for name, graded in self.graded.items():
             numbered = [key for key in graded if key is not None]
-            parts, wrong = [np.array(numbered)] * bool(numbered) + self.graded_rows[name], failed[name]
-            keys = distinct(np.concatenate(parts or [np.empty(0)]))
-            if len(keys):
+            parts, wrong = self.graded_rows[name] + ([np.array(numbered)] if numbered else []), failed[name]
+            if parts and len(keys := distinct(np.concatenate(parts))):
                 # A history's static fields are no frame of their own: every row depends on them.
                 lost = [key for key in keys.tolist() if key in wrong or None in wrong] if wrong else []
                 results.append(SeriesResult(name, len(keys), keys.item(0), tuple(lost)))

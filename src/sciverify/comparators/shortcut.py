@@ -17,7 +17,6 @@ from sciverify.tolerances.tolerance import DEFAULT
 _ONE_FRAME = (SeriesResult("", 1, None, ()),)
 
 
-@np.errstate(all="ignore")
 def prove_arrays(candidate: np.ndarray, reference: np.ndarray, rubric: Rubric) -> Comparison | None:
     """The passing comparison, if one scan of one block of finite floats proves it. Everything else gives None."""
     tolerance, size = rubric.tolerance or DEFAULT, reference.size

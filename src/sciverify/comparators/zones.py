@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +27,7 @@ class Place:
 
     def __init__(self, series: str, files: Sequence[str], key: Key, frame: Frame) -> None:
         self.series, self.files, self.key, self.frame = series, files, key, frame
-
-    @cached_property
-    def _clock(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """The frame's times, and their rows. They are read once for all its fields."""
-        clock = self.frame.clock
-        return (np.empty(0), None) if clock is None else (clock.stored().astype(float), clock.rows)
+        self._clock: tuple[np.ndarray, np.ndarray | None] | None = None
 
     def keys(self, field: Field) -> np.ndarray:
         """The key of the frame, NaN if it has none; or of each of the field's rows."""
@@ -41,6 +35,9 @@ class Place:
 
     def times(self, field: Field) -> np.ndarray:
         """The time of the frame, or of each of the field's rows; NaN where it is not known."""
+        if self._clock is None:  # read once for all the frame's fields
+            clock = self.frame.clock
+            self._clock = (np.empty(0), None) if clock is None else (clock.stored().astype(float), clock.rows)
         times, timed_rows = self._clock
         if not len(times) or (timed_rows is None) != (field.rows is None):
             return np.full(1 if field.rows is None else len(field.rows), np.nan)
@@ -153,6 +150,8 @@ class Zoning:
     def zones(self, place: Place, name: str, field: Field, format: str = "") -> list[Zone] | str:
         """The zones of a field, or the reason why it is not compared."""
         rubric = self.rubric
+        if not rubric.rules and not rubric.include and field.role is not Role.INFO and format not in _USUAL_CHECKS:
+            return [Zone(rubric.default_for(field))]
         self.names[full_name(place.series, name)] = None
         zones: list[Zone] = []
         rest = unskipped = _ALL

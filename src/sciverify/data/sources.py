@@ -7,7 +7,6 @@ import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache
 from itertools import accumulate
 from typing import Protocol
 
@@ -36,7 +35,7 @@ class InMemory:
     __slots__ = ("flat",)
 
     def __init__(self, array: np.ndarray) -> None:
-        self.flat = array.reshape(-1)
+        self.flat = array if array.ndim == 1 else array.reshape(-1)
 
     def open(self) -> AbstractContextManager[Read]:
         return nullcontext(self.read)
@@ -129,12 +128,14 @@ class Deferred:
     """A source that is built when it is first opened, by when a candidate's claim to a vast shape has been refused."""
 
     def __init__(self, build: Callable[[], Source]) -> None:
-        self.build, self.lock = cache(build), threading.Lock()
+        self.build, self.lock = build, threading.Lock()
+        self.built: Source | None = None
 
     def open(self) -> AbstractContextManager[Read]:
         with self.lock:
-            source = self.build()
-        return source.open()
+            if self.built is None:
+                self.built = self.build()
+        return self.built.open()
 
 
 def _across(offsets: Sequence[int], open_part: Callable[[int], Read]) -> Read:

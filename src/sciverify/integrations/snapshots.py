@@ -63,7 +63,7 @@ def _describe(data: Any, name: str, arrays: _Arrays) -> dict[str, Any]:
             return {"kind": "labelled", "own": own, "items": each(data.coords.variables)}
         if isinstance(data, xr.Variable):
             values, attributes = data.values, data.attrs
-            enum = (np.dtype(data.encoding.get("dtype", values.dtype)).metadata or {}).get("enum", {})
+            enum = _enum_of(np.dtype(data.encoding.get("dtype", values.dtype)))
             if values.dtype.kind in "OT":
                 # The text of one of cftime's dates leaves out its calendar.
                 attributes = {"calendar": getattr(next(values.flat, None), "calendar", None)}
@@ -74,14 +74,26 @@ def _describe(data: Any, name: str, arrays: _Arrays) -> dict[str, Any]:
                 "dims": list(map(str, data.dims)),
                 "attrs": _chosen(attributes, ("units", *_FILLS, *ATTRIBUTES)),
                 "encoding": _chosen(data.encoding, _FILLS),
-                **({"enum": {str(label): int(code) for label, code in enum.items()}} if enum else {}),
+                **enum,
             }
     if isinstance(data, Mapping):
         return {"kind": "mapping", "items": each(data)}
-    node = {"kind": "array", "values": _store(np.asarray(data), name or "values", arrays)}
+    values = np.asarray(data)
+    bare = values.view(values.dtype.str) if (enum := _enum_of(values.dtype)) else values
+    node = {"kind": "array", "values": _store(bare, name or "values", arrays), **enum}
     if np.ma.isMaskedArray(data):
         node["mask"] = _store(np.ma.getmaskarray(data), f"{node['values']}.mask", arrays)
     return node
+
+
+def _enum_of(dtype: np.dtype) -> dict[str, Any]:
+    """The labels that h5py keeps with a type, which `np.save` drops."""
+    metadata: Mapping[str, Any] = dtype.metadata or {}
+    return {"enum": {str(label): int(code) for label, code in codes.items()}} if (codes := metadata.get("enum")) else {}
+
+
+def _with_enum(dtype: np.dtype, node: Mapping[str, Any]) -> np.dtype:
+    return np.dtype(dtype, metadata={"enum": node["enum"]}) if "enum" in node else dtype
 
 
 def _chosen(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
@@ -100,6 +112,7 @@ def _build(node: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     kind = node["kind"]
     if kind == "array":
         values = arrays[f"{node['values']}.npy"]
+        values = values.view(_with_enum(values.dtype, node))
         return np.ma.masked_array(values, arrays[f"{node['mask']}.npy"]) if "mask" in node else values
     items = {key: _build(item, arrays) for key, item in node.get("items", {}).items()}
     if kind == "mapping":
@@ -111,7 +124,7 @@ def _build(node: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
         return xr.Dataset(items, coordinates)
     own = _build(node["own"], arrays)
     if kind == "variable":
-        stored = {"dtype": np.dtype(own.dtype, metadata={"enum": node["enum"]})} if "enum" in node else {}
+        stored = {"dtype": _with_enum(own.dtype, node)} if "enum" in node else {}
         return xr.Variable(node["dims"], own, node["attrs"], node["encoding"] | stored)
     if kind == "tree":
         return xr.DataTree(own, items)

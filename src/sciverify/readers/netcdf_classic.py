@@ -139,7 +139,7 @@ class _Cursor:
         if (found != tag and (found or count)) or count > limits.MAX_FIELDS:
             raise ValueError("the header is malformed")
         claim(self.path, 128 * count, f"a list of {count} items in its header", self.budget)
-        items = {self.take(self.count()).decode(errors="replace"): read_item() for _ in range(count)}
+        items = {self.take(self.count()).decode(errors="backslashreplace"): read_item() for _ in range(count)}
         if len(items) < count:
             raise ValueError("the header uses a name twice")
         return items
@@ -148,7 +148,7 @@ class _Cursor:
         dtype = self.dtype()
         data = self.take(self.count() * dtype.itemsize)
         if dtype.kind == "S":
-            return data.rstrip(b"\0").decode(errors="replace")
+            return data.rstrip(b"\0").decode(errors="backslashreplace")
         values = np.frombuffer(data, dtype)
         return values[0] if len(values) == 1 else values
 

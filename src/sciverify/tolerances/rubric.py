@@ -80,12 +80,13 @@ class Rubric:
 
     def default_for(self, reference: Field) -> Tolerance:
         """The tolerance of a field that no rule gives one."""
-        chosen = {Role.TIME: self.time, Role.GRID: self.grid}.get(reference.role, self.tolerance)
+        role = reference.role
+        chosen = self.time if role is Role.TIME else self.grid if role is Role.GRID else self.tolerance
         if chosen is not None:
             return chosen
         if reference.dtype.kind in "biu":
             return EXACT
-        if reference.role is Role.TIME and self.tolerance is not None:
+        if role is Role.TIME and self.tolerance is not None:
             # An adaptive step follows the solution, so times are only as close as the values. Their units differ,
             # so atol does not carry over.
             return replace(DEFAULT, rtol=max(DEFAULT.rtol, self.tolerance.rtol, self.tolerance.stol))

@@ -137,4 +137,4 @@ def _names(path: str, root: h5py.Group, kind: str) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

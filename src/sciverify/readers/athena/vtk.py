@@ -80,7 +80,7 @@ def _axis(name: str, coordinate: str, stored: np.ndarray) -> Axis:
 
 def _words(stream: BinaryIO) -> list[str]:
     """The words of the next line; a newline after binary data is passed over."""
-    return (stream.readline(_MAX_LINE).strip() or stream.readline(_MAX_LINE)).decode(errors="replace").split()
+    return (stream.readline(_MAX_LINE).strip() or stream.readline(_MAX_LINE)).decode(errors="backslashreplace").split()
 
 
 def _expect(stream: BinaryIO, *expected: str | None) -> list[str]:

@@ -74,6 +74,9 @@ def _parse_line(line: bytes, number: int) -> Any:
 def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
     if len(path) > limits.MAX_FOLDER_DEPTH:
         raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep")
+    if type(value) is float or (type(value) is list and set(map(type, value)) == {float}):  # most are
+        yield "/".join(path), Field.of(np.array(value))
+        return
     if isinstance(value, list) and value and all(type(row) is dict and row.keys() == value[0].keys() for row in value):
         value = {key: [row[key] for row in value] for key in value[0]}
     if not isinstance(value, dict) and (field := _array(value)) is not None:

@@ -98,4 +98,6 @@ def _stored_words(field: Field) -> list[str]:
 
 
 def as_words(values: np.ndarray) -> list[str]:
-    return [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in np.ravel(values)]
+    return [
+        item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item) for item in np.ravel(values)
+    ]

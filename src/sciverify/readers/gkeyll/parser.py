@@ -53,7 +53,7 @@ class Header(NamedTuple):
             if len(self.packed_meta) > _SHORT_METADATA:
                 # Unpacking makes room for whatever lengths nested lists state, before it finds them cut short.
                 msgpack.Unpacker(io.BytesIO(self.packed_meta)).skip()
-            meta = msgpack.unpackb(self.packed_meta, unicode_errors="replace")
+            meta = msgpack.unpackb(self.packed_meta, unicode_errors="backslashreplace")
         except (ValueError, msgpack.OutOfData) as error:
             raise ValueError(f"the metadata is not valid msgpack ({error!r})") from error
         if not isinstance(meta, dict):

@@ -45,7 +45,7 @@ def parse_meta(path: str) -> Meta:
 
 
 def _parse(data: bytes) -> Meta:
-    entries = _entries(data.decode(errors="replace"))
+    entries = _entries(data.decode(errors="backslashreplace"))
     shape, first, size = _box(_words(entries, "dimList"), int(_words(entries, "nDims")[0]))
     precision = _words(entries, "format" if "format" in entries else "dataprec")[0].strip("'").lower()
     if precision not in _PRECISIONS:
