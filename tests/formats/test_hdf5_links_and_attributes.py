@@ -64,6 +64,16 @@ def test_names_that_are_not_utf8_stay_distinct(h5):
     assert not sv.compare(write("c.h5", 9.0), write("r.h5", 1.0)).passed
 
 
+def test_units_that_are_not_utf8_stay_distinct(h5):
+    def write(name, units):
+        with h5py.File(path := h5(name), "a") as file:
+            file["depth"] = [1.0]
+            file["depth"].attrs["units"] = np.bytes_(units.encode("latin-1"))
+        return path
+
+    assert "units" in sv.compare(write("c.h5", "m²"), write("r.h5", "m³")).cause
+
+
 @pytest.mark.parametrize("hiding", ["@energy", "_nc4_non_coord_u"])
 def test_one_value_never_hides_another(attributed, hiding):
     with h5py.File(path := attributed("r.h5", "energy", 1.0), "a") as file:

@@ -161,6 +161,7 @@ LABELLED = [
     [xr.DataArray([0, 1], attrs={"flag_values": np.arange(2), "flag_meanings": one}) for one in ("dry wet", "wet dry")],
     [xr.DataArray([date(2000, 1, 1)]) for date in (cftime.DatetimeNoLeap, cftime.Datetime360Day)],
     [enum(dry=0, wet=1), enum(wet=0, dry=1)],
+    [np.array([0, 1], one.encoding["dtype"]) for one in (enum(dry=0, wet=1), enum(wet=0, dry=1))],
 ]
 
 
