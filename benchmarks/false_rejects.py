@@ -105,11 +105,12 @@ def shots_false_rejects(seeds: int) -> None:
         "145 bits, chosen pairs": lambda shots: shot_trial(wide, shots, OBSERVABLE),
         "33 measurements": lambda shots: measurement_trial(small, shots, beside=False),
         "33 measurements, circuit": lambda shots: measurement_trial(small, shots, beside=True),
+        "145 measurements": lambda shots: measurement_trial(surface_code(5, 5, 0.005), shots, beside=False),
     }
     tests = ("bits", "pairs", "the number of ones in a shot", "heavy shots", "repeats", "parities", "any")
 
     def rows() -> Iterator[list[object]]:
-        yield ["stated", "", "1.25%", "1.25%", *["0.625%"] * 4, "5%"]
+        yield ["stated", "", "1.25%", "1.25%", "0.625%", "0.625%", "0.3125%", "0.625%", "5%"]
         for name, trial in trials.items():
             for shots in (100, 20_000):
                 found = rejections(trial(shots), seeds)
@@ -130,7 +131,11 @@ def others_false_rejects(seeds: int) -> None:
             def normal(size: int = size) -> np.ndarray:
                 return random.normal(size=size)
 
+            def three_samples(size: int = size) -> dict[str, np.ndarray]:
+                return {name: random.random((size, 12)) < 0.15 for name in "abc"}
+
             for check, trial in {
+                "shots": rule_trial(three_samples, check="shots"),
                 "error_rate": rule_trial(counts, check="error_rate"),
                 "distribution": rule_trial(normal, check="distribution", effect=0),
                 "histogram": rule_trial(lambda: np.histogram(normal(), 30, (-3, 3))[0], check="histogram", effect=0),
@@ -180,6 +185,29 @@ def shots_power(seeds: int) -> None:
     table(["Change", *columns], rows())
 
 
+def parities_power(_seeds: int) -> None:
+    """Raw measurements with no circuit. An X before the last ones flips that bit in every shot."""
+
+    def row(distance: int, rounds: int, noise: float, shots: int) -> list[object]:
+        sampler = (circuit := surface_code(distance, rounds, noise)).compile_sampler(seed=distance)
+        width, theirs = circuit.num_measurements, sampler.sample(shots)
+        tests = ShotTests(Field.of(sampler.sample(shots, bit_packed=True)), {"width": width})
+
+        def caught(bits: Sequence[int]) -> bool:
+            flipped = np.packbits(theirs ^ np.isin(np.arange(width), bits), axis=1, bitorder="little")
+            return not all(one.passed for one in tests.run(tests.count(Field.of(flipped), shots), DEFAULT))
+
+        assert not caught([])
+        data = range(width - distance**2, width)
+        share = np.mean([caught([bit]) for bit in data])
+        return [distance, rounds, noise, f"{shots:,}", f"{share:.0%}", "yes" if caught(data[::distance]) else "no"]
+
+    codes = [(3, 3, 0.02, 5000), (5, 5, 0.001, 200), (5, 5, 0.005, 5000), (7, 3, 0.02, 5000), (7, 7, 0.001, 5000)]
+    codes += [(7, 21, 0.005, 5000), (11, 11, 0.005, 5000), (15, 15, 0.002, 5000)]
+    heading = ["Distance", "Rounds", "Noise", "Shots", "X on one data qubit: caught", "Logical X: caught"]
+    table(heading, (row(*code) for code in codes))
+
+
 def lorenz_96(runs: int, forcing: float, seed: int) -> np.ndarray:
     """The mean and the spread of 40 variables over 40 time units, for starts that differ by 1e-10."""
 
@@ -222,7 +250,8 @@ def ensembles(seeds: int) -> None:
     table(heading, map(row, (10, 30, 100)))
 
 
-PARTS = {"shots": shots_false_rejects, "others": others_false_rejects, "power": shots_power, "ensembles": ensembles}
+PARTS = {"shots": shots_false_rejects, "others": others_false_rejects, "power": shots_power}
+PARTS |= {"parities": parities_power, "ensembles": ensembles}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

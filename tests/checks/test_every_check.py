@@ -187,7 +187,7 @@ def test_the_false_reject_rate_is_for_the_whole_case():
     rules = {"match": ["a", "b"], "check": "shots"}, {"match": "c", "check": "distribution", "effect": 0}
     for top, rate in (({}, 1e-6), ({"false_reject_rate": 0.01}, 0.01)):
         findings = judge(*runs, *rules, top=top).findings
-        unused = 2 * rate / 3 / 8  # these shots have no parities
+        unused = 2 * rate / 3 * (1 / 8 + 1 / 16)  # these shots have no parities, and no earlier ones of their width
         assert sum(one.threshold for finding in findings for one in finding.statistics) == pytest.approx(rate - unused)
 
 

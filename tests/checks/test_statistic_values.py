@@ -163,7 +163,9 @@ def test_each_test_of_shots_has_its_share_and_its_counts():
     tests = ShotTests(packed(ours), {"width": 3, "measurements": 1, "detectors": 1, "observables": 1})
     found = tests.run(tests.count(packed(theirs), 20), 0.08)
     names = ["bits", "pairs", "the number of ones in a shot", "heavy shots", "repeats"]
-    assert [(one.name, one.threshold) for one in found] == list(zip(names, [0.02, 0.02, 0.01, 0.01, 0.01], strict=True))
+    assert [(one.name, one.threshold) for one in found] == list(
+        zip(names, [0.02, 0.02, 0.01, 0.01, 0.005], strict=True)
+    )
     events = {name: lambda bits, n=n: bits[:, n].mean() for n, name in enumerate(("M0", "D0", "L0"))}
     for (a, first), (b, second) in combinations(enumerate(list(events)), 2):
         events[f"{first} & {second}"] = lambda bits, a=a, b=b: (bits[:, a] & bits[:, b]).mean()

@@ -39,11 +39,12 @@ def test_the_shots_spent_on_choosing_parities_are_limited(monkeypatch, shots, si
 
 
 @pytest.mark.parametrize("clean", [0, 3, 7, None])
-def test_one_stretch_of_shots_without_noise_reveals_a_parity(clean):
+def test_one_stretch_of_shots_without_noise_reveals_a_long_parity(clean):
     bits = coins(640, 8)  # eight stretches of 8 + 32 shots
+    bits[:, -1] = bits[:, :-1].sum(axis=1) % 2
     for stretch in set(range(8)) - {clean}:
         bits[40 * stretch + (0 if clean is not None and stretch > clean else 39), -1] ^= True
-    assert choose_parities(packed(bits), 8).bits == ([] if clean is None else [(0, 1, 7)])
+    assert choose_parities(packed(bits), 8).bits == ([] if clean is None else [tuple(range(8))])
 
 
 @pytest.mark.parametrize("first", [0, 30, 47, 100, 150])

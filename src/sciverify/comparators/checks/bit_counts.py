@@ -41,7 +41,6 @@ def tally(
     """Count in the first shots of a field of packed bits. Only a share `hashed` of all possible hashes is kept."""
     row = field.shape[1]
     step = 64 * max(min(max(_BLOCK_BYTES // row, _BLOCK_SHOTS), _MAX_BLOCK_BYTES // row) // 64, 1)
-    factors = _mixed(np.arange(1, -(-row // 8) + 1, dtype=_WORD)) | np.uint64(1)
 
     def count(starts: Sequence[int]) -> tuple[np.ndarray, ...]:
         bits, both, weights = (np.zeros(length, np.int64) for length in (width, pairs.shape[1], width + 1))
@@ -52,7 +51,7 @@ def tally(
                 words = _words(read(start * row, (start + size) * row).reshape(size, row))
                 ones = _ones(words[:size])
                 weights += np.bincount(ones, minlength=width + 1)
-                own = _mixed((words[:size] ^ (words[:size] >> np.uint64(31))) @ factors)
+                own = _hashes(words[:size])
                 hashes.append(own[(ones > 0) & (own <= np.uint64(int(hashed * 2**64) - 1))])
                 columns = _transposed(words)[:width]
                 bits += _ones(columns)
@@ -69,8 +68,14 @@ def tally(
 
 def first_columns(field: Field, shots: int, width: int) -> np.ndarray:
     """The first shots as a row of words for each bit."""
-    with field.source.open() as read:
-        return _transposed(_words(read(0, shots * field.shape[1]).reshape(shots, -1)))[:width]
+    return _transposed(_first_words(field, shots))[:width]
+
+
+def placed_hashes(field: Field, shots: int) -> np.ndarray:
+    """One for each of the first shots that is not empty, which depends on its row as well."""
+    words = _first_words(field, shots)
+    rows = np.flatnonzero(words.any(axis=1))
+    return mixed(_hashes(words[rows]) + rows.astype(_WORD))
 
 
 def count_pairs(columns: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -100,6 +105,14 @@ def _ones(words: np.ndarray) -> np.ndarray:
     return (np.bitwise_count(words).astype(np.float32) @ np.ones(words.shape[1], np.float32)).astype(np.int64)
 
 
+def _first_words(field: Field, shots: int) -> np.ndarray:
+    try:
+        with field.source.open() as read:
+            return _words(read(0, shots * field.shape[1]).reshape(shots, -1))
+    except (ValueError, OSError) as error:
+        raise ReadError(explain(error)) from error
+
+
 def _words(packed: np.ndarray) -> np.ndarray:
     """A copy, padded with zeros to whole words and to a multiple of 64 shots."""
     shots, row = packed.shape
@@ -122,7 +135,12 @@ def _transposed(words: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(squares.transpose(2, 0, 1)).reshape(-1, squares.shape[1])
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
+def _hashes(words: np.ndarray) -> np.ndarray:
+    factors = mixed(np.arange(1, words.shape[1] + 1, dtype=_WORD)) | np.uint64(1)
+    return mixed((words ^ (words >> np.uint64(31))) @ factors)
+
+
+def mixed(values: np.ndarray) -> np.ndarray:
     for _ in range(2):
         values = (values ^ (values >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
     return values

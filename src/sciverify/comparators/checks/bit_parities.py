@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.comparators.checks.bit_counts import count_parities, first_columns
+from sciverify.comparators.checks.noisy_parities import noisy_parities
 from sciverify.data.field import Field
 
 _SCOUTED_SHOTS, _SCOUTED_BYTES = 2048, 8 << 20
@@ -31,14 +32,15 @@ class Parities(NamedTuple):
 
 
 def choose_parities(reference: Field, width: int, known: Iterable[Parity] = ()) -> Parities:
-    """The known ones, and a basis of those that are constant among the bits that look like coin flips."""
+    """The known ones; and among the bits that look like coin flips, those that are constant, or short and nearly so."""
     shots = min(reference.shape[0] // 2, _SCOUTED_SHOTS, max(_SCOUTED_BYTES // reference.shape[1], 64))
     if not shots:
         return Parities()
     columns = first_columns(reference, shots, width)
     coins = np.flatnonzero(np.abs(np.bitwise_count(columns).sum(axis=1) / shots - 0.5) <= 0.25).tolist()
-    numbers = [_in_shot_order(columns[bit]) for bit in coins]
-    found = set(known)
+    flips = _in_shot_order(columns[coins])[:shots]
+    numbers = [int.from_bytes(own.tobytes(), "little") for own in np.packbits(flips, axis=0, bitorder="little").T]
+    found = {*known, *(tuple(coins[place] for place in places) for places in noisy_parities(flips))}
     # One noisy shot hides a parity, so each attempt takes as few as it can.
     size = min(min(len(coins), _MOST_INDEPENDENT) + _SPARE_SHOTS, shots)
     for start in range(0, shots - size + 1, size)[:_ATTEMPTS]:
@@ -76,10 +78,10 @@ def circuit_parities(path: str, width: int) -> list[Parity]:
     return [tuple(sorted(own)) for own in records.values()]
 
 
-def _in_shot_order(column: np.ndarray) -> int:
-    """A column deals the shots out among its words. Left so, the zeros that pad each word would hide an odd parity."""
-    bits = np.unpackbits(column.view(np.uint8), bitorder="little").reshape(len(column), 64)
-    return int.from_bytes(np.packbits(bits.T, bitorder="little").tobytes(), "little")
+def _in_shot_order(columns: np.ndarray) -> np.ndarray:
+    """A row of bits for each shot, with the padding last. A column deals the shots out among its words."""
+    bits = np.unpackbits(columns.view(np.uint8), bitorder="little").reshape(*columns.shape, 64)
+    return bits.T.reshape(64 * columns.shape[1], len(columns))
 
 
 def _constant_sums(columns: list[int], shots: int) -> Iterator[list[int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import warnings
 from collections.abc import Iterator
@@ -24,20 +25,24 @@ _MAX_TOTAL = 10**13
 
 
 class _Motion:
-    """A steady distribution looks the same in a frame that was only copied from the one before."""
+    """A steady distribution looks the same in a frame that was only copied from an earlier one."""
 
-    theirs = ours = np.empty(0)
+    def __init__(self) -> None:
+        self.first: dict[bytes, bytes] = {}  # for each frame of theirs, ours when it first came
 
     def watch(self, theirs: np.ndarray, ours: np.ndarray) -> None:
-        frozen = np.array_equal(theirs, self.theirs) and not np.array_equal(ours, self.ours)
-        self.theirs, self.ours = theirs, ours
-        if frozen:
+        new, own = (hashlib.sha256((side + 0).tobytes()).digest() for side in (theirs, ours))  # -0.0 becomes 0.0
+        if self.first.setdefault(new, own) != own:
             raise Mismatch(Outcome.OUT_OF_BOUND, FROZEN)
+
+    def can_tell(self, counts: np.ndarray, alpha: float) -> bool:
+        """A few counts can repeat by chance."""
+        return bool(np.log1p(np.sort(counts)[:-1]).sum() / 2 > math.log(max(len(self.first), 1) / alpha))
 
 
 def distribution(quantity: Quantity) -> Iterator[Finding]:
     """Kolmogorov and Smirnov's test, on each component of each frame."""
-    effect, motion = quantity.options["effect"], _Motion()
+    effect, motion, in_any_order = quantity.options["effect"], _Motion(), _Motion()
 
     def judge(part: Part) -> Verdict:
         selected = part.selected()
@@ -68,7 +73,10 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
             statistics.append(
                 _distance_test(f"the distance between the distributions{column}", sample, own, alpha, effect)
             )
-        motion.watch(*(np.concatenate(list(side.values())) for side in (theirs, ours)))
+        whole = [np.concatenate(list(side.values())) for side in (theirs, ours)]
+        motion.watch(*whole)
+        if in_any_order.can_tell(np.unique(whole[1], return_counts=True)[1], alpha):
+            in_any_order.watch(*map(np.sort, whole))
         return verdict_of(statistics, sum(map(len, ours.values())))
 
     return quantity.frame_by_frame(judge)
@@ -87,8 +95,7 @@ def histogram(quantity: Quantity) -> Iterator[Finding]:
             raise quantity.error(f"{min(needed, ours.trials)} samples are too few to tell two histograms apart")
         partner = quantity.partner(part)
         theirs = _bins(quantity.cells_of(part._replace(field=replace(part.field, rows=None)), partner))
-        # A few counts can repeat by chance.
-        if np.log1p(np.sort(ours.events)[:-1]).sum() / 2 > -math.log(alpha):
+        if motion.can_tell(ours.events, alpha):
             motion.watch(theirs.events, ours.events)
         running = [Counts(side.events.cumsum(), side.trials) for side in (theirs, ours)]
         statistics = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,7 +27,7 @@ from sciverify.tolerances.rubric import Rubric, Rule
 
 @dataclass(slots=True)
 class Case:
-    """What all the checks of one comparison share."""
+    """What all the checks of one comparison share. `memory` is what a check keeps from one quantity to the next."""
 
     reference: Run
     candidate: Counterpart
@@ -35,6 +35,7 @@ class Case:
     strict: bool
     margins: Margins
     notes: dict[str, None]
+    memory: dict[Hashable, Any] = field(default_factory=dict)
 
 
 class Part(NamedTuple):

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sciverify.comparators.checks.bit_counts import Tally, tally
+from sciverify.comparators.checks.bit_counts import Tally, placed_hashes, tally
 from sciverify.comparators.checks.bit_pairs import Pairs, choose_pairs
 from sciverify.comparators.checks.bit_parities import Parity, choose_parities, circuit_parities
 from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
+from sciverify.comparators.checks.shot_copies import Earlier
 from sciverify.comparators.checks.values import finite, lengthened
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _MOST_SHOTS = 10  # times the number that is needed
 _NAMED_BITS = 8
 _MOST_HASHES = 4_000_000
+_PLACED_SHOTS, _PLACED_BYTES = 1 << 14, 1 << 20
 _MODEL_MISFIT = 1e-9  # how rarely a reference that does come from the model is refused
 
 
@@ -47,7 +49,7 @@ class ShotTests:
     def __init__(
         self, reference: Field, terms: Mapping[str, Any], model: Rates | None = None, known: Iterable[Parity] = ()
     ) -> None:
-        self.terms, self.width, self.model = terms, terms["width"], model
+        self.reference, self.terms, self.width, self.model = reference, terms, terms["width"], model
         self.pairs = choose_pairs(reference, self.width) if model is None else Pairs(model.pairs)
         self.parities = choose_parities(reference, self.width, known)
         self.hashed = min(_MOST_HASHES / reference.shape[0], 1.0)
@@ -57,12 +59,12 @@ class ShotTests:
         return tally(field, shots, self.width, self.pairs.bits, self.hashed, self.parities.layers)
 
     def run(self, theirs: Tally, alpha: float) -> list[Statistic]:
-        """The shares of `alpha` are fixed before any shot is seen, so that of the parities may go unused."""
+        """The shares of `alpha` are fixed before any shot is seen, so those of parities and copies may go unused."""
         return [
             *self.rates(theirs, alpha / 4),
             mean_test("the number of ones in a shot", theirs.weights, self.ours.weights, alpha / 8),
             self._tails(theirs, alpha / 8),
-            self._repeats(theirs, alpha / 8),
+            self._repeats(theirs, alpha / 16),
             *self._parities(theirs, alpha / 8),
         ]
 
@@ -74,6 +76,21 @@ class ShotTests:
         if pairs.size:
             tests.append(rates_test("pairs", self._pair_name, Counts(theirs.pairs, theirs.shots), both, alpha))
         return tests
+
+    def copies(self, field: Field, theirs: Tally, memory: dict[Hashable, Any], alpha: float) -> list[Statistic]:
+        """The rest of `alpha`, after `run`. Where few shots are distinct, only their rows give a copy away."""
+        rows = min(theirs.shots, self.ours.shots, _PLACED_SHOTS, max(_PLACED_BYTES // field.shape[1], 1))
+        samples = {
+            "shots seen in an earlier sample": [Counts(side.hashes, side.shots) for side in (theirs, self.ours)],
+            "shots seen in the same row of an earlier sample": [
+                Counts(placed_hashes(side, rows), rows) for side in (field, self.reference)
+            ],
+        }
+        return [
+            statistic
+            for name, sides in samples.items()
+            for statistic in memory.setdefault((name, self.width), Earlier()).test(name, *sides, alpha / 32)
+        ]
 
     def pass_empty_shots(self, shots: int, alpha: float) -> bool:
         """Whether so few shots, or so few ones, cannot tell the reference from a sampler that does nothing."""
@@ -151,7 +168,8 @@ def _judge(quantity: Quantity, part: Part) -> Verdict:
     counted = tests.count(theirs, used)
     if blind and _all_alike(counted) and not np.array_equal(counted.bits / used, tests.ours.bits / tests.ours.shots):
         raise Mismatch(Outcome.OUT_OF_BOUND, f"all its shots are alike, and {too_few}")
-    return verdict_of(tests.run(counted, alpha), used * tests.width)
+    copies = tests.copies(theirs, counted, quantity.case.memory, alpha)
+    return verdict_of(tests.run(counted, alpha) + copies, used * tests.width)
 
 
 def _all_alike(counted: Tally) -> bool:
