@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from sciverify.answers import chemistry, choices, sequences
-from sciverify.answers.commitment import NoAnswer
+from sciverify.answers.commitment import NoAnswer, calls_it_a_bound
 from sciverify.answers.extra import MissingExtra
 from sciverify.answers.extraction import final_answer, gold_answer
 from sciverify.answers.judges import Judge, ask
@@ -15,6 +16,7 @@ from sciverify.answers.limits import MAX_ANSWER_CHARS, MAX_RESPONSE_CHARS, OutOf
 from sciverify.answers.mathematics import compare_mathematics
 from sciverify.answers.notation import plain, tidy, unmarked
 from sciverify.answers.questions import asks_rewriting, asks_temperature_change, quotes
+from sciverify.answers.rivals import rival_of
 from sciverify.answers.units import read_unit
 from sciverify.answers.verdicts import Context, Result, Unreadable, different, equivalent, undecided
 from sciverify.answers.words import compare_words, same_text
@@ -74,18 +76,33 @@ def _compare(answer: str, gold: str, context: Context) -> Result:
     return _compare_linear(answer, gold, context)
 
 
+def _is_gold(value: str, gold: str, context: Context) -> bool:
+    with suppress(Unreadable):
+        return bool(_compare(value, gold, context))
+    return False
+
+
 def _by_rules(response: str, gold: str, context: Context, timeout: float) -> Result:
     if len(response) > MAX_RESPONSE_CHARS:
         return different(f"the response is longer than {MAX_RESPONSE_CHARS:,} characters")
     try:
         # A gold in words may itself hold "is" or "either".
         bare = response.strip(" \n.")
-        answer = bare if " " in gold and bare.casefold() == gold.casefold() else final_answer(response)
+        is_bare = " " in gold and bare.casefold() == gold.casefold()
+        before, answer, after = ("", bare, "") if is_bare else final_answer(response)
     except NoAnswer as error:
         return different(str(error))
     try:
         with time_limit(timeout):
             result = _compare(answer, gold, context)
+            if (
+                result
+                and calls_it_a_bound(before, answer)
+                and not re.search("(?i)bound|limit", gold + context.question)
+            ):
+                result = undecided("the answer is only a bound")
+            if result and (rival := rival_of(before, answer, after, partial(_is_gold, gold=gold, context=context))):
+                result = undecided(f"the response also offers {rival}")
     except (Unreadable, MissingExtra) as error:
         result = undecided(str(error))
     except OutOfTime:

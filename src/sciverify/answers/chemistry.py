@@ -72,6 +72,8 @@ def _read_species(text: str) -> Species:
         atoms.update({key: count * int(times or 1) for key, count in _count_atoms(unit[len(times) :]).items()})
     is_structural = len(re.findall("C(?![a-z])", text)) > 1 and "H" in atoms
     structure = text.replace("CO2H", "COOH").replace("C2H5", "CH3CH2") if is_structural or text.endswith("H5OH") else ""
+    if not structure and {"C", "H", "N"} <= atoms.keys() and (text.count("N") > 1 or "(" in text):
+        structure = " ".join(sorted({*re.findall(r"[CNO]H\d*", text)}))  # urea is not ammonium cyanate
     return Species(
         frozenset(atoms.items()), -1 if text == "e" else charge, (state[1] or "") if state else "", structure
     )
@@ -103,8 +105,9 @@ def compare_formulas(answer: str, gold: str, question: str) -> Result:
     first, second = _read_species(unmarked(answer)), _read_species(unmarked(gold))
     if first != second:
         return decide(False, "element counts or charges")
-    if second.structure and not first.structure and re.search("(?i)structur|isomer", question):
-        return undecided("the question asks for a structure, and the answer only counts atoms")
+    asks_atoms = re.search("(?i)formula", question) and not re.search("(?i)structur|isomer", question)
+    if second.structure and not first.structure and not asks_atoms:
+        return undecided("the gold shows a structure, and the answer only counts atoms")
     return _compare_details(first, second, "element counts")
 
 

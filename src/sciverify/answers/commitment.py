@@ -4,8 +4,9 @@ import re
 
 SENTENCE_END = re.compile(r"(?<!approx)(?<!\bsq)(?<!i\.e)(?<!e\.g)[.!?][*$]*\s+(?=[A-Z*#])|\n")
 WITHDRAWAL = re.compile(
-    r"(?i)\b(?:wait(?! times?\b)|actually|on reflection|oops|whoops|sorry|(?:edit|update)\**:|"
-    r"let me re(?:comp|calc|do)\w*|on second thought|scratch that|correction|retract|withdraw|disregard|"
+    r"(?i)\b(?:wait(?! times?\b)|(?:hold|hang) on(?=[.,!])|actually|on reflection|oops|whoops|sorry|"
+    r"(?:edit|update)\**:|let me re(?:comp|calc|do)\w*|on second thought|(?:scratch|scrap) that|correction|erratum|"
+    r"retract|withdraw|disregard|"
     r"(?:that|this|it|which|answer)(?: is|'s| was| seems| must be) "
     r"(?:wrong|incorrect|false|impossible|not (?:right|correct))|"
     r"(?:cannot|can't|unable to|could not|couldn't|do not|don't) "
@@ -16,10 +17,16 @@ WITHDRAWAL = re.compile(
     r"(?:but|however,) (?:this|that|it) contradicts|answer is also|alternative_answer|"
     r"(?:can't|cannot) be (?:right|correct)|take (?:that|it) back)(?!\w)"
 )
+REFUSAL = re.compile(r"(?i)\bI(?: cannot| can't| won't| am unable to|'m unable to) (?:help|answer|solve|assist)\b")
+_BOUND = re.compile(r"(?i)(?:\ban? |^\W*|\{)(?:upper|lower) (?:bound|limit)\b")
 _CLAUSE = re.compile(r"(?i)[,;] (?:and|so)\b|\b(?:thus|hence|therefore)\b")
 _HEDGE = re.compile(
     r"(?i)\b(?:(?<!who )(?<!that )either(?! (?:case|way))|maybe|perhaps|possibly|"
     r"(?:(?:might|may|could)(?: also| well)?|can also) be(?! [a-z]+e[dn]\b)|unsure|guess|"
+    r"give or take|somewhere (?:near|around)|take your pick|shot in the dark|coin (?:flip|toss)(?= between)|"
+    r"toss-up|(?:pure|mere) speculation|as a (?:fallback|backup)|not out of the question|"
+    r"(?:can't|cannot) choose|equally (?:good|likely) (?:bet|answer|choice)|"
+    r"vielleicht|eventuell|peut-être|quizás|tal vez|forse|возможно|(?:也可能|或许|也许)\w*|"
     r"not (?:entirely |quite )?(?:sure|certain)|alternatively|another (?:possible )?(?:answer|possibility)|"
     r"(?:also|equally) (?:an? )?(?:possible|acceptable|valid|correct|plausible))\b"
 )
@@ -30,13 +37,15 @@ _DENIAL = re.compile(
     r"(?:not|n't) (?:tell|think|believe|true|say|know|claim|the case|clear)\b|"
     r"\b(?:doubt|mistake(?! [a-z]+ [a-z]+)|rule out|eliminate|exclude|neither|nor)\b(?: \w+)?\W*\Z|"
     r"\bdoubt (?:that|the)\b|"
-    r"\b(?:suppose|assume|whether|if)(?: that)? the (?:final |correct )?(?:answer is\W*)?\Z"
+    r"\b(?:suppose|assume|whether|if|to (?:show|prove))(?: that)? the (?:final |correct )?(?:answer is\W*)?\Z"
 )
 _EARLIER_RIVAL = re.compile(
-    r"(?:\d(?: \S{1,6})?|\b[A-J]\)?|\$|\\\)),? (?:or|或) (?:(?:it|the \w+) (?:is )?|[^a-z]{0,12}|\w ?= ?\W*)\Z"
+    r"(?:\d(?: \S{1,6})?|\b[A-J]\)?|\$|\\\)),? (?:or|或|versus) (?:(?:it|the \w+) (?:is )?|[^a-z]{0,12}|\w ?= ?\W*)\Z"
 )
 _LATER_RIVAL = re.compile(
-    r"(?i)[\s$*.,;，()\]\\]*(?:q?quad\s*\\?)?(?:text\{ ?)?(?:or\b|或|\?|but (?:the \w+|it) is \W{0,3}\d)"
+    r"(?i)[\s$*.,;，()\]\\]*(?:q?quad\s*\\?)?(?:text\{ ?)?"
+    r"(?:(?:or|oder|ou|oppure|или|bzw\.)(?!\w)|o \W{0,2}\d|或|または|\?|"
+    r"but (?:the \w+|it) is \W{0,3}\d)"
 )
 _OTHER_CASE = re.compile(
     r"[ $\\(),]*(?:unless\b|[^.\n\d]{0,30} but \W{0,2}\d|(?:if|for|when|assuming)\b[^.\n]{0,80}"
@@ -86,6 +95,11 @@ class NoAnswer(Exception):
 def sentence_before(text: str, place: int) -> str:
     """The sentence that holds ``place``, up to there."""
     return SENTENCE_END.split(text[max(place - 400, 0) : place])[-1]
+
+
+def calls_it_a_bound(before: str, answer: str) -> bool:
+    lead = _CLAUSE.split(sentence_before(before, len(before)))[-1]
+    return bool(_BOUND.search(f"{lead} {answer}"))
 
 
 def check_commitment(before: str, answer: str, after: str) -> None:

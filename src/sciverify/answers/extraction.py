@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from sciverify.answers.commitment import SENTENCE_END, NoAnswer, check_commitment
+from sciverify.answers.commitment import REFUSAL, SENTENCE_END, NoAnswer, check_commitment
 from sciverify.answers.extra import MissingExtra
 from sciverify.answers.marks import Mark, unwrapped, with_listed_values, with_neighbours
 from sciverify.answers.notation import plain, unmarked
@@ -185,8 +185,8 @@ def _last_sentence(text: str, bold: Mark | None) -> Mark:
     return Mark(start, len(text), text[start:]) if after_prose else Mark(0, len(text), text)
 
 
-def final_answer(response: str) -> str:
-    """The final answer. Raises `NoAnswer` with the reason if there is none."""
+def final_answer(response: str) -> tuple[str, str, str]:
+    """The final answer, between the text before and after it. Raises `NoAnswer` with the reason if there is none."""
     text = response.replace("\r\n", "\n").rpartition("</think>")[2]
     if "<think>" in text:
         raise NoAnswer("the response is cut off inside its reasoning")
@@ -201,9 +201,13 @@ def final_answer(response: str) -> str:
     mark = with_listed_values(text, mark) if marks and marks[-1] in boxes else mark
     if not mark.text:
         raise NoAnswer("the response gives no answer")
-    if marks and marks[-1] in tags and (_LABEL.search(mark.text) or _COPULA.search(mark.text)):
-        return final_answer(mark.text)
-    return mark.text
+    before, answer, after = text[: mark.start], mark.text, text[mark.end :]
+    if marks and marks[-1] in tags and (_LABEL.search(answer) or _COPULA.search(answer)):
+        lead, answer, tail = final_answer(answer)
+        return before + lead, answer, f"{tail} {after}"
+    if not marks and REFUSAL.search(before):
+        raise NoAnswer("the response declines to answer")
+    return before, answer, after
 
 
 def gold_answer(gold: str) -> str:
@@ -221,6 +225,6 @@ def extract_answer(response: str) -> str | None:
     True
     """
     try:
-        return final_answer(response)
+        return final_answer(response)[1]
     except NoAnswer:
         return None

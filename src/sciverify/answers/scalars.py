@@ -223,8 +223,11 @@ def compare_scalars(answer_text: str, gold_text: str, context: Context) -> Resul
     answer, gold = read_scalar(answer_text), read_scalar(gold_text)
     if _units_are_symbols(answer, gold, gold_text, context.kind):
         answer, gold = (Scalar(side.algebra) if side.algebra else side for side in (answer, gold))
-    if answer.uncertainty and not gold.uncertainty and not answer.unit:
-        return different("the answer gives two values")
+    if answer.uncertainty and not gold.uncertainty:
+        if not answer.unit:
+            return different("the answer gives two values")
+        if answer.printed and 0 < abs(answer.printed.value) < answer.uncertainty.value:
+            return undecided("the answer's uncertainty is larger than its value")
     if answer.unit and gold.unit:
         result = _compare_in_units(answer, gold, answer.unit, gold.unit, context)
     elif unit := answer.unit or gold.unit:
