@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 
@@ -233,3 +235,30 @@ def test_one_longer_number_far_down_ends_the_allowance(put, monkeypatch):
     for last, passed in [("2.500000e+00\n", True), ("2.5000001e+00\n", False)]:
         candidate = put("c.csv", rows.replace("1.500000", "1.500001", 1) + last)
         assert sv.compare(candidate, put("r.csv", rows + last)).passed == passed
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t", ";"])
+@pytest.mark.parametrize("first", ["1", "H2"])
+def test_untidy_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, separator, first):
+    shape = find_shape(str(put("t.csv", ("n,a,b\n" + f"{first},1.5,2\n" * 3).replace(",", separator))), {})
+    cells = [*["2.5", "-1e3", '"7"'] * 6, '""', '"a,b"', '" c "', '"#x"', '"n"', '"a""b"', 'a"b', '"', ' "2"', '"1,5"']
+    cells += ["", "NA", "\x01", '"a\tb"', "1.5-2.5", "1.0-100", "1-.5", "3 # ok", '"4" # ok', "# a", "#", '"\n"', "2-"]
+    if (first, separator) == ("H2", " "):  # as a label, such a cell is taken whole if its row then fits
+        cells = [cell for cell in cells if cell not in ("1.5-2.5", "1-.5")]
+    draw, taken = random.Random(0), 0
+    for _ in range(3000):
+        monkeypatch.setenv("SCIVERIFY_BACKEND", draw.choice(["numpy", "numba"]))
+        lines = [",".join(draw.choices(cells, k=draw.choice([2, 3, 3, 3, 3, 4]))) for _ in range(draw.randint(1, 2))]
+        text = "".join(f"{line}\n" for line in lines).replace(",", separator)
+        if at_once := table_rows._regular_rows(text.encode(), shape):
+            one_by_one = table_rows._careful_rows(text, shape, 1)
+            assert at_once.values.tobytes() == one_by_one.values.tobytes(), text
+            assert (at_once.words, at_once.lines, None, []) == (one_by_one.words, *one_by_one[3:]), text
+            taken += '"' in text
+    assert taken > 100
+
+
+@pytest.mark.parametrize(("name", "separator"), [("t.dat", " "), ("t.txt", "\t"), ("t.csv", ",")])
+def test_a_remark_may_follow_every_row(put, values, name, separator):
+    table = "x,u\n1,1.5 # first try\n2,2.5  # ok\n3,3.5 # ok\n".replace(",", separator)
+    assert values(put(f"run/{name}", table).parent) == {"x": [1, 2, 3], "u": [1.5, 2.5, 3.5]}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sciverify.comparators.cell_rule import NOT_ALL_NEGATIVE, NOT_ALL_POSITIVE
+from sciverify.data.decades import POWERS, ZEROTH, decade_of
 from sciverify.data.field import Printed
 
 EXACT_INTEGERS = 2**53
@@ -72,18 +74,19 @@ def differences(
 
 def printed_unit(size: np.ndarray, printed: Printed) -> np.ndarray:
     """One unit in the last printed digit of each value; 0 where too few digits are printed to call it rounding."""
-    # Exact powers of ten from the parser, and no logarithm, so that every CPU puts a value in the same decade.
-    decade = np.searchsorted(_POWERS_OF_TEN, size, side="right") - 1
+    return _units_by_decade(printed).take(decade_of(size))
+
+
+@lru_cache(maxsize=64)
+def _units_by_decade(printed: Printed) -> np.ndarray:
+    decade = np.arange(len(POWERS)).clip(max=len(POWERS) - 2)
     last_place = decade - printed.digits + 1
     if printed.decimals is not None:
-        last_place = np.maximum(last_place, -printed.decimals - _LOWEST_DECADE)
-    enough = (decade - last_place + 1 >= MIN_PRINTED_DIGITS) & (last_place >= 0)
+        last_place = np.maximum(last_place, ZEROTH - printed.decimals)
+    enough = (decade - last_place + 1 >= MIN_PRINTED_DIGITS) & (last_place > 0)
     # The extra thousandth absorbs the binary rounding of two decimals that differ by exactly one unit.
-    return np.where(enough, _POWERS_OF_TEN[np.clip(last_place, 0, len(_POWERS_OF_TEN) - 1)] * 1.001, 0.0)
-
-
-_LOWEST_DECADE = -323
-_POWERS_OF_TEN = np.array([float(f"1e{decade}") for decade in range(_LOWEST_DECADE, 309)])
+    with np.errstate(over="ignore"):
+        return np.where(enough, POWERS.take(last_place, mode="clip") * 1.001, 0.0)
 
 
 def _distance(candidate: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, compress
-from typing import NoReturn
+from itertools import chain, compress, pairwise
+from typing import NamedTuple, NoReturn
 
 import fastnumbers
 import numpy as np
@@ -18,6 +18,7 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.data.access import claim_size, open_descriptor, read_bytes
 from sciverify.data.field import Printed
+from sciverify.data.threads import ahead
 
 DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 BYTES_AT_ONCE = 1 << 20
@@ -184,9 +185,42 @@ def parse_numbers(tokens: Sequence[str], other_number: Callable[[str], float] = 
     return fastnumbers.try_array(tokens, dtype=np.float64, on_fail=other_number)
 
 
-def data_lines(text: str) -> list[str]:
-    """The lines that are neither blank nor comments."""
-    return [line for line in text.split("\n") if line.lstrip()[:1] not in ("", "#")]
+class Table(NamedTuple):
+    """A row of `columns` for each column. `cut_short` says that an unfinished last row was left off."""
+
+    columns: np.ndarray
+    printed: Printed | None
+    cut_short: bool
+
+
+def parse_table(data: bytes, start: int, width: int) -> Table:
+    """From `start` on: rows that a program wrote in one format, among comments and blank lines. Raises ValueError."""
+    start += data.startswith(b"\n", start)
+    if data.endswith(b"\n") and (columns := _plain_table(data, start, width)) is not None:
+        ends = data[start : data.find(b"\n", start) + 1] + data[max(data.rfind(b"\n", 0, -1), start) :]
+        return Table(columns, _precision_of_rows(decoded(ends), lambda: decoded(data[start:])), False)
+    text = decoded(data[start:])
+    lines = [line for line in text.split("\n") if line.lstrip()[:1] not in ("", "#")]
+    if cut_short := _ends_in_mid_row(text, lines, width):
+        lines.pop()
+    printed = _precision_of_rows(" ".join(lines[:1] + lines[-1:]), lambda: " ".join(lines))
+    return Table(parse_rows(lines, width), printed, cut_short)
+
+
+def _plain_table(data: bytes, start: int, width: int) -> np.ndarray | None:
+    cuts = [start]
+    while cuts[-1] < len(data):
+        cuts.append(data.find(b"\n", cuts[-1] + BYTES_AT_ONCE) + 1 or len(data))
+    expect_text(len(data))
+
+    def parse(piece: tuple[int, int]) -> np.ndarray:
+        return parse_cells(data[slice(*piece)], [True] * width, " ", fortran_real)[0]
+
+    try:
+        parts = list((ahead if len(cuts) > 2 and uses_kernel() else map)(parse, pairwise(cuts)))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    except ValueError:
+        return None
 
 
 def parse_rows(lines: Sequence[str], width: int) -> np.ndarray:
@@ -207,8 +241,7 @@ def parse_rows(lines: Sequence[str], width: int) -> np.ndarray:
     return columns
 
 
-def ends_in_mid_row(text: str, lines: Sequence[str], width: int) -> bool:
-    """Whether a table that a program wrote in one number format breaks off inside its last row."""
+def _ends_in_mid_row(text: str, lines: Sequence[str], width: int) -> bool:
     if not lines or not text.endswith(lines[-1]):
         return False
     row = lines[-1].split()
@@ -231,10 +264,8 @@ def printed_precision(tokens: Iterable[str]) -> Printed | None:
     return Printed(digits, decimals.pop() if fixed and len(decimals) == 1 else None)
 
 
-def precision_of_rows(lines: Sequence[str]) -> Printed | None:
-    """The precision of a table with one number format. Two rows settle it if that format has a fixed width."""
-    sample = [token for line in (*lines[:1], *lines[-1:]) for token in line.split() if not token.isdecimal()]
+def _precision_of_rows(ends: str, every_row: Callable[[], str]) -> Printed | None:
+    """The first and last rows settle it if the format has a fixed width."""
+    sample = [token for token in ends.split() if not token.isdecimal()]
     mantissas = {token.lstrip("+-").lower().find("e") for token in sample}
-    if len(mantissas) == 1 and -1 not in mantissas:
-        return printed_precision(sample[:1])
-    return printed_precision(token for line in lines for token in line.split())
+    return printed_precision(sample[:1] if len(mantissas) == 1 and -1 not in mantissas else every_row().split())

@@ -12,33 +12,34 @@ from sciverify.data.field import Field, Role
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.athena.names import check_distinct
 from sciverify.readers.files import File
-from sciverify.readers.text import data_lines, ends_in_mid_row, parse_rows, precision_of_rows, read_text
+from sciverify.readers.text import decoded, parse_table, read_lines
 
-_HEADER = r"#\s*(Nx1\s+Nx2\s+Nx3\s+Ncycle\b.*)"
+_HEADER = rb"#\s*(Nx1\s+Nx2\s+Nx3\s+Ncycle\b.*)"
+_ROW = re.compile(rb"^[^\S\n]*+[^\s#].*", re.MULTILINE)
 _COUNTS = ("Nx1", "Nx2", "Nx3", "Ncycle")
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     for file in files:
-        if file.claimed or re.search(_HEADER.encode(), file.head):
+        if file.claimed or re.search(_HEADER, file.head):
             yield Series(file.name, "athena-errors", {None: Entry((file.name,), partial(_load, file))})
 
 
 def _load(file: File) -> Frame:
-    text = read_text(file.path)
+    text = read_lines(file.path)
     header = re.search(_HEADER, text)
     if header is None:
         raise ValueError("the header line `# Nx1  Nx2  Nx3  Ncycle ...` is missing")
-    names, lines = header[1].split(), data_lines(text[header.end() :])
-    check_distinct(names)
+    check_distinct(names := decoded(header[1]).split())
     # An isothermal run names the energy's errors in the header, but does not print them.
     isothermal = [name for name in names if name not in ("E_L1", "E_max")]
-    if lines and len(lines[0].split()) == len(isothermal) and text.endswith("\n"):
+    first = _ROW.search(text, header.end())
+    if first and len(first[0].split()) == len(isothermal) and text.endswith(b"\n"):
         names = isothermal
-    if not lines or ends_in_mid_row(text, lines, len(names)):
+    table = parse_table(text, header.end(), len(names))
+    if table.cut_short or not table.columns.size:
         raise ValueError("the file is cut short")
-    columns = dict(zip(names, parse_rows(lines, len(names)), strict=True))
-    printed = precision_of_rows(lines)
+    columns = dict(zip(names, table.columns, strict=True))
     # The error of a variable that the wave does not move is round-off of the others.
     total = columns[names[min(len(_COUNTS), len(names) - 1)]]
     hint = float(np.max(total, initial=0.0, where=np.isfinite(total)))
@@ -47,5 +48,5 @@ def _load(file: File) -> Frame:
         if name in _COUNTS:
             fields[name] = Field.of(values, axes=("run",), role=Role.INFO if name == "Ncycle" else Role.GRID)
         else:
-            fields[name] = Field.of(values, axes=("run",), printed=printed, scale_hint=hint)
+            fields[name] = Field.of(values, axes=("run",), printed=table.printed, scale_hint=hint)
     return Frame(fields)

@@ -13,9 +13,9 @@ from sciverify.data.field import Field, Printed, Role
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.athena.names import check_distinct
 from sciverify.readers.files import File
-from sciverify.readers.text import data_lines, ends_in_mid_row, parse_rows, precision_of_rows, read_text
+from sciverify.readers.text import decoded, parse_table, read_lines
 
-_COLUMN_LINE = re.compile(r"#[ \t]*\[\d+\]=.*")
+_COLUMN_LINE = re.compile(rb"#[ \t]*\[\d+\]=.*")
 _COMPONENT = re.compile(r"[123]-(mom|KE|ME)")
 
 
@@ -37,23 +37,21 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def parse(path: str, bare: bool = False) -> History:
-    text = read_text(path)
+    text, start = read_lines(path), 0
     # A fresh run in the same folder appends a header of its own.
     if headers := list(_COLUMN_LINE.finditer(text)):
-        names = [name.strip() for name in re.split(r"\[\d+\]=", headers[-1][0])[1:]]
-        text = text[headers[-1].end() :]
+        names = [name.strip() for name in re.split(r"\[\d+\]=", decoded(headers[-1][0]))[1:]]
+        start = headers[-1].end()
     elif bare:
-        width = len(text.lstrip().partition("\n")[0].split())
+        width = len(text.lstrip().partition(b"\n")[0].split())
         names = ["time", "dt", *(f"column{number}" for number in range(3, width + 1))]
     else:
         raise ValueError("the line of column names, `# [1]=time [2]=dt ...`, is missing")
     check_distinct(names)
-    lines = data_lines(text)
-    if cut_short := ends_in_mid_row(text, lines, len(names)):
-        lines.pop()
-    if not lines:
+    table = parse_table(text, start, len(names))
+    if not table.columns.size:
         raise ValueError("the file has no rows")
-    return History(dict(zip(names, parse_rows(lines, len(names)), strict=True)), precision_of_rows(lines), cut_short)
+    return History(dict(zip(names, table.columns, strict=True)), table.printed, table.cut_short)
 
 
 def _load(file: File, bare: bool) -> Frame:

@@ -14,10 +14,10 @@ from sciverify.data.sources import InMemory
 from sciverify.readers.athena.blocks import Axis, Block, load_frame
 from sciverify.readers.athena.names import check_distinct, frame_series, is_output
 from sciverify.readers.files import File
-from sciverify.readers.text import data_lines, ends_in_mid_row, parse_rows, precision_of_rows, read_text
+from sciverify.readers.text import decoded, parse_table, read_lines
 
 _COORDINATES = {"i": "x1v", "j": "x2v", "k": "x3v"}
-_HEADER = re.compile(r"^[ \t]*(#[ \t]*Athena\+\+.*)\n\s*#(.*)", re.MULTILINE | re.IGNORECASE)
+_HEADER = re.compile(rb"^[ \t]*(#[ \t]*Athena\+\+.*)\n\s*#(.*)", re.MULTILINE | re.IGNORECASE)
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -25,21 +25,21 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 
 
 def parse(path: str) -> Block:
-    text = read_text(path)
+    text = read_lines(path)
     header = _HEADER.search(text)
     if header is None:
         raise ValueError("the two header lines, `# Athena++ data ...` and the column names, are missing")
-    names, lines = header[2].split(), data_lines(text[header.end() :])
-    check_distinct(names)
-    if not lines or ends_in_mid_row(text, lines, len(names)):
+    check_distinct(names := decoded(header[2]).split())
+    table = parse_table(text, header.end(), len(names))
+    if table.cut_short or not table.columns.size:
         raise ValueError("the file is cut short")
-    columns = dict(zip(names, parse_rows(lines, len(names)), strict=True))
+    columns, rows = dict(zip(names, table.columns, strict=True)), table.columns.shape[1]
     indices = {
         name: columns.pop(name) for name in reversed(_COORDINATES) if name in columns and _COORDINATES[name] in columns
     }
     lengths = [float(index[-1]) - float(index[0]) + 1 for index in indices.values()]
-    if math.prod(lengths) != len(lines) or min(lengths, default=1) < 1:
-        raise ValueError(f"its {len(lines)} rows do not make up a whole block")
+    if math.prod(lengths) != rows or min(lengths, default=1) < 1:
+        raise ValueError(f"its {rows} rows do not make up a whole block")
     shape = tuple(int(length) for length in lengths)
     axes = []
     for number, (name, index) in enumerate(indices.items()):
@@ -52,4 +52,4 @@ def parse(path: str) -> Block:
         axes.append(Axis(name, centres, {_COORDINATES[name]: centres}))
     ghosts = bool(indices) and all(index[0] == 0 for index in indices.values())
     variables = {name: InMemory(column) for name, column in columns.items()}
-    return Block(header[1], axes, variables, np.dtype(np.float64), precision_of_rows(lines), ghosts)  # type: ignore[arg-type]
+    return Block(decoded(header[1]), axes, variables, np.dtype(np.float64), table.printed, ghosts)  # type: ignore[arg-type]

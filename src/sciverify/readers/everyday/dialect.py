@@ -19,6 +19,8 @@ DELIMITERS = ("\t", ";", ",", "|", " ")
 """In order of preference. A blank stands for any run of white space."""
 COMMENTS = ("#", "%", "!", "@", "//")
 GAPS = frozenset(("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"))
+TRAILING_REMARK = re.compile(r"[ \t]#[ \t].*")
+"""May follow a row that has only numbers."""
 
 is_number = re.compile(
     r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[edq][+-]?\d+)?|(?:\d+\.\d*|\.\d+)[+-]\d{3}|nan|inf|infinity)",
@@ -30,6 +32,7 @@ _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?").fullmatch
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:[., '\xa0\u202f]\d{3})++(?:[.,]\d+)?|[+-]?\d+,\d+").fullmatch
+_NUMBERS_THEN_REMARK = re.compile(rf"([-+.,;|\d\seEdD]*\d) *{TRAILING_REMARK.pattern}").match
 _UNCUT = re.compile(r"[\d.+-]++[;\t][\d+-]").match
 _UNIT = re.compile(r"[(\[].*[)\]]|-?").fullmatch
 _BRACKETS_OR_WORDS = re.compile(r"\[.{0,64}?\](?!\S)|\(.{0,64}?\)(?!\S)|\S+").findall
@@ -104,6 +107,10 @@ class Shape(NamedTuple):
     def fits(self, row: Sequence[str]) -> bool:
         numbers = self.dialect.all_pointed(filterfalse(GAPS.__contains__, compress(row, self.numeric)))
         return len(row) == len(self.numeric) and all(map(is_number, numbers))
+
+    def is_remark(self, line: str) -> bool:
+        """A row's label may begin like a comment."""
+        return is_comment(line) and not self.fits(self.dialect.cells(line))
 
     @property
     def units(self) -> list[str | None]:
@@ -215,7 +222,8 @@ def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
         if (total := total + len(text) + 17) > limits.MAX_HEADER_BYTES and not rows:
             break
         if not is_blank(text):
-            lines.append(line := _Line(number, text, is_comment(text)))
+            numbers = "#" in text and _NUMBERS_THEN_REMARK(text)
+            lines.append(line := _Line(number, numbers[1] if numbers else text, is_comment(text)))
             if not line.is_comment:
                 rows, characters = rows + 1, characters + len(text) + 1
         if rows >= SAMPLE or (rows > 3 and characters > _SAMPLE_CHARACTERS) or total > 2 * limits.MAX_HEADER_BYTES:

@@ -82,10 +82,10 @@ def _later(first: re.Match[str], name: str) -> str | None:
 
 
 def _labelled(text: str) -> dict[str, list[str]]:
-    """Lines that differ only in their digits have their numbers in the same places, so each kind is searched once."""
+    """Lines that differ only in digits and exponents have numbers in the same places, so each kind is searched once."""
     text = text.replace("\N{MINUS SIGN}", "-")
     lines, kinds = text.split("\n"), defaultdict(list)
-    for number, kind in enumerate(text.translate(DIGITS_AS_ZEROS).split("\n")):
+    for number, kind in enumerate(text.translate(DIGITS_AS_ZEROS).replace("e-", "e+").replace("E-", "E+").split("\n")):
         kinds[kind].append(number)
     tokens: dict[str, list[str]] = defaultdict(list)
     line_numbers: dict[str, list[int]] = defaultdict(list)

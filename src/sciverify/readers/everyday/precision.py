@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.data.decades import POWERS, ZEROTH, decade_of
 from sciverify.data.field import Printed
 
 SAMPLE = 60
@@ -92,17 +93,11 @@ def _precision(sample: _Sample, form: Form | None, proven: bool) -> Printed | No
 @np.errstate(all="ignore")
 def keeps_to(values: np.ndarray, printed: Printed) -> bool:
     """Whether no value has more digits than this."""
+    size = np.abs(values)
     if printed.decimals is not None:
-        units = values * np.float64(10) ** printed.decimals
+        size *= np.float64(10) ** printed.decimals
     else:
-        size = np.abs(values)
-        decades = _DECADES.take(size.view(np.int64) >> 52)
-        decades += size >= _POWERS.take(decades + 1, mode="clip")
-        units = values * _POWERS.take(printed.digits - 1 + 2 * _ZEROTH - decades, mode="clip")
-    return not (np.abs(units - np.rint(units)) > 1e-15 * np.maximum(np.abs(units), 1e5)).any()
-
-
-_ZEROTH = 320  # the place of 1 among the powers
-_POWERS = np.array([float(f"1e{power}") for power in range(-_ZEROTH, 309)])
-# For each binary exponent, the place of the power of ten at or below it. This is twice as quick as a logarithm.
-_DECADES = np.floor(np.arange(-1023, 1025) * np.log10(2)).astype(np.intp).clip(-290) + _ZEROTH
+        # Values too small to be scaled up to whole numbers count as part of the lowest decade that can.
+        size *= POWERS[:-1].take(printed.digits - 1 + 2 * ZEROTH - decade_of(size).clip(ZEROTH - 290), mode="clip")
+    excess = np.abs(size - np.rint(size))
+    return not (excess > 1e-15 * np.maximum(size, 1e5, out=size)).any()

@@ -16,8 +16,9 @@ from sciverify.data.field import Field, Printed
 from sciverify.data.special import Words
 from sciverify.data.threads import ahead
 from sciverify.readers.everyday.columns import Column, Spill
-from sciverify.readers.everyday.dialect import COMMENTS, GAPS, Shape, is_blank, is_comment, is_number
+from sciverify.readers.everyday.dialect import GAPS, TRAILING_REMARK, Shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
+from sciverify.readers.everyday.table_tidying import QUOTED_SEPARATOR, tidied, with_marks_swapped
 from sciverify.readers.text import (
     BYTES_AT_ONCE,
     decoded,
@@ -34,10 +35,6 @@ _MOST_BYTES_AHEAD = 4 << 20  # in one chunk, since threads hold several
 # A NaN that no text gives, so that a gap can be told from the number `nan`.
 _GAP = np.uint64(0x7FF8_0000_0000_0001)
 _GAP_AS_FLOAT = float(_GAP.view(np.float64))
-_SWAP_MARKS = bytes.maketrans(b",.", b".,")
-_MAX_INDENT = 64
-_INDENTS = np.array([chr(code) in " \t" for code in range(256)])
-_STARTS_NO_ROW = np.array([chr(code) in "".join(COMMENTS) + "\n" for code in range(256)])
 
 
 class _Rows(NamedTuple):
@@ -163,60 +160,36 @@ def _ends_in_mid_number(line: str, shape: Shape) -> bool:
 
 
 def _regular_rows(text: bytes, shape: Shape) -> _Rows | None:
-    """All rows at once, if they are sound and have no quotes. The result is that of `_careful_rows`."""
+    """All rows at once, if they are sound. The result is that of `_careful_rows`."""
     if shape.dialect.delimiter == shape.dialect.decimal:
         return None
     if rows := _plain_rows(text, shape):
         return rows
-    bare, dropped = _without_remarks(text, shape)
-    return (rows := _plain_rows(bare, shape) if dropped else None) and rows._replace(lines=rows.lines + dropped)
+    tidy, dropped = tidied(text if text.endswith(b"\n") else text + b"\n", shape)
+    if tidy is text or not (rows := _plain_rows(tidy, shape, QUOTED_SEPARATOR.encode() not in text)):
+        return None
+    return rows._replace(lines=rows.lines + dropped)
 
 
-def _plain_rows(text: bytes, shape: Shape) -> _Rows | None:
+def _plain_rows(text: bytes, shape: Shape, unquoted: bool = False) -> _Rows | None:
     """None unless every line is a row: neither a blank one, nor the header again."""
     dialect = shape.dialect
     if b'"' in text:
         return None
     try:
-        pointed = text if dialect.decimal == "." else text.translate(_SWAP_MARKS)
+        pointed = text if dialect.decimal == "." else with_marks_swapped(text)
         values, words = parse_cells(pointed, shape.numeric, dialect.pointed(dialect.delimiter), _other)
     except ValueError:
         return None
     if dialect.decimal != ".":
         words = list(map(dialect.all_pointed, words))  # which swaps the marks back
-    names, gaps = (
-        (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric),
-        _gaps(values),
-    )
+    if unquoted and QUOTED_SEPARATOR.encode() in text:
+        words = [[word.replace(QUOTED_SEPARATOR, dialect.delimiter).strip() for word in own] for own in words]
+    names = (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric)
+    gaps = _gaps(values)
     if any(map(contains, words, names)) or (len(gaps) == len(values) and np.logical_and.reduce([*gaps.values()]).any()):
         return None
     return _Rows(values, words, gaps, values.shape[1])
-
-
-def _without_remarks(text: bytes, shape: Shape) -> tuple[bytes, int]:
-    """The text less its comments and empty lines, and how many those were."""
-    characters = np.frombuffer(text := text if text.endswith(b"\n") else text + b"\n", np.uint8)
-    ends = np.flatnonzero(characters == ord("\n")) + 1
-    firsts = (starts := np.concatenate(([0], ends[:-1]))).copy()
-    for _ in range(_MAX_INDENT):
-        if not (indented := _INDENTS[characters[firsts]]).any():
-            break
-        firsts += indented
-    doubtful = _STARTS_NO_ROW[characters[firsts]]
-    view, kept, done = memoryview(text), [], 0
-    is_remark: dict[bytes, bool] = {}
-    for start, end in zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True):
-        if (line := text[start : end - 1]) not in is_remark:
-            is_remark[line] = not line.strip(b" ") or _is_remark(decoded(line), shape)
-        if is_remark[line]:
-            kept.append(view[done:start])
-            done = end
-    return b"".join([*kept, view[done:]]), len(kept)
-
-
-def _is_remark(line: str, shape: Shape) -> bool:
-    """A row's label may begin like a comment."""
-    return is_comment(line) and not shape.fits(shape.dialect.cells(line))
 
 
 def _other(token: str) -> float:
@@ -264,8 +237,10 @@ def _careful_cells(
             continue
         if (cells := shape.rows[0] if number == shape.short else shape.dialect.cells(line)) == shape.names:
             continue
-        if _is_remark(line, shape):
+        if shape.is_remark(line):
             continue
+        if "#" in line and all(shape.numeric) and TRAILING_REMARK.search(line):
+            cells = shape.dialect.cells(line := TRAILING_REMARK.sub("", line))
         if len(cells) != width and "#" in line:
             cells = shape.dialect.cells(line.partition("#")[0])
         if len(cells) != width:

@@ -16,7 +16,7 @@ from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
 from sciverify.readers.mitgcm.monitor import DIGITS
 from sciverify.readers.mitgcm.quantities import statistics_fields
-from sciverify.readers.text import data_lines, ends_in_mid_row, parse_rows, read_text
+from sciverify.readers.text import parse_table, read_text
 
 _NAME = re.compile(r"(.+)\.(\d{10})\.txt")
 _RECORD = re.compile(
@@ -43,11 +43,10 @@ def parse(path: str) -> dict[int, dict[str, np.ndarray]]:
     records: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for name, iteration, region, levels, body in zip(*[iter(parts)] * 5, strict=True):
         claim(path, 512, "many records", (name, iteration, region))
-        lines = data_lines(body)
+        table, _, cut_short = parse_table(body.encode(), 0, len(COLUMNS) + 1)
         rows = 1 if int(levels) == 1 else int(levels) + 1
-        if len(lines) != rows or ends_in_mid_row(body, lines, len(COLUMNS) + 1):
+        if cut_short or table.shape[1] != rows:
             raise ValueError(f"{name} at iteration {iteration} is cut short, or has other than {rows} rows")
-        table = parse_rows(lines, len(COLUMNS) + 1)
         if (table[0] != np.arange(rows)).any():
             raise ValueError(f"the levels of {name} at iteration {iteration} are out of order")
         records[int(iteration)][name if region == "0" else f"{name}_region{region}"] = table[1:]
