@@ -5,11 +5,15 @@ import numpy as np
 import pytest
 
 import sciverify as sv
-from sciverify.data.field import Field
+from sciverify.comparators.pairing import compare_runs
+from sciverify.data.field import Field, Role
 from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.readers.arrays import run_of_arrays
 from sciverify.testing.writers import write_mds
+from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import DEFAULT
 from sciverify.tuning import keeping
+from sciverify.tuning.noise import Noise, Survey
 
 X = np.linspace(0.1, 6, 400)
 WAVE = np.sin(X)
@@ -210,7 +214,7 @@ def test_wrong_calls():
         sv.calibrate(WAVE, [WAVE], reject=["no/such/folder"])
 
 
-@pytest.mark.parametrize("name", ["u*", "u[0]", "u?", 'u"\\', "u\n[[rule]]", "u#", "ü/v", "u.\udc80"])
+@pytest.mark.parametrize("name", ["u*", "u[0]", "u?", 'u"\\', "u\n[[rule]]", "u\x7f\x1b", "u#", "ü/v", "u.\udc80"])
 def test_a_name_loosens_no_other_field(name):
     reference = dict.fromkeys([name, "u0", "u", "ux", "v"], WAVE)
     result = sv.calibrate(reference, [reference | {name: WAVE + 1e-6}])
@@ -315,3 +319,11 @@ def test_the_command_writes_a_page(example, tmp_path, command):
     files = ["--out", tmp_path / "r.toml", "--html", tmp_path / "page.html"]
     assert command("calibrate", example / "reference/shock", *runs, *files)[0] == 0
     assert "srtube.out1/rho" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(("smallest", "octave"), [(0.25, -1), (2.0**-1022, -1021), (5e-324, -1073)])
+def test_noise_is_measured_in_each_octave(smallest, octave):
+    noise, ours = Noise(Role.VALUE, DEFAULT, (), 6.0, 0.0), np.array([smallest, 4, 6])
+    runs = (run_of_arrays(values) for values in (ours + np.array([0, 1, 1.125]), ours))
+    compare_runs(*runs, Rubric(), margins=Survey(lambda settled: noise.add("run", settled)))
+    assert noise.octaves == {octave: (1, 0, 0), 3: (2, 1.125, 0.25)}

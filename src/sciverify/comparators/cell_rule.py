@@ -9,7 +9,7 @@ import numpy as np
 NOT_ALL_POSITIVE, NOT_ALL_NEGATIVE = 1, 2
 MIXED_SIGNS = NOT_ALL_POSITIVE | NOT_ALL_NEGATIVE
 _EXPONENT_BITS = 0x7FF << 52
-_SMALLEST_BOUND = 1e-290
+SMALLEST_BOUND = 1e-290
 _JUST_OVER = 1 + 1e-15
 
 
@@ -44,8 +44,18 @@ def severity(error: Any, bound: Any, slack: float) -> Any:
 
     A failing cell gets more than 1, so it outranks the passing ones even where values are too small for the ratio.
     """
-    least = (1.0 - within(error, bound, slack)) * _JUST_OVER
-    return np.maximum(error / np.maximum(bound + slack, _SMALLEST_BOUND), least)
+    floor = (1.0 - within(error, bound, slack)) * _JUST_OVER
+    return np.maximum(error / np.maximum(bound + slack, SMALLEST_BOUND), floor)
+
+
+def most_severe(error: np.ndarray, bound: np.ndarray, slack: float, failing: bool) -> tuple[int, float]:
+    """The first cell of greatest `severity`, and that. The plain ratio settles it unless values are extreme."""
+    ranks = bound + slack
+    cell = int(np.divide(error, ranks, out=ranks).argmax())
+    if not bound[cell] + slack >= SMALLEST_BOUND or (failing and not ranks[cell] > _JUST_OVER):
+        ranks = severity(error, bound, slack)
+        cell = int(ranks.argmax())
+    return cell, float(ranks[cell])
 
 
 @np.errstate(all="ignore")
@@ -59,20 +69,20 @@ def scan_block(
     reference = reference.astype(np.float64, copy=False)
     errors = np.subtract(candidate, reference)
     np.abs(errors, out=errors)
-    error, low, high = _largest(errors), _smallest(reference), _largest(reference)
+    error, low, high = greatest(errors), least(reference), greatest(reference)
     magnitude = max(high, -low)
     signs = (low <= 0) * NOT_ALL_POSITIVE | (high >= 0) * NOT_ALL_NEGATIVE
     # The bound grows with |r|, so the smallest |r| often proves the whole block without another pass.
     excess = error - float(cell_bound(max(low, -high, 0.0), *terms))
     if excess > (stol * magnitude if signs == MIXED_SIGNS else 0.0):
-        excess = _largest(np.subtract(errors, cell_bound(np.abs(reference), *terms), out=errors))
+        excess = greatest(np.subtract(errors, cell_bound(np.abs(reference), *terms), out=errors))
     return excess, error, magnitude, signs
 
 
-def _largest(values: np.ndarray) -> float:
+def greatest(values: np.ndarray) -> float:
     # On short arrays argmax costs a third of max. Both rank NaN first.
     return values.item(values.argmax()) if values.size < 8192 else float(values.max())
 
 
-def _smallest(values: np.ndarray) -> float:
+def least(values: np.ndarray) -> float:
     return values.item(values.argmin()) if values.size < 8192 else float(values.min())

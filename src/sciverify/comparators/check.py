@@ -2,23 +2,23 @@
 
 The scan reads every block once and proves most of them. The field's scale is known only when all frames have been
 scanned; settling then reads again just the blocks that it does not prove, to count the cells and find the worst.
+A block that fails at a scale that can be foreseen is counted during the scan, and again if the scale differs.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from sciverify.comparators import backend, cell_rule
-from sciverify.comparators.blocks import Absent, Block, read_blocks
+from sciverify.comparators.blocks import Block, read_blocks
 from sciverify.comparators.bounds import slack_of, terms_of
-from sciverify.comparators.cell_rule import cell_bound, severity, within
+from sciverify.comparators.cell_rule import SMALLEST_BOUND, cell_bound, most_severe, severity, within
 from sciverify.comparators.differences import EXACT_INTEGERS, Differences, differences, printed_unit
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
 from sciverify.data.field import Field
@@ -30,6 +30,8 @@ from sciverify.tolerances.tolerance import EXACT, Tolerance
 BLOCK = 1 << 17
 Select = Callable[[int, int], np.ndarray]
 """Which of the stored values from `start` to `stop` are compared."""
+Foresee = Callable[[Tolerance], float]
+"""The slack that a field is likely to be settled with, or infinity if there is no telling."""
 
 
 class BlockScan(NamedTuple):
@@ -42,7 +44,7 @@ class BlockScan(NamedTuple):
     plain: bool = True
     reference_nan: int = 0
     norms: tuple[Partial, Partial] | None = None
-    counted: tuple[float, Verdict] | None = None
+    counted: Mapping[float, tuple[float, Verdict]] = {}  # by the slack that the count holds for
 
 
 class Worst(NamedTuple):
@@ -65,22 +67,45 @@ class Verdict(NamedTuple):
     rows: Sequence[int] = ()
 
 
-class Cells(NamedTuple):
-    """One block, cell by cell. `error` is infinite where only one side has a special value or a mask."""
+class Cells:
+    """One block, cell by cell. `error` is infinite where only one side has a special value or a mask.
 
-    start: int
-    candidate: np.ndarray
-    reference: np.ndarray
-    error: np.ndarray
-    size: np.ndarray
-    selected: np.ndarray | None
-    absent: Absent | None
-    rank: Callable[[], np.ndarray]
+    In a `plain` block every cell is compared, and both its values are finite and exact as float64.
+    """
+
+    def __init__(self, check: Check, block: Block, plain: bool, slack: float) -> None:
+        self.start, self.candidate, self.reference, self.plain = block.start, block.candidate, block.reference, plain
+        self.selected = None if check.select is None else check.select(block.start, block.start + block.reference.size)
+        self.absent = None if plain else block.absent
+        self._check, self._slack = check, slack
+        self._found: Differences | None = None
+
+    @property
+    def error(self) -> np.ndarray:
+        return self.found.error
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.found.size
+
+    @property
+    def found(self) -> Differences:
+        if self._found is None and self.plain:
+            reference = self.reference.astype(np.float64, copy=False)
+            error = np.subtract(self.candidate, reference)
+            self._found = Differences(np.abs(error, out=error), np.abs(reference), 0, len(error), 0, 0, 0)
+        elif self._found is None:
+            with np.errstate(all="ignore"):
+                self._found = differences(self.candidate, self.reference, self.absent, self.selected)
+        return self._found
 
     @property
     def severity(self) -> np.ndarray:
         """Error over bound. Each use works it out, since most readers of a block need none."""
-        return self.rank()
+        check = self._check
+        with np.errstate(all="ignore"):
+            bound = check._bounds(self.found) if check.tolerance.norm == "pointwise" else check._norms()[1]
+            return severity(self.error, bound, self._slack)
 
 
 class Check:
@@ -99,6 +124,7 @@ class Check:
         tolerance: Tolerance,
         select: Select | None = None,
         progress: Callable[[int], None] | None = None,
+        foresee: Foresee | None = None,
     ) -> None:
         self.candidate = reference if candidate is None else candidate
         self.has_candidate = candidate is not None
@@ -110,9 +136,9 @@ class Check:
         size = reference.size
         self.kernels: ModuleType | None = backend.kernels_for(size)
         if size <= BLOCK:
-            self.blocks = self._prove_held(size, progress) or self._scan(range(min(size, 1)), progress)
+            self.blocks = self._prove_held(size, progress) or self._scan(range(min(size, 1)), progress, foresee)
         else:
-            shares = in_threads(lambda starts: self._scan(starts, progress), range(0, size, BLOCK))
+            shares = in_threads(lambda starts: self._scan(starts, progress, foresee), range(0, size, BLOCK))
             self.blocks = [block for share in shares for block in share]
 
     def proven(self, scale: float) -> bool:
@@ -123,6 +149,18 @@ class Check:
                 return False
         return True
 
+    def ratio_range(self, scale: float) -> tuple[float, float]:
+        """What the scan shows the largest finite error over its bound to be at least, and at most."""
+        if self.tolerance.norm != "pointwise":
+            return 0.0, math.inf
+        error, magnitude = max(((block.max_error, block.magnitude) for block in self.blocks), default=(0.0, 0.0))
+        if not error:
+            return 0.0, 0.0
+        slack = slack_of(self.tolerance, scale)
+        tightest, loosest = (float(cell_bound(size, *self.terms)) + slack for size in (0.0, magnitude))
+        least = 0.0 if self.reference.printed else error / max(loosest, SMALLEST_BOUND)
+        return least, error / tightest if tightest else math.inf
+
     def settle(self, scale: float, margins: bool = False) -> Verdict:
         """Give the verdict. With `margins`, find the cell nearest to its bound even if all pass."""
         slack = slack_of(self.tolerance, scale)
@@ -131,10 +169,10 @@ class Check:
         suspects = [block for block in self.blocks if not block.excess <= slack or (margins and block.max_error > 0)]
         if not suspects:
             return Verdict()
-        unread = [block.start for block in suspects if block.counted is None]
+        unread = [block.start for block in suspects if slack not in block.counted]
         shares = in_threads(lambda starts: self._count(starts, slack), unread) if unread else []
         again = (count for share in shares for count in share)
-        counts = [block.counted or next(again) for block in suspects]
+        counts = [block.counted.get(slack) or next(again) for block in suspects]
         over = sum(verdict.over for _, verdict in counts)
         if not (over or margins):
             return Verdict()
@@ -150,19 +188,9 @@ class Check:
     def cells(self, scale: float, differing: bool = False) -> Iterator[Cells]:
         """Read the blocks again for a report: all, or those that hold a difference. Each may overwrite the last."""
         slack = slack_of(self.tolerance, scale)
-        norm_bound = None if self.tolerance.norm == "pointwise" else self._norms()[1]
         starts = [scan.start for scan in self.blocks if not differing or scan.max_error or not scan.excess <= 0]
-
-        @np.errstate(all="ignore")
-        def rank(found: Differences) -> np.ndarray:
-            return severity(found.error, self._bounds(found) if norm_bound is None else norm_bound, slack)
-
         for block in self._read(starts):
-            with np.errstate(all="ignore"):
-                selected, absent = self._selected(block), block.absent
-                found = differences(block.candidate, block.reference, absent, selected)
-            values = block.candidate, block.reference, found.error, found.size
-            yield Cells(block.start, *values, selected, absent, partial(rank, found))
+            yield Cells(self, block, self.blocks[block.start // BLOCK].plain, slack)
 
     def _prove_held(self, size: int, progress: Callable[[int], None] | None) -> list[BlockScan] | None:
         """Opening a source takes longer than scanning a few values, and those in memory need none."""
@@ -177,15 +205,18 @@ class Check:
         return [scan]
 
     @np.errstate(all="ignore")
-    def _scan(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
+    def _scan(
+        self, starts: Sequence[int], progress: Callable[[int], None] | None, foresee: Foresee | None
+    ) -> list[BlockScan]:
         limit, limit_with_gaps = self._plain_limits()
         results = []
         for block in self._read(starts):
             scan = self._scan_plain(block.start, block.candidate, block.reference, limit)
             scan = scan or self._scan_around_gaps(block, limit_with_gaps) or self._scan_with_care(block)
-            # Without a scaled term the bound is known already, so a failing block need not be read again.
-            if scan.excess > 0 and not self.tolerance.stol and scan.norms is None:
-                scan = scan._replace(counted=self._count_block(block, scan.plain, 0.0))
+            if scan.excess > 0 and scan.norms is None:
+                slack = 0.0 if not self.tolerance.stol else foresee(self.tolerance) if foresee else math.inf
+                if scan.excess > slack:
+                    scan = scan._replace(counted={slack: self._count_block(block, scan.plain, slack)})
             results.append(scan)
             if progress is not None:
                 progress(block.reference.size)
@@ -258,18 +289,15 @@ class Check:
                 block.candidate, block.reference, self.terms, slack
             )
             return greatest, Verdict(over, worst=_worst(block, cell, error, bound + slack))
-        found = self._differences(block)
+        found = self._differences(block, plain)
         bounds = self._bounds(found)
         failing = ~within(found.error, bounds, slack)
-        severities = severity(found.error, bounds, slack)
-        cell = int(severities.argmax())
-        rows = []
-        if reference.rows is not None:
+        over, rows = int(np.count_nonzero(failing)), []
+        cell, greatest = most_severe(found.error, bounds, slack, over > 0)
+        if over and reference.rows is not None:
             rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
         worst = _worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
-        return float(severities[cell]), Verdict(
-            int(np.count_nonzero(failing)), found.non_finite, found.wrong_mask, worst, rows
-        )
+        return greatest, Verdict(over, found.non_finite, found.wrong_mask, worst, rows)
 
     @np.errstate(all="ignore")
     def _settle_norm(self, slack: float, margins: bool) -> Verdict:
@@ -304,11 +332,8 @@ class Check:
             bounds += self.tolerance.rounding * printed_unit(found.size, self.reference.printed)
         return bounds
 
-    def _selected(self, block: Block) -> np.ndarray | None:
-        return None if self.select is None else self.select(block.start, block.start + block.reference.size)
-
-    def _differences(self, block: Block) -> Differences:
-        return differences(block.candidate, block.reference, block.absent, self._selected(block))
+    def _differences(self, block: Block, plain: bool = False) -> Differences:
+        return Cells(self, block, plain, 0.0).found
 
     def _read(self, starts: Sequence[int]) -> Iterator[Block]:
         return read_blocks(self.candidate, self.reference, starts, BLOCK)

@@ -49,13 +49,15 @@ def examine_runs(
     return Examination(comparison, dict(fields), reference, rubric)
 
 
-def signed_errors(cells: Cells) -> np.ndarray:
+def signed_errors(cells: Cells, out: np.ndarray | None = None) -> np.ndarray:
     """Candidate minus reference, or its modulus if complex. NaN where nothing was compared."""
-    if "c" in (cells.candidate.dtype.kind, cells.reference.dtype.kind):
-        errors = cells.error.copy()
-    else:
+    if cells.plain:
+        return np.subtract(cells.candidate, cells.reference, out=out, dtype=np.float64)
+    signs: np.ndarray | int = 1
+    if "c" not in (cells.candidate.dtype.kind, cells.reference.dtype.kind):
         below = (cells.candidate < cells.reference) & (cells.error < np.inf)
-        errors = cells.error * (1 - 2 * below.view(np.int8))  # several times quicker than negating under a mask
+        signs = 1 - 2 * below.view(np.int8)  # several times quicker than negating under a mask
+    errors = np.multiply(cells.error, signs, out=out)
     if cells.absent is not None:
         errors[cells.absent[0] & cells.absent[1]] = np.nan
     if cells.selected is not None:

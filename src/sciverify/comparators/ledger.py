@@ -12,14 +12,14 @@ import numpy as np
 
 from sciverify.comparators.bounds import scale_of, slack_of
 from sciverify.comparators.cell_rule import cell_bound
-from sciverify.comparators.check import Check, Verdict
+from sciverify.comparators.check import Check, Verdict, Worst
 from sciverify.comparators.places import describe_position
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Cell, Finding, Outcome
 from sciverify.data.run import Key
-from sciverify.tolerances.tolerance import DEFAULT
+from sciverify.tolerances.tolerance import DEFAULT, Tolerance
 
 MAX_DIGITS = 16
 _OUTCOME_BY_ROLE = {Role.TIME: Outcome.WRONG_TIME, Role.GRID: Outcome.WRONG_GRID}
@@ -54,6 +54,8 @@ class _Record:
     non_finite: int = 0
     wrong_mask: int = 0
     failed: dict[Key, float] = field(default_factory=dict)  # the reference's time in each failing frame
+    least_ratio: float = 0.0
+    nearest: tuple[tuple[float, float], Worst, _Pending] | None = None  # the worst cell so far, after its rank
     worst: Cell | None = None
     worst_scale: float = 0.0
     norm: str = "pointwise"
@@ -93,15 +95,26 @@ Margins = bool | Callable[[Settled], None]
 
 
 class Ledger:
-    """Holds a check only until the scale proves it, so memory does not grow with the frames that pass."""
+    """Holds a check only until the scale proves it, so memory does not grow with the frames that pass.
 
-    def __init__(self, margins: Margins) -> None:
-        self.margins = margins
+    An `earlier` ledger of the same reference saves reading failing blocks twice. No finding depends on it.
+    """
+
+    def __init__(self, margins: Margins, earlier: Ledger | None = None) -> None:
+        self.margins, self._earlier = margins, earlier
         self.only_default_tolerance_failed = True
         self._records: dict[tuple[str, str], _Record] = {}
         self._groups: dict[str, _Extent] = defaultdict(_Extent)
         self._pending: list[_Pending] = []
         self._faults: dict[tuple[str, str, Outcome], tuple[str, dict[Key, float]]] = {}
+
+    def foresee(self, series: str, name: str, tolerance: Tolerance) -> float:
+        """The slack of the earlier ledger. Without one, a field that has had none so far is likely to stay so."""
+        record = (self._earlier or self)._records.get((series, name))
+        if record is None or tolerance.scale == "frame":
+            return math.inf
+        slack = slack_of(tolerance, _scale(tolerance, record.group if tolerance.scale == "auto" else record.extent))
+        return slack if self._earlier or not slack else math.inf
 
     def add(self, place: Place, name: str, check: Check) -> None:
         """Enter a scanned check. One without a candidate only contributes to the scale."""
@@ -124,7 +137,7 @@ class Ledger:
         record.cells, record.max_error = record.cells + cells, max_error
         scope = check.tolerance.scale
         extent = record.group if scope == "auto" else record.extent if scope == "series" else own
-        if self.margins or not check.proven(_scale(check, extent)):
+        if self.margins or not check.proven(_scale(check.tolerance, extent)):
             self._pending.append(
                 _Pending(check, record, extent, (place.series, name), place.key, place.times(reference))
             )
@@ -137,19 +150,43 @@ class Ledger:
 
     def findings(self) -> list[Finding]:
         """Settle all that is still open."""
-        for pending in self._pending:
-            scale = _scale(pending.check, pending.extent)
+        scales = [_scale(pending.check.tolerance, pending.extent) for pending in self._pending]
+        for pending, scale, margins in zip(self._pending, scales, self._wanted_margins(scales), strict=True):
             try:
-                self._enter(pending, pending.check.settle(scale, bool(self.margins)), scale)
+                self._enter(pending, self.settle(pending.check, scale, margins), scale)
             except ReadError as error:
-                frames = frames_of(pending.check.reference, pending.key, pending.times)
-                self.fault(*pending.name, Outcome.UNREADABLE, str(error), frames)
+                self._unreadable(pending, error)
+        for record in self._records.values():
+            if record.nearest is not None:
+                (_, worst, pending), record.nearest = record.nearest, None
+                try:
+                    record.worst = _cell(pending, worst)
+                except ReadError as error:
+                    self._unreadable(pending, error, record.failed.items())
         self._pending.clear()
         findings = [_finding(*name, record) for name, record in self._records.items() if record.cells or record.over]
         for (series, name, outcome), (message, failed) in self._faults.items():
             keys, time = _in_order(failed)
             findings.append(Finding(outcome, series, name, message=message, frames=keys, time=time))
         return findings
+
+    def settle(self, check: Check, scale: float, margins: bool) -> Verdict:
+        return check.settle(scale, margins)
+
+    def _wanted_margins(self, scales: list[float]) -> list[bool]:
+        """A finding shows only its worst cell, so a frame that is sure to be outdone by another needs no margin."""
+        if callable(self.margins) or not self.margins:
+            return [bool(self.margins)] * len(scales)
+        most = []
+        for pending, scale in zip(self._pending, scales, strict=True):
+            low, high = pending.check.ratio_range(scale)
+            pending.record.least_ratio = max(pending.record.least_ratio, low)
+            most.append(high)
+        return [high >= pending.record.least_ratio for pending, high in zip(self._pending, most, strict=True)]
+
+    def _unreadable(self, pending: _Pending, error: ReadError, others: Iterable[tuple[Key, float]] = ()) -> None:
+        frames = frames_of(pending.check.reference, pending.key, pending.times)
+        self.fault(*pending.name, Outcome.UNREADABLE, str(error), [*frames, *others])
 
     def _enter(self, pending: _Pending, verdict: Verdict, scale: float) -> None:
         record, check, worst = pending.record, pending.check, verdict.worst
@@ -170,14 +207,9 @@ class Ledger:
             )
         if worst is None:
             return
-        held = record.worst
-        if held is None or (_ratio(worst.error, worst.bound), worst.error) > (
-            _ratio(held.error, held.bound),
-            held.error,
-        ):
-            index, level, coordinates = describe_position(reference, worst.position)
-            key = pending.key if reference.rows is None else int(reference.rows[next(iter(index.values()))])
-            record.worst = Cell(key, index, level, coordinates, *worst[1:])
+        rank = _ratio(worst.error, worst.bound), worst.error
+        if record.nearest is None or rank > record.nearest[0]:
+            record.nearest = rank, worst, pending
             record.worst_scale = scale if check.tolerance.stol else 0.0
             record.norm = check.tolerance.norm
 
@@ -198,8 +230,15 @@ def matching_digits(error: float, size: float) -> int:
     return int(min(math.log10(size) - math.log10(error), MAX_DIGITS))
 
 
-def _scale(check: Check, extent: _Extent) -> float:
-    return scale_of(check.tolerance, extent.magnitude, extent.signs, extent.hint)
+def _cell(pending: _Pending, worst: Worst) -> Cell:
+    reference = pending.check.reference
+    index, level, coordinates = describe_position(reference, worst.position)
+    key = pending.key if reference.rows is None else int(reference.rows[next(iter(index.values()))])
+    return Cell(key, index, level, coordinates, *worst[1:])
+
+
+def _scale(tolerance: Tolerance, extent: _Extent) -> float:
+    return scale_of(tolerance, extent.magnitude, extent.signs, extent.hint)
 
 
 def _ratio(error: float, bound: float) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -41,21 +42,23 @@ def compare_runs(
     rubric: Rubric,
     *,
     strict: bool = False,
-    margins: Margins = False,
+    margins: Margins | Ledger = False,
     progress: Progress | None = None,
 ) -> Comparison:
     """Compare two runs. The whole reference is read whatever the candidate holds, so its faults always raise.
 
     Args:
         strict: As for grading, an undeclared NaN in the reference is a fault of the task.
-        margins: Measure error over bound for the fields that pass too, at the cost of a second pass.
+        margins: Measure error over bound for the fields that pass too, at the cost of a second pass. A job that
+            walks one reference many times gives a new ledger, which has margins of its own.
     """
-    return _Walk(candidate, reference, rubric, strict, margins, progress).run()
+    ledger = margins if isinstance(margins, Ledger) else Ledger(margins)
+    return _Walk(candidate, reference, rubric, strict, ledger, progress).run()
 
 
 class _Walk:
     def __init__(
-        self, candidate: Run, reference: Run, rubric: Rubric, strict: bool, margins: Margins, progress: Progress | None
+        self, candidate: Run, reference: Run, rubric: Rubric, strict: bool, ledger: Ledger, progress: Progress | None
     ) -> None:
         self.candidate, self.reference, self.strict, self.progress = candidate, reference, strict, progress
         self.theirs = Counterpart(candidate, reference)
@@ -63,7 +66,7 @@ class _Walk:
         self.by_time = any(rule.check or rule.times for rule in rubric.rules)
         self.checks: Checks | None = None
         self.zoning = Zoning(rubric)
-        self.ledger = Ledger(margins)
+        self.ledger = ledger
         self.not_compared = dict(reference.skipped)
         self.graded: dict[str, set[Key]] = defaultdict(set)
         self.graded_rows: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -198,9 +201,9 @@ class _Walk:
         self.ledger.fault(place.series, "" if whole_frame else name, fault.outcome, str(fault), frames)
 
     def _check(self, place: Place, name: str, zone: Zone, theirs: Field | None, ours: Field) -> None:
-        check = Check(
-            theirs, ours, zone.tolerance, zone.selector(ours), None if self.progress is None else self.progress.values
-        )
+        progress = None if self.progress is None else self.progress.values
+        foresee = partial(self.ledger.foresee, place.series, name)
+        check = Check(theirs, ours, zone.tolerance, zone.selector(ours), progress, foresee)
         self.ledger.add(place, name, check)
         cells = nan = 0
         for block in check.blocks:

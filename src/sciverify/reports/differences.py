@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import h5py
@@ -12,8 +13,6 @@ import numpy as np
 from h5py import h5a, h5d, h5p, h5r, h5s, h5t
 
 from sciverify import __version__
-from sciverify.comparators.blocks import read_blocks
-from sciverify.comparators.check import BLOCK
 from sciverify.comparators.examination import Examination, Frames, signed_errors
 from sciverify.comparators.ledger import Settled
 from sciverify.comparators.places import coordinate_lookup
@@ -127,7 +126,8 @@ class _Writer:
                 _TEXT.attach(variable, key, printable(text))
         start = 0
         for one, checks in zip(fields, frames.values(), strict=True):
-            errors = one._on_grid(_errors(checks), np.nan) if on_grid else _errors(checks)
+            errors = reduce(np.fmax, map(_errors, checks))  # each is NaN in the cells of the others
+            errors = one._on_grid(errors, np.nan) if on_grid else errors
             start += _write(variable, start, errors[None] if errors.ndim < len(scales) else errors)
 
     def link_dimensions(self) -> None:
@@ -194,18 +194,10 @@ def _write(dataset: h5d.DatasetID, start: int, values: np.ndarray) -> int:
     return len(values) if values.ndim else 0
 
 
-def _errors(checks: Sequence[Settled]) -> np.ndarray:
-    first = checks[0].check
-    errors = np.empty(first.reference.size)
-    if len(checks) == 1 and all(scan.plain for scan in first.blocks):
-        for block in read_blocks(first.candidate, first.reference, range(0, len(errors), BLOCK), BLOCK):
-            np.subtract(block.candidate, block.reference, out=errors[block.start : block.start + BLOCK], dtype=float)
-        return errors
-    errors.fill(np.nan)
-    for settled in checks:
-        for cells in settled.check.cells(settled.scale):
-            signed = signed_errors(cells)
-            np.copyto(errors[cells.start : cells.start + len(signed)], signed, where=~np.isnan(signed))
+def _errors(settled: Settled) -> np.ndarray:
+    errors = np.empty(settled.check.reference.size)
+    for cells in settled.check.cells(settled.scale):
+        signed_errors(cells, errors[cells.start : cells.start + len(cells.reference)])
     return errors
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from sciverify.comparators import backend
 from sciverify.comparators.examination import Name
 from sciverify.comparators.inputs import open_candidate, open_reference
-from sciverify.comparators.ledger import Margins, Settled
+from sciverify.comparators.ledger import Ledger, Margins, Settled
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Role
@@ -26,7 +26,7 @@ from sciverify.tuning.bounds import HEADROOM, stages_for, tightened
 from sciverify.tuning.common import NOISE_ONLY_SHARE, without_tolerances
 from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
 from sciverify.tuning.keeping import Keeper
-from sciverify.tuning.noise import Noise
+from sciverify.tuning.noise import Noise, Survey
 from sciverify.tuning.rubric_text import Draft, NewRule, patterns_for
 
 _MEASURABLE = (Outcome.PASSED, Outcome.OUT_OF_BOUND, Outcome.WRONG_TIME, Outcome.WRONG_GRID)
@@ -120,6 +120,7 @@ class _Runs:
         self._keeper = Keeper()
         self._opened: tuple[list[str], Run] | None = None
         self._candidates: dict[int, Run] = {}
+        self._earlier: Ledger | None = None
 
     def reference(self, rubric: Rubric) -> Run:
         # Patterns can name files that are otherwise left out.
@@ -129,11 +130,13 @@ class _Runs:
             self._candidates.clear()
         return self._opened[1]
 
-    def compare(self, run: Any, rubric: Rubric, margins: Margins = True) -> Comparison:
+    def compare(self, run: Any, rubric: Rubric, margins: Margins = True, kind: type[Ledger] = Ledger) -> Comparison:
         ours = self.reference(rubric)
         if id(run) not in self._candidates:
             self._candidates[id(run)] = self._keeper.kept(open_candidate(run, ours, rubric, self._format), id(run))
-        return compare_runs(self._candidates[id(run)], ours, rubric, margins=margins, progress=self._progress)
+        ledger = kind(margins, self._earlier)
+        self._earlier = self._earlier or ledger
+        return compare_runs(self._candidates[id(run)], ours, rubric, margins=ledger, progress=self._progress)
 
 
 class _Calibrator:
@@ -176,7 +179,7 @@ class _Calibrator:
         authors = self.draft.rubric
         bare = without_tolerances(authors)
         for label, run in self.right.items():
-            comparison = self.compare(run, bare, partial(self._add_noise, label))
+            comparison = self.compare(run, bare, partial(self._add_noise, label), Survey)
             if any(failure.outcome not in _MEASURABLE for failure in comparison.failures):
                 raise _unacceptable(label, comparison)
             if bare != authors:

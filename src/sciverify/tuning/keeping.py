@@ -53,4 +53,10 @@ def _read_once(field: Field) -> Field:
     """Not before its first use, since a rule may skip a field that cannot be read. Other sources carry a meaning."""
     if type(field) is not Field or type(field.source) not in (InFile, Joined, Computed, Deferred):
         return field
-    return replace(field, dtype=field.dtype.newbyteorder("="), source=Deferred(lambda: InMemory(field.stored())))
+
+    def read() -> InMemory:
+        kept.source = source = InMemory(field.stored())
+        return source
+
+    kept = replace(field, dtype=field.dtype.newbyteorder("="), source=Deferred(read))
+    return kept

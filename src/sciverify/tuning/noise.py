@@ -7,14 +7,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sciverify.comparators.cell_rule import cell_bound
-from sciverify.comparators.check import Cells, Check
+from sciverify.comparators.cell_rule import cell_bound, greatest, least
+from sciverify.comparators.check import Cells, Check, Verdict
 from sciverify.comparators.differences import MIN_PRINTED_DIGITS, printed_unit
-from sciverify.comparators.ledger import Settled
+from sciverify.comparators.ledger import Ledger, Settled
 from sciverify.data.field import Printed, Role
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
 
 _SMALL_FACTOR = 30
+
+
+class Survey(Ledger):
+    """For a walk that only measures: cells whose one fault can be their size are not counted, and seem to pass."""
+
+    def foresee(self, series: str, name: str, tolerance: Tolerance) -> float:
+        return math.inf
+
+    def settle(self, check: Check, scale: float, margins: bool) -> Verdict:
+        return Verdict() if all(block.excess < math.inf for block in check.blocks) else check.settle(scale)
 
 
 @dataclass(slots=True)
@@ -62,18 +72,19 @@ class Noise:
         rows = reference.rows
         self.history = rows is not None
         key = math.nan if settled.key is None else float(settled.key)
-        self.first_frame = float(np.min([self.first_frame, *([key] if rows is None else rows[:1])]))
+        for first in [key] if rows is None else rows[:1].tolist():
+            self.first_frame = first if math.isnan(first) else min(self.first_frame, first)
         self.cells[run] = self.cells.get(run, 0) + sum(block.cells for block in check.blocks)
         self.single_precision |= any(side.dtype.char in "efF" for side in (reference, check.candidate))
         for cells in check.cells(settled.scale, differing=True):
-            if not (largest := float(cells.error.max())) < math.inf:
+            if not (largest := greatest(cells.error)) < math.inf:
                 continue  # the comparison fails for this, and the caller refuses the run
             self.largest = max(self.largest, largest)
             with np.errstate(all="ignore"):
                 size, error = cells.size, self._net_error(run, check, cells)
                 share = error / size
             measured: np.ndarray | slice = slice(None)
-            if not size.min():
+            if not least(size):
                 measured = size > 0
                 share[~measured] = 0.0
                 self.zeros_differ |= bool(error[~measured].any())
@@ -81,9 +92,10 @@ class Noise:
                 self.small_share = float(share[size < _small(self.magnitude)].max(initial=self.small_share))
             else:
                 self._add_octaves(size[measured], error[measured], share[measured])
-            self.by_run[run] = max(self.by_run.get(run, 0.0), peak := float(error.max()))
+            peak = largest if error is cells.error else greatest(error)
+            self.by_run[run] = max(self.by_run.get(run, 0.0), peak)
             if rows is None:
-                self.peaks.append((key, peak, float(share.max())))
+                self.peaks.append((key, peak, greatest(share)))
             else:
                 at = np.flatnonzero(_sets_record(error) | _sets_record(share))
                 frames = rows[reference.locate(cells.start + at)[1][:, 0]]
@@ -106,9 +118,9 @@ class Noise:
         return np.maximum(cells.error - unit, 0.0)
 
     def _add_octaves(self, size: np.ndarray, error: np.ndarray, share: np.ndarray) -> None:
-        exponents = np.frexp(size)[1]
-        lowest = int(exponents.min(initial=0))
-        octaves = np.subtract(exponents, lowest, dtype=np.intp)
+        octaves, lowest = size.view(np.int64) >> 52, -1022
+        if len(size) and not least(octaves):  # the stored exponent does not tell subnormal numbers apart
+            octaves, lowest = np.frexp(size)[1].astype(np.intp) + 1074, -1074
         counts = np.bincount(octaves)
         errors, shares = np.zeros((2, len(counts)))
         for peaks, values in ((errors, error), (shares, share)):
