@@ -1,6 +1,7 @@
 """Tables, logs and documents, beside their usual readers and comparison tools."""
 
 import json
+import shutil
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -27,6 +28,9 @@ def run(work: Path) -> Iterator[Row]:
     for name, suffix, write, readers, tool, rows, target in FORMATS:
         yield versus(name, pair(work, suffix, write, (100, 8)), readers, tool)
         yield versus(name, pair(work, suffix, write, (rows, 8)), readers, None, target)
+    paths = pair(work, "csv", write_csv, (200_000, 8))
+    shutil.copy(paths[1], paths[0])
+    yield versus("CSV, the same bytes on both sides", paths, FRAMES, None, 2)
     yield from long_tables(work)
 
 
@@ -66,6 +70,16 @@ def write_blocks(path, values):
     with path.open("w") as stream:
         for block in values.reshape(-1, 100, 8):
             np.savetxt(stream, block, "%.12e", header="a block", footer="\n")
+
+
+def write_as_r(path, values):
+    numbered = np.column_stack([np.arange(len(values)), values])
+    write_csv(path, numbered, ('"r%d"', *["%.15g"] * 8), [f'"{name}"' for name in ("row", *NAMES)])
+
+
+def write_history(path, values):
+    header = "Athena++ history data\n" + " ".join(f"[{n}]={name}" for n, name in enumerate(["time", *NAMES], 1))
+    np.savetxt(path, np.column_stack([np.arange(len(values)), values]), "%.15e", header=header)
 
 
 def write_log(path, values):
@@ -116,6 +130,8 @@ FORMATS = [
         100_000,
         2,
     ),
+    ("CSV with quoted labels, as R writes it", "csv", write_as_r, FRAMES, None, 100_000, 2),
+    ("Athena++ history", "hst", write_history, BETWEEN_BLANKS, None, 100_000, 2),
     ("Log", "log", write_log, {"np.fromregex": read_log}, (*NUMDIFF, "-s", ", \\n"), 100_000, 2),
     (
         "JSON",

@@ -24,6 +24,9 @@ def pair(work, suffix, write, shape):
     paths = folder / f"candidate.{suffix}", folder / f"reference.{suffix}"
     write(paths[0], values * (1 + 1e-14))
     write(paths[1], values)
+    # Few digits hide round-off, and equal bytes would be parsed only once.
+    if (data := paths[0].is_file() and paths[0].read_bytes()) and data == paths[1].read_bytes():
+        paths[0].write_bytes(data.replace(b"e+", b"E+"))
     return paths
 
 

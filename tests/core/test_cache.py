@@ -134,7 +134,7 @@ def test_a_kept_reference_answers_only_for_the_checks_that_it_passed(reference):
 
 def test_only_text_is_taken_on_its_bytes(reference, tmp_path_factory, monkeypatch):
     """What another format's file means can depend on the files beside it."""
-    monkeypatch.setattr(runs, "_same_bytes", lambda *_: True)
+    monkeypatch.setattr("sciverify.comparators.twins._same_bytes", lambda *_: True)
     os.mkdir((candidate := tmp_path_factory.mktemp("candidate")) / "a")
     np.save(candidate / "a/x.npy", [2.0])
     assert sv.grade(candidate, reference).reward == 0

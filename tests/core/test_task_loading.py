@@ -224,7 +224,8 @@ def test_a_folder_gives_only_regular_files_inside_the_candidate(put, tmp_path):
 
 @pytest.mark.parametrize("checks", [(), (mass,)])
 def test_a_case_is_read_to_its_last_byte(put, checks, monkeypatch):
-    monkeypatch.setattr("sciverify.scoring.runs._CHUNK", 4)
+    monkeypatch.setattr("sciverify.comparators.twins._FIRST_BYTES", 1)
+    monkeypatch.setattr("sciverify.comparators.twins._BYTES_AT_ONCE", 4)
     put("ref/a/u.csv", "ref/a/v.csv", "run/a/u.csv", text="u\n1\n2\n3\n")
     put("run/a/v.csv", text="u\n1\n2\n4\n")
     frames = []

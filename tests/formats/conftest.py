@@ -6,6 +6,12 @@ import pytest
 import sciverify as sv
 
 
+@pytest.fixture(autouse=True)
+def candidates_are_always_parsed(monkeypatch):
+    """Many tests here compare a file with itself, to see it read as a candidate too."""
+    monkeypatch.setattr("sciverify.comparators.twins._same_bytes", lambda *_: False)
+
+
 @pytest.fixture
 def put(tmp_path):
     """Writes text or bytes under the test's folder, and gives the path."""

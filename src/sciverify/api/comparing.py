@@ -14,6 +14,7 @@ from sciverify.comparators import backend
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.comparators.shortcut import prove_arrays
+from sciverify.comparators.twins import parsing_once
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison
 from sciverify.data.run import Run
@@ -104,7 +105,10 @@ def assert_close(candidate: Any, reference: Any, **options: Any) -> None:
 
 def _runs(candidate: Any, reference: Any, rubric: Rubric, format: str | None) -> tuple[Run, Run]:
     ours = open_reference(reference, rubric, format, discover=True)
-    return open_candidate(candidate, ours, rubric, format), ours
+    theirs = open_candidate(candidate, ours, rubric, format)
+    if theirs is candidate or ours is reference or not ours.paths or not theirs.paths:
+        return theirs, ours
+    return parsing_once(theirs, ours)
 
 
 def _terms(

@@ -34,8 +34,8 @@ class Format(NamedTuple):
         options: The keys that a `[[read]]` table may give; None if the reader checks them itself.
         magic: First bytes that suggest the format whatever the name.
         any_file: The reader is offered every file that is left, and judges by the contents.
-        text: It takes far longer to parse than to read, and a frame depends on nothing but its own files. So grading
-            does not parse a candidate's frame that has the reference's bytes.
+        text: It takes far longer to parse than to read, and a frame depends on nothing but its own files. So a
+            candidate's frame that has the reference's bytes is not parsed.
         check: Its values are samples, which differ between correct runs. This check judges them unless a rule does.
     """
 
