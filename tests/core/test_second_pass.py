@@ -27,16 +27,16 @@ def frames(*rows, reads=9, **properties):
     return run({key: {"u": breaking(row, reads, **properties)} for key, row in enumerate(rows)})
 
 
-def ledger_after(reference):
-    compare_runs(reference, reference, SCALED, margins=(ledger := Ledger(False)))
-    return ledger
+def memory_of(reference):
+    compare_runs(reference, reference, SCALED, margins=Ledger(False, memory := {}))
+    return memory
 
 
 @pytest.mark.parametrize("foreseen", [0, 1, 8, 12, 800])
 @pytest.mark.parametrize(("wrong", "over"), [([-7.5, 2, 3.5], 0), ([-7.5, 3.25, 5], 2)])
 def test_a_foreseen_scale_decides_nothing(foreseen, wrong, over):
     ours, theirs = frames([-8, 2, 3]), frames(wrong)
-    found = compare_runs(theirs, ours, SCALED, margins=Ledger(True, ledger_after(frames([-foreseen, 0, 0]))))
+    found = compare_runs(theirs, ours, SCALED, margins=Ledger(True, memory_of(frames([-foreseen, 0, 0]))))
     assert found.findings[0].cells_over == over
     assert found == compare_runs(theirs, ours, SCALED, margins=True)
 
@@ -50,7 +50,7 @@ def test_a_field_that_changes_sign_late_is_judged_at_its_whole_scale():
 
 def test_a_block_that_fails_at_the_foreseen_scale_is_read_once():
     ours = frames([-8, 2])
-    known = compare_runs(frames([-8, 4], reads=1), ours, SCALED, margins=Ledger(False, ledger_after(ours)))
+    known = compare_runs(frames([-8, 4], reads=1), ours, SCALED, margins=Ledger(False, memory_of(ours)))
     positive = compare_runs(frames([1, 2], [1, 4], reads=1), frames([1, 2], [1, 2]), Rubric())
     assert (known.outcome, positive.outcome) == (Outcome.OUT_OF_BOUND, Outcome.OUT_OF_BOUND)
 

@@ -90,6 +90,7 @@ class Settled(NamedTuple):
     position: int | None
 
 
+Memory = dict[tuple[str, str], _Record]
 Margins = bool | Callable[[Settled], None]
 """Whether to measure the fields that pass too. A function also receives each check once it is settled."""
 
@@ -97,11 +98,11 @@ Margins = bool | Callable[[Settled], None]
 class Ledger:
     """Holds a check only until the scale proves it, so memory does not grow with the frames that pass.
 
-    An `earlier` ledger of the same reference saves reading failing blocks twice. No finding depends on it.
+    Ledgers of one reference can share a `memory`, which saves reading failing blocks twice. No finding depends on it.
     """
 
-    def __init__(self, margins: Margins, earlier: Ledger | None = None) -> None:
-        self.margins, self._earlier = margins, earlier
+    def __init__(self, margins: Margins, memory: Memory | None = None) -> None:
+        self.margins, self._memory = margins, memory
         self.only_default_tolerance_failed = True
         self._records: dict[tuple[str, str], _Record] = {}
         self._groups: dict[str, _Extent] = defaultdict(_Extent)
@@ -109,12 +110,12 @@ class Ledger:
         self._faults: dict[tuple[str, str, Outcome], tuple[str, dict[Key, float]]] = {}
 
     def foresee(self, series: str, name: str, tolerance: Tolerance) -> float:
-        """The slack of the earlier ledger. Without one, a field that has had none so far is likely to stay so."""
-        record = (self._earlier or self)._records.get((series, name))
+        """The slack that is remembered. Failing that, a field that has had none so far is likely to stay so."""
+        record = (self._memory or self._records).get((series, name))
         if record is None or tolerance.scale == "frame":
             return math.inf
         slack = slack_of(tolerance, _scale(tolerance, record.group if tolerance.scale == "auto" else record.extent))
-        return slack if self._earlier or not slack else math.inf
+        return slack if self._memory or not slack else math.inf
 
     def add(self, place: Place, name: str, check: Check) -> None:
         """Enter a scanned check. One without a candidate only contributes to the scale."""
@@ -164,6 +165,8 @@ class Ledger:
                 except ReadError as error:
                     self._unreadable(pending, error, record.failed.items())
         self._pending.clear()
+        if self._memory is not None:
+            self._memory.update(self._records)
         findings = [_finding(*name, record) for name, record in self._records.items() if record.cells or record.over]
         for (series, name, outcome), (message, failed) in self._faults.items():
             keys, time = _in_order(failed)

@@ -13,7 +13,7 @@ from typing import Any
 from sciverify.comparators import backend
 from sciverify.comparators.examination import Name
 from sciverify.comparators.inputs import open_candidate, open_reference
-from sciverify.comparators.ledger import Ledger, Margins, Settled
+from sciverify.comparators.ledger import Ledger, Margins, Memory, Settled
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Role
@@ -120,7 +120,7 @@ class _Runs:
         self._keeper = Keeper()
         self._opened: tuple[list[str], Run] | None = None
         self._candidates: dict[int, Run] = {}
-        self._earlier: Ledger | None = None
+        self._memory: Memory = {}
 
     def reference(self, rubric: Rubric) -> Run:
         # Patterns can name files that are otherwise left out.
@@ -134,8 +134,7 @@ class _Runs:
         ours = self.reference(rubric)
         if id(run) not in self._candidates:
             self._candidates[id(run)] = self._keeper.kept(open_candidate(run, ours, rubric, self._format), id(run))
-        ledger = kind(margins, self._earlier)
-        self._earlier = self._earlier or ledger
+        ledger = kind(margins, self._memory)
         return compare_runs(self._candidates[id(run)], ours, rubric, margins=ledger, progress=self._progress)
 
 

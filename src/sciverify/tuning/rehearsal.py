@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sciverify.comparators.inputs import open_candidate, open_reference
-from sciverify.comparators.ledger import Ledger, Margins
+from sciverify.comparators.ledger import Ledger, Margins, Memory
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison
@@ -33,7 +33,7 @@ class Rehearsal:
         self.stretches = Stretches()
         self._clocks = [rule.options["time"] for rule in case.rubric.rules if "time" in rule.options]
         self._run: Run | None = None
-        self._earlier: Ledger | None = None
+        self._memory: Memory = {}
         self._by_default: dict[tuple[Trick, bool], Comparison] = {}
         if case.contract is None:
             self._run = keeper.kept(open_reference(case.reference, case.rubric), case.name)
@@ -101,8 +101,7 @@ class Rehearsal:
     def _in_memory(self, candidate: Run, margins: Margins = False) -> CaseResult:
         case, profile = self.case, self.case.profile
         assert self._run is not None
-        ledger = Ledger(margins, self._earlier)
-        self._earlier = self._earlier or ledger
+        ledger = Ledger(margins, self._memory)
         comparison = compare_runs(
             candidate, self._run, case.rubric, strict=True, margins=ledger, progress=self.progress
         )
