@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from sciverify.data.compiling import compiled
 
 _LOWEST, _HIGHEST = -342, 308
+_NO_EXPONENT = 99_999
 _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
 _ONE, _EIGHT, _TEN = _U(1), _U(8), _U(10)
@@ -93,6 +94,11 @@ def _bits(digits: np.uint64, power: int) -> np.uint64:
 
 
 @_inlined
+def _is_digit(character: int) -> bool:
+    return _ZERO <= character <= _NINE
+
+
+@_inlined
 def _value_of(word: np.uint64) -> np.uint64:
     """Of eight digits, by merging neighbouring bytes three times."""
     word = ((word * _U(10 * 2**8 + 1)) >> _EIGHT) & _U(0x00FF00FF00FF00FF)
@@ -117,9 +123,20 @@ def _more_digits(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np
 
 @_inlined
 def _one_by_one(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.uint64, np.uint64]:
-    while _ZERO <= text[at] <= _NINE:
+    while _is_digit(text[at]):
         digits, at = digits * _TEN + _U(text[at] - _ZERO), at + _ONE
     return digits, at
+
+
+@_inlined
+def _exponent(text: np.ndarray, at: np.uint64) -> tuple[int, np.uint64]:
+    """One that cannot be read is `_NO_EXPONENT`."""
+    sign, signed = -1 if text[at] == _MINUS else 1, (text[at] == _MINUS) | (text[at] == _PLUS)
+    if signed and _is_digit(text[at + _ONE]) and _is_digit(text[at + _U(2)]) and not _is_digit(text[at + _U(3)]):
+        return sign * (10 * (text[at + _ONE] - _ZERO) + text[at + _U(2)] - _ZERO), at + _U(3)
+    start = at + _U(signed)
+    value, at = _one_by_one(text, start, _U(0))
+    return sign * int(np.int64(value)) if start < at <= start + _U(4) else _NO_EXPONENT, at
 
 
 @_inlined
@@ -128,7 +145,10 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
     negative = text[at] == _MINUS
     at += _U(negative | (text[at] == _PLUS))
     start, power = at, 0
-    digits, at = _one_by_one(text, at, _U(0))
+    if _is_digit(text[at]) and text[at + _ONE] == _POINT:  # as most are
+        digits, at = _U(text[at] - _ZERO), at + _ONE
+    else:
+        digits, at = _one_by_one(text, at, _U(0))
     length = int(np.int64(at - start))
     if text[at] == _POINT:
         point = at + _ONE
@@ -140,13 +160,8 @@ def _number(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, np.uint64]:
         start += _ONE
     sound = 0 < length <= 19
     if text[at] | 32 == _E or text[at] | 32 == _D:
-        at += _ONE
-        sign = -1 if text[at] == _MINUS else 1
-        at += _U((text[at] == _MINUS) | (text[at] == _PLUS))
-        start = at
-        exponent, at = _one_by_one(text, at, _U(0))
-        sound &= at - start - _ONE < _U(4)
-        power += sign * int(np.int64(exponent))
+        exponent, at = _exponent(text, at + _ONE)
+        power, sound = power + exponent, sound and exponent != _NO_EXPONENT
     bits = _bits(digits, power) if digits else _U(0)
     return (bits | (_U(negative) << _U(63)) if sound and (bits or not digits) else _NAN), at
 
