@@ -10,6 +10,7 @@ import sciverify as sv
 from sciverify.data.field import Printed
 from sciverify.readers import text, text_kernel
 from sciverify.readers.everyday import columns, precision, table_rows
+from sciverify.readers.rows import parse_cells, parse_plain_rows
 
 CLEAN = "x,u\n0.5,-1.25\n1.5,2.5e-100\n2.5,3.75\n"
 EXPECTED = {"x": [0.5, 1.5, 2.5], "u": [-1.25, 2.5e-100, 3.75]}
@@ -198,13 +199,13 @@ def test_the_compiled_parser_rounds_as_python_does():
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_both_parsers_decline_what_is_not_a_row(monkeypatch, backend, line):
     monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
-    assert text.parse_plain_rows(f"1 2\n{line}\n3 4\n", 2) is None
+    assert parse_plain_rows(f"1 2\n{line}\n3 4\n", 2) is None
 
 
 def test_rows_of_wrong_widths_do_not_cancel_out():
-    assert text.parse_plain_rows("1\n2 3 4\n", 2) is None
-    assert text.parse_plain_rows("1 1.0+100\n", 2, fortran=False) is None
-    assert text.parse_plain_rows("1,2\n,\n", 2, ",") is None
+    assert parse_plain_rows("1\n2 3 4\n", 2) is None
+    assert parse_plain_rows("1 1.0+100\n", 2, fortran=False) is None
+    assert parse_plain_rows("1 2\n \n", 2) is None
 
 
 @pytest.mark.parametrize("delimiter", " ,\t")
@@ -212,7 +213,7 @@ def test_both_parsers_read_any_cells_alike(monkeypatch, delimiter):
     def parsed(backend, lines, numeric):
         monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
         try:
-            values, words = text.parse_cells(lines.encode(), numeric, delimiter, lambda token: -len(token))
+            values, words = parse_cells(lines.encode(), numeric, delimiter, lambda token: -len(token))
         except ValueError:
             return None
         return str(values.tolist()), words
@@ -220,6 +221,7 @@ def test_both_parsers_read_any_cells_alike(monkeypatch, delimiter):
     draw, taken = random.Random(0), 0
     cells = ["1.5", "-2e3", " 7 ", "", "NA", "nan", "-inf", "1e", "1.5x", "1 2", "H₂", "\f3", "1" * 25, "5e-324", "1,"]
     cells += ["0.1234567:", "0.1/345678", "0.9876543210987654", "9007199254740993", "9007199254740991e22", "3e-23"]
+    cells += ["1e+05", "1e-5", "1E-100", "2e+", "2e,1", "1e+00001", "0e", "1.e+-1", "7."]
     for _ in range(1500):
         numeric = draw.sample([True, True, True, False, False], 3)
         lines = "".join(delimiter.join(draw.choices(cells, k=3)) + "\n" for _ in range(draw.randint(1, 3)))

@@ -19,10 +19,11 @@ from sciverify.comparators import backend, cell_rule
 from sciverify.comparators.blocks import Block, read_blocks
 from sciverify.comparators.bounds import slack_of, terms_of
 from sciverify.comparators.cell_rule import SMALLEST_BOUND, cell_bound, most_severe, severity, within
-from sciverify.comparators.differences import EXACT_INTEGERS, Differences, differences, printed_unit
+from sciverify.comparators.differences import Differences, differences, printed_unit
 from sciverify.comparators.norms import Partial, partial_norm, total_norm
 from sciverify.data.field import Field
 from sciverify.data.layout import distinct
+from sciverify.data.limits import EXACT_INTEGERS
 from sciverify.data.sources import InMemory
 from sciverify.data.threads import in_threads
 from sciverify.tolerances.tolerance import EXACT, Tolerance

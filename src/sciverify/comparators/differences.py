@@ -11,8 +11,8 @@ import numpy as np
 from sciverify.comparators.cell_rule import NOT_ALL_NEGATIVE, NOT_ALL_POSITIVE
 from sciverify.data.decades import POWERS, ZEROTH, decade_of
 from sciverify.data.field import Printed
+from sciverify.data.limits import EXACT_INTEGERS
 
-EXACT_INTEGERS = 2**53
 MIN_PRINTED_DIGITS = 6
 _PLAIN_MODULI = 1e-140, 1e140
 

@@ -7,6 +7,7 @@ MAX_TEXT_BYTES = 2 << 30
 MAX_BOXES = 4_000_000
 MAX_FIELDS = 100_000
 MAX_LEVEL = 40
+EXACT_INTEGERS = 2**53  # a float holds every whole number up to this
 # Into how many pieces the edges of a field's blocks may cut one another. Regular tilings are not cut at all.
 SPARE_PIECES, PIECES_PER_BOX = 1 << 16, 64
 

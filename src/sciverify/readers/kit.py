@@ -8,8 +8,9 @@ from sciverify.data.layout import Layout
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.data.sources import InFile, joined
 from sciverify.readers.files import File
+from sciverify.readers.numerals import parse_numbers
 from sciverify.readers.registry import Reader
-from sciverify.readers.text import parse_numbers, read_text
+from sciverify.readers.text import read_text
 
 __all__ = [
     "Entry",

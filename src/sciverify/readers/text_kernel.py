@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from sciverify.data.compiling import compiled
+from sciverify.data.limits import EXACT_INTEGERS
 
 _LOWEST, _HIGHEST = -342, 308
 _NO_EXPONENT = 99_999
@@ -21,7 +22,7 @@ _HIGHEST_EXACT = 27  # the last power of five that fits in one word
 _U = np.uint64
 _ONE, _EIGHT, _TEN = _U(1), _U(8), _U(10)
 _WHOLE_POWERS = np.array([10**power for power in range(9)], np.uint64)
-_EXACT_INTEGERS, _EXACT_POWERS = _U(2**53), np.array([float(10**power) for power in range(23)])
+_EXACT_INTEGERS, _EXACT_POWERS = _U(EXACT_INTEGERS), np.array([float(10**power) for power in range(23)])
 _NAN = _U(0x7FF8 << 48)
 _BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\r\n-+.09ed"
 
@@ -131,12 +132,13 @@ def _one_by_one(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.
 @_inlined
 def _exponent(text: np.ndarray, at: np.uint64) -> tuple[int, np.uint64]:
     """One that cannot be read is `_NO_EXPONENT`."""
-    sign, signed = -1 if text[at] == _MINUS else 1, (text[at] == _MINUS) | (text[at] == _PLUS)
+    sign = (_PLUS + _MINUS) // 2 - int(text[at])  # a branch on which sign it is would be mispredicted half the time
+    signed = sign * sign == 1
     if signed and _is_digit(text[at + _ONE]) and _is_digit(text[at + _U(2)]) and not _is_digit(text[at + _U(3)]):
         return sign * (10 * (text[at + _ONE] - _ZERO) + text[at + _U(2)] - _ZERO), at + _U(3)
     start = at + _U(signed)
     value, at = _one_by_one(text, start, _U(0))
-    return sign * int(np.int64(value)) if start < at <= start + _U(4) else _NO_EXPONENT, at
+    return (sign if signed else 1) * int(np.int64(value)) if start < at <= start + _U(4) else _NO_EXPONENT, at
 
 
 @_inlined

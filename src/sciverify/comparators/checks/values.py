@@ -10,6 +10,7 @@ from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field
 from sciverify.data.findings import Outcome
+from sciverify.data.limits import EXACT_INTEGERS
 from sciverify.data.run import explain
 from sciverify.data.special import Words
 
@@ -20,7 +21,7 @@ def beyond_floats(values: np.ndarray) -> np.ndarray:
     """Which values are integers that double precision may round."""
     if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
         return np.broadcast_to(False, values.shape)
-    return (values > 2**53) | (values < -(2**53))
+    return (values > EXACT_INTEGERS) | (values < -EXACT_INTEGERS)
 
 
 def as_floats(values: np.ndarray, counted: np.ndarray | np.bool_ | bool = True) -> np.ndarray:

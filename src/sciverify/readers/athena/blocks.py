@@ -21,7 +21,7 @@ from sciverify.data.sources import Computed, Source, joined
 from sciverify.data.views import summed
 from sciverify.readers.athena.names import check_distinct, vector_group
 from sciverify.readers.files import File
-from sciverify.readers.text import parse_numbers, printed_precision
+from sciverify.readers.numerals import parse_numbers, printed_precision
 
 _TITLE = re.compile(r"Athena\+\+ data at time=\s*(\S+)\s+cycle=\s*(\d+)", re.IGNORECASE)
 _LEAST_GHOSTS = 2

@@ -12,7 +12,8 @@ from sciverify.data.field import Field, Role
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.athena.names import check_distinct
 from sciverify.readers.files import File
-from sciverify.readers.text import decoded, parse_table, read_lines
+from sciverify.readers.rows import parse_table
+from sciverify.readers.text import decoded, read_lines
 
 _HEADER = rb"#\s*(Nx1\s+Nx2\s+Nx3\s+Ncycle\b.*)"
 _ROW = re.compile(rb"^[^\S\n]*+[^\s#].*", re.MULTILINE)

@@ -13,7 +13,8 @@ from sciverify.data.field import Field, Printed, Role
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.athena.names import check_distinct
 from sciverify.readers.files import File
-from sciverify.readers.text import decoded, parse_table, read_lines
+from sciverify.readers.rows import parse_table
+from sciverify.readers.text import decoded, read_lines
 
 _COLUMN_LINE = re.compile(rb"#[ \t]*\[\d+\]=.*")
 _COMPONENT = re.compile(r"[123]-(mom|KE|ME)")

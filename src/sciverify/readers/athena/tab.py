@@ -14,7 +14,8 @@ from sciverify.data.sources import InMemory
 from sciverify.readers.athena.blocks import Axis, Block, load_frame
 from sciverify.readers.athena.names import check_distinct, frame_series, is_output
 from sciverify.readers.files import File
-from sciverify.readers.text import decoded, parse_table, read_lines
+from sciverify.readers.rows import parse_table
+from sciverify.readers.text import decoded, read_lines
 
 _COORDINATES = {"i": "x1v", "j": "x2v", "k": "x3v"}
 _HEADER = re.compile(rb"^[ \t]*(#[ \t]*Athena\+\+.*)\n\s*#(.*)", re.MULTILINE | re.IGNORECASE)

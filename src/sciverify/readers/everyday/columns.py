@@ -11,13 +11,13 @@ from typing import IO
 
 import numpy as np
 
+from sciverify.data import limits
 from sciverify.data.field import Field, Printed
 from sciverify.data.sources import Computed, InMemory, Source
 from sciverify.data.special import Refused
 from sciverify.readers.everyday.precision import keeps_to
 
 BYTES_IN_MEMORY = 16 << 20
-_EXACT_INTEGERS = 2**53
 
 Guess = Callable[[], Printed | None]
 """Gives the precision that a sample of a column has earned."""
@@ -96,7 +96,7 @@ class Column:
 
     def _integers(self, values: np.ndarray, tokens: Callable[[], Sequence[str]]) -> np.ndarray | None:
         """None unless all are whole, and within 64 bits."""
-        if np.abs(values).max() < _EXACT_INTEGERS:
+        if np.abs(values).max() < limits.EXACT_INTEGERS:
             self.lowest = min(self.lowest, int(values.min()))
             return integers if ((integers := values.astype(np.int64)) == values).all() else None
         try:

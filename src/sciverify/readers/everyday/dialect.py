@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from sciverify.data import limits
 from sciverify.readers.everyday.precision import SAMPLE
-from sciverify.readers.text import DIGITS_AS_ZEROS, decoded, line_chunks
+from sciverify.readers.numerals import DIGITS_AS_ZEROS
+from sciverify.readers.text import decoded, line_chunks
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 """In order of preference. A blank stands for any run of white space."""

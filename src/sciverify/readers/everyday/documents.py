@@ -27,7 +27,6 @@ _PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"{_PART}(?:{_PART}){{11}}(?:(?:{_PART}){{20}}|\s*+=?\s*+[\[{{#])")
 # With no quote after it, `#` begins a comment or is inside a string, and so hides no key.
 _COMMENT = re.compile(r"""#[^\n#"']*+$""", re.MULTILINE)
-_EXACT_INTEGERS = 2**53
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -106,7 +105,7 @@ def _array(value: Any) -> Field | None:
                 return Field.of(values.reshape(shape), fills=(np.nan,), mask=mask)
             values = np.array(items, bool if kinds == {bool} else np.int64 if kinds == {int} else np.float64)
             # Among floats, a large integer would be rounded.
-            large = np.flatnonzero(abs(values) >= _EXACT_INTEGERS).tolist() if {int, float} <= kinds else ()
+            large = np.flatnonzero(abs(values) >= limits.EXACT_INTEGERS).tolist() if {int, float} <= kinds else ()
             if not any(type(items[place]) is int for place in large):
                 return Field.of(values.reshape(shape), fills=(np.nan,) * (type(None) in kinds))
     if shape and kinds != {str}:

@@ -19,7 +19,8 @@ from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_whole
 from sciverify.readers.everyday.series import check_options, file_series
 from sciverify.readers.files import File
-from sciverify.readers.text import DIGITS_AS_ZEROS, decoded, line_chunks, parse_numbers
+from sciverify.readers.numerals import DIGITS_AS_ZEROS, parse_numbers
+from sciverify.readers.text import decoded, line_chunks
 
 # A sign is always taken, since Fortran's fixed-width numbers can touch.
 _NUMBER = re.compile(

@@ -19,7 +19,7 @@ from sciverify.readers.everyday.series import are_names, check_options, file_ser
 from sciverify.readers.everyday.table_detection import is_spreadsheet, is_table
 from sciverify.readers.everyday.table_rows import read_columns
 from sciverify.readers.files import File
-from sciverify.readers.text import parse_numbers
+from sciverify.readers.numerals import parse_numbers
 
 # A number, perhaps after its name; not a part of a word, a date, a time of day or a version.
 _STATED = re.compile(

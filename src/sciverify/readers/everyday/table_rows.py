@@ -19,16 +19,9 @@ from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import GAPS, TRAILING_REMARK, Shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
 from sciverify.readers.everyday.table_tidying import QUOTED_SEPARATOR, tidied, with_marks_swapped
-from sciverify.readers.text import (
-    BYTES_AT_ONCE,
-    decoded,
-    expect_text,
-    fortran_real,
-    line_chunks,
-    parse_cells,
-    parse_numbers,
-    uses_kernel,
-)
+from sciverify.readers.numerals import fortran_real, parse_numbers
+from sciverify.readers.rows import expect_text, parse_cells, uses_kernel
+from sciverify.readers.text import BYTES_AT_ONCE, decoded, line_chunks
 
 _BYTES_PER_COLUMN = 8192
 _MOST_BYTES_AHEAD = 4 << 20  # in one chunk, since threads hold several

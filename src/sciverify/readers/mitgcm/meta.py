@@ -13,7 +13,7 @@ import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import read_bytes
-from sciverify.readers.text import parse_numbers
+from sciverify.readers.numerals import parse_numbers
 
 _ENTRY = re.compile(r"\b(\w++)\s*+=\s*+(?:\[([^\[\]]*+)\]|\{((?:'[^'{\r\n]*+'|[^'{}]++)*+)\})")
 _QUOTED, _WORD = re.compile(r"'([^']*)'"), re.compile(r"\w")

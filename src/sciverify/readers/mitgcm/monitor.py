@@ -17,7 +17,8 @@ from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
 from sciverify.readers.mitgcm.quantities import statistics_fields
-from sciverify.readers.text import parse_numbers, read_text
+from sciverify.readers.numerals import parse_numbers
+from sciverify.readers.text import read_text
 
 _MONITOR = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*+%MON\s++([^\s=]++)\s*+=\s*+(\S++)\s*+")
 _SOLVER = re.compile(r"(cg2d_\w{1,16}_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]{0,80}+=(.*)")

@@ -16,7 +16,8 @@ from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
 from sciverify.readers.mitgcm.monitor import DIGITS
 from sciverify.readers.mitgcm.quantities import statistics_fields
-from sciverify.readers.text import parse_table, read_text
+from sciverify.readers.rows import parse_table
+from sciverify.readers.text import read_text
 
 _NAME = re.compile(r"(.+)\.(\d{10})\.txt")
 _RECORD = re.compile(

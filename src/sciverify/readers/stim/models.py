@@ -15,6 +15,7 @@ import stim
 from sciverify.data.field import Field
 from sciverify.data.run import Run, Series
 from sciverify.readers.files import File
+from sciverify.readers.numerals import parse_numbers
 from sciverify.readers.stim.programs import (
     MAX_WORDS,
     Language,
@@ -24,7 +25,6 @@ from sciverify.readers.stim.programs import (
     read_program,
     shortened,
 )
-from sciverify.readers.text import parse_numbers
 
 _ERROR = re.compile(r"\nerror(?:\[[^\]\n]*\])?\(([^)]*)\)(.*)")
 

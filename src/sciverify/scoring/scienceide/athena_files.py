@@ -16,7 +16,7 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.data.field import Field, Role
 from sciverify.readers.athena.names import check_distinct
-from sciverify.readers.text import parse_plain_rows, parse_rows
+from sciverify.readers.rows import parse_plain_rows, parse_rows
 from sciverify.scoring.scienceide.contract import check_finite
 
 _LINE_ENDS = b"\r\v\f\x1c\x1d\x1e"
