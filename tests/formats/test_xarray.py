@@ -4,7 +4,7 @@ import xarray as xr
 
 import sciverify as sv
 from sciverify.data.sources import WINDOW
-from sciverify.testing.writers import write_athdf
+from sciverify.testing.writers import write_athdf, write_mds
 
 U = np.arange(1.0, 10).reshape(3, 3)
 DATA = xr.Dataset({"u": (("y", "x"), U, {"units": "m"})}, {"x": [0.1, 0.2, 0.3], "y": ["a", "b", "c"]})
@@ -123,3 +123,11 @@ def test_frames_longer_than_one_read_are_stacked_whole(put, tmp_path):
     for key in (np.s_[:], np.s_[::-1, ::-1], np.s_[:, 1:]):
         (stacked,) = sv.read(tmp_path).to_xarray().data_vars.values()
         assert np.array_equal(stacked[key], values[key])
+
+
+def test_large_frames_are_read_side_by_side(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCIVERIFY_THREADS", "2")
+    values = np.arange(5 * 500 * 500.0).reshape(5, 500, 500)
+    for key, frame in enumerate(values):
+        write_mds(tmp_path / f"T.{key:010}", frame)
+    assert np.array_equal(sv.read(tmp_path).to_xarray()["T"], values)

@@ -17,6 +17,7 @@ from sciverify.data.field import Field, Role
 from sciverify.data.run import Series
 from sciverify.data.sources import WINDOW, InMemory
 from sciverify.data.special import Refused, Words
+from sciverify.data.threads import in_threads
 
 
 def to_dataset(all_series: Sequence[Series], lone: bool) -> xr.Dataset:
@@ -107,7 +108,7 @@ def _part(series: Series, lone: bool) -> _Part:
     if stacked and "frame" not in variables:
         variables["frame"] = xr.Variable(leading, list(series.entries))
         coordinates.add("frame")
-    sizes = {str(axis): length for variable in variables.values() for axis, length in variable.sizes.items()}
+    sizes = {str(axis): length for one in variables.values() for axis, length in zip(one.dims, one.shape, strict=True)}
     return _Part(variables, coordinates, sizes, frames[0].labels if frames else {})
 
 
@@ -153,6 +154,8 @@ class _Frames(BackendArray):
             self.dtype = np.dtype(np.float64)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        if isinstance(key, indexing.BasicIndexer) and all(part == slice(None) for part in key.tuple):
+            return self._read(key.tuple)  # the adapter takes longer than reading a small field
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
 
     def _read(self, key: tuple[int | slice, ...]) -> np.ndarray:
@@ -160,15 +163,25 @@ class _Frames(BackendArray):
             return self._part(self.fields[0], key)
         if not isinstance(key[0], slice):
             return self._part(self.fields[key[0]], key[1:])
-        values = np.empty(np.broadcast_to(False, self.shape)[key].shape, self.dtype)
-        for number, field in enumerate(self.fields[key[0]]):
-            if field is not None and self._is_plain(field) and not field.fills and values.shape[1:] == self.grid:
-                flat = values[number, ...].reshape(-1)
-                for start, block in zip(range(0, field.size, WINDOW), field.blocks(), strict=True):
-                    flat[start : start + WINDOW] = block
-            else:
-                values[number, ...] = self._part(field, key[1:])
+        kept = (range(length)[part] for length, part in zip(self.shape, key, strict=True) if isinstance(part, slice))
+        fields, values = self.fields[key[0]], np.empty([*map(len, kept)], self.dtype)
+
+        def fill(numbers: Sequence[int]) -> None:
+            for number in numbers:
+                self._fill(values[number, ...], fields[number], key[1:])
+
+        if values.size < 2 * WINDOW:
+            fill(range(len(fields)))
+        else:
+            in_threads(fill, range(len(fields)))
         return values
+
+    def _fill(self, frame: np.ndarray, field: Field | None, key: tuple[int | slice, ...]) -> None:
+        if field is not None and self._is_plain(field) and not field.fills and frame.shape == self.grid:
+            for start, block in zip(range(0, field.size, WINDOW), field.blocks(), strict=True):
+                frame.reshape(-1)[start : start + WINDOW] = block
+        else:
+            frame[...] = self._part(field, key)
 
     def _is_plain(self, field: Field) -> bool:
         """Whether its stored values are the whole grid, in order."""

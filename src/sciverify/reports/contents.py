@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,8 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
     non_finite = earlier.get("non_finite", 0)
     for block in () if isinstance(field, Words) else field.blocks():
         values = block[~field.no_data(block)] if field.fills else block
-        values = np.abs(values) if values.dtype.kind == "c" else values
+        # Swapping bytes once is quicker than having both reductions do it.
+        values = np.abs(values) if values.dtype.kind == "c" else values.astype(values.dtype.type, copy=False)
         own = _ends(values)
         if not all(map(math.isfinite, own)):
             own = _ends(finite := values[np.isfinite(values)])
@@ -86,7 +88,7 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
         ends += own
     return {
         "role": str(field.role),
-        "dtype": "text" if isinstance(field, Words) else field.dtype.name,
+        "dtype": "text" if isinstance(field, Words) else _type_name(field.dtype),
         "axes": field.axis_names,
         "shape": field.shape,
         "levels": 1 if field.layout is None else field.layout.max_level + 1,
@@ -95,6 +97,11 @@ def _summary(field: Field, earlier: dict[str, Any]) -> dict[str, Any]:
         "max": max(ends, default=None),
         "non_finite": non_finite,
     }
+
+
+@cache
+def _type_name(dtype: np.dtype) -> str:
+    return dtype.name  # which NumPy works out anew each time
 
 
 def _ends(values: np.ndarray) -> list[float]:
