@@ -37,6 +37,7 @@ class Tool(NamedTuple):
     arguments: list[object]
     status: int
     script: list[object]
+    out: Path | None = None
 
 
 TINY, USUAL, LARGE = Size(2, 3, 32), Size(6, 8, 160), Size(6, 8, 506)
@@ -92,13 +93,14 @@ def tools(folder: Path) -> dict[str, Tool]:
             ["calibrate", reference, *runs, "--out", out, "--force"],
             0,
             ["calibrate", reference, noisy, also_noisy, wrong, out],
+            out,
         ),
         "`audit` with both builds": Tool(["audit", *task], 0, ["audit", reference, right, wrong]),
         "`compare --html`, failing": Tool(
-            ["compare", wrong, reference, "--html", out], 1, ["page", wrong, reference, out]
+            ["compare", wrong, reference, "--html", out], 1, ["page", wrong, reference, out], out
         ),
         "`compare --diff`, failing": Tool(
-            ["compare", wrong, reference, "--diff", out], 1, ["differences", wrong, reference, out]
+            ["compare", wrong, reference, "--diff", out], 1, ["differences", wrong, reference, out], out
         ),
         "`show`": Tool(["show", reference], 0, ["show", reference]),
     }
@@ -112,18 +114,25 @@ def quietly(job: Callable[[], object], expected: object = None) -> Callable[[], 
     return run
 
 
+def tidily(tool: Tool, ours: Callable[[], None], theirs: Callable[[], None]) -> dict[str, Callable[[], None]]:
+    """Each job removes the file that it wrote, or the next would wait for the disk to replace it."""
+
+    def run(job: Callable[[], None]) -> None:
+        job()
+        if tool.out is not None:
+            tool.out.unlink()
+
+    return {"sciverify": partial(run, ours), "a NumPy script": partial(run, theirs)}
+
+
 def cold(tool: Tool) -> dict[str, Callable[[], None]]:
-    return {
-        "sciverify": command(SCIVERIFY, *tool.arguments, status=tool.status),
-        "a NumPy script": command(sys.executable, tool_scripts.__file__, *tool.script),
-    }
+    ours = command(SCIVERIFY, *tool.arguments, status=tool.status)
+    return tidily(tool, ours, command(sys.executable, tool_scripts.__file__, *tool.script))
 
 
 def warm(tool: Tool) -> dict[str, Callable[[], None]]:
-    return {
-        "sciverify": quietly(partial(main, list(map(str, tool.arguments))), tool.status),
-        "a NumPy script": quietly(partial(getattr(tool_scripts, tool.script[0]), *tool.script[1:])),
-    }
+    ours = quietly(partial(main, list(map(str, tool.arguments))), tool.status)
+    return tidily(tool, ours, quietly(partial(getattr(tool_scripts, tool.script[0]), *tool.script[1:])))
 
 
 def growth(name: str, by_size: dict[Size, Tool]) -> Row:
