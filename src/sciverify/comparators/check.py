@@ -71,14 +71,15 @@ class Verdict(NamedTuple):
 class Cells:
     """One block, cell by cell. `error` is infinite where only one side has a special value or a mask.
 
-    In a `plain` block every cell is compared, and both its values are finite and exact as float64.
+    In a `plain` block every cell is compared, and both its values are finite and exact as float64. Under a norm,
+    `bound` stands for that of every cell.
     """
 
-    def __init__(self, check: Check, block: Block, plain: bool, slack: float) -> None:
+    def __init__(self, check: Check, block: Block, plain: bool, slack: float = 0.0, bound: float | None = None) -> None:
         self.start, self.candidate, self.reference, self.plain = block.start, block.candidate, block.reference, plain
         self.selected = None if check.select is None else check.select(block.start, block.start + block.reference.size)
         self.absent = None if plain else block.absent
-        self._check, self._slack = check, slack
+        self._check, self._slack, self._bound = check, slack, bound
         self._found: Differences | None = None
 
     @property
@@ -103,9 +104,8 @@ class Cells:
     @property
     def severity(self) -> np.ndarray:
         """Error over bound. Each use works it out, since most readers of a block need none."""
-        check = self._check
         with np.errstate(all="ignore"):
-            bound = check._bounds(self.found) if check.tolerance.norm == "pointwise" else check._norms()[1]
+            bound = self._check._bounds(self.found) if self._bound is None else self._bound
             return severity(self.error, bound, self._slack)
 
 
@@ -189,9 +189,10 @@ class Check:
     def cells(self, scale: float, differing: bool = False) -> Iterator[Cells]:
         """Read the blocks again for a report: all, or those that hold a difference. Each may overwrite the last."""
         slack = slack_of(self.tolerance, scale)
+        norm_bound = None if self.tolerance.norm == "pointwise" else self._norms()[1]
         starts = [scan.start for scan in self.blocks if not differing or scan.max_error or not scan.excess <= 0]
         for block in self._read(starts):
-            yield Cells(self, block, self.blocks[block.start // BLOCK].plain, slack)
+            yield Cells(self, block, self.blocks[block.start // BLOCK].plain, slack, norm_bound)
 
     def _prove_held(self, size: int, progress: Callable[[int], None] | None) -> list[BlockScan] | None:
         """Opening a source takes longer than scanning a few values, and those in memory need none."""
@@ -334,7 +335,7 @@ class Check:
         return bounds
 
     def _differences(self, block: Block, plain: bool = False) -> Differences:
-        return Cells(self, block, plain, 0.0).found
+        return Cells(self, block, plain).found
 
     def _read(self, starts: Sequence[int]) -> Iterator[Block]:
         return read_blocks(self.candidate, self.reference, starts, BLOCK)
