@@ -1,5 +1,6 @@
 """The pointwise rule and the norms, on both back ends. Much of this is what other comparison tools get wrong."""
 
+import itertools
 import math
 import pickle
 
@@ -310,3 +311,30 @@ def test_two_arrays_in_fortran_order():
 
 def test_the_worst_cell_is_a_failing_one_among_subnormals_too():
     assert only(sv.compare([3e-308 + 5e-324, 5e-324], [3e-308, 0.0], rtol=1e-12)).worst.reference == 0
+
+
+SMALL = [
+    1.5,
+    1.5 + 1e-13,
+    np.float64(2),
+    [1.0, -2.0],
+    (1.0, -2.0 + 1e-12),
+    [1, -2],
+    [1.0, np.nan],
+    np.array([1.0, -2.0]),
+]
+SMALL += [
+    np.array([1, -2]),
+    np.array([1, -3]),
+    np.array([1, -2], "i1"),
+    np.array([True, False]),
+    np.array([2**62, 1]),
+    [],
+]
+
+
+@pytest.mark.parametrize("rubric", [None, {"version": 1, "tolerance": {"rtol": 0.5, "norm": "l2"}}])
+def test_the_shortcut_gives_what_the_long_way_gives(rubric):
+    for theirs, ours in itertools.product(SMALL, SMALL[:-1]):
+        short, long = sv.compare(theirs, ours, rubric=rubric), sv.compare({"": theirs}, {"": ours}, rubric=rubric)
+        assert repr(short) == repr(long)

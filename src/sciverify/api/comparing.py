@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from sciverify.comparators import backend
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import Progress, compare_runs
@@ -67,8 +65,7 @@ def compare(
     """
     backend.begin_job()
     terms = _terms(rubric, rtol, atol, include, exclude, read)
-    arrays = type(candidate) is np.ndarray and type(reference) is np.ndarray
-    if arrays and not margins and (proof := prove_arrays(candidate, reference, terms)) is not None:
+    if not margins and (proof := prove_arrays(candidate, reference, terms)) is not None:
         return proof
     return compare_runs(*_runs(candidate, reference, terms, format), terms, margins=margins, progress=progress)
 

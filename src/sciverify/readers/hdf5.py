@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
@@ -112,9 +113,13 @@ def dataset_sources(path: str, dataset: Dataset, split: bool = False, part: np.d
     window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dtype.itemsize, 1))
     window = min(window, _CHUNKS_AT_ONCE * math.prod(dataset.chunks[split:])) if dataset.chunks else window
 
+    lock, accepted = threading.Lock(), False
+
     def through_library(index: tuple[int, ...]) -> Source:
         @contextmanager
         def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
+            nonlocal accepted
+
             def get_box(box: tuple[slice, ...]) -> np.ndarray:
                 try:
                     return get_whole_box((*(slice(n, n + 1) for n in index), *box[: len(shape)]))
@@ -123,7 +128,9 @@ def dataset_sources(path: str, dataset: Dataset, split: bool = False, part: np.d
 
             with ExitStack() as stack:
                 try:
-                    get_whole_box = box_reader(member(stack.enter_context(open_file(path)), name), part)
+                    with lock:
+                        get_whole_box = box_reader(member(stack.enter_context(open_file(path)), name), part, accepted)
+                        accepted = True
                 except Exception as error:
                     raise ReadError(f"{path}: {explain(error)}") from error
                 yield get_box

@@ -20,7 +20,7 @@ _SHUFFLE, _DEFLATE, _CHECKSUM = h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE
 _OVERSIZED = "a chunk unpacks to more than its declared size"
 _HARMLESS_STORED_BYTES = 32 << 10
 # Below this, Python's work on each chunk costs more than is gained.
-_LEAST_CHUNK_BYTES = 16 << 10
+_LEAST_CHUNK_BYTES, _LEAST_BARE_BYTES = 16 << 10, 256 << 10
 _type_in_memory = lru_cache(maxsize=32)(h5py.h5t.py_create)
 
 
@@ -33,19 +33,22 @@ def read_whole(dataset: Dataset) -> np.ndarray:
     return values
 
 
-def box_reader(dataset: Dataset, part: np.dtype | None = None) -> GetBox:
-    """Reads boxes of the dataset, or of `part` of its records. The library runs filters but shuffle and deflate."""
+def box_reader(dataset: Dataset, part: np.dtype | None = None, again: bool = False) -> GetBox:
+    """Reads boxes of the dataset, or of `part` of its records. The library runs filters but shuffle and deflate.
+
+    `again` says that an earlier call has accepted the sizes of this dataset's chunks.
+    """
     dtype, chunks, described = dataset.dtype, dataset.chunks, _filters(dataset)
     filters = [code for code, _ in described]
     if (
         chunks is None
-        or (size := math.prod(chunks) * dtype.itemsize) < _LEAST_CHUNK_BYTES
+        or (size := math.prod(chunks) * dtype.itemsize) < (_LEAST_CHUNK_BYTES if filters else _LEAST_BARE_BYTES)
         or dtype.kind not in "iufc"
         or filters not in ([], [_DEFLATE], [_SHUFFLE, _DEFLATE])
         or any(code == _SHUFFLE and values != (dtype.itemsize,) for code, values in described)
         or not dataset.stored_as_numpy
     ):
-        if _DEFLATE in filters:
+        if _DEFLATE in filters and not again:
             _refuse_bombs(dataset)
         return (dataset if part is None else dataset.astype(part)).__getitem__
     if dataset.id.get_storage_size() > dataset.id.get_num_chunks() * 2 * size:

@@ -40,6 +40,8 @@ def field_of(values: Any) -> Field:
     if not isinstance(values, list | tuple):
         values, units = without_units(values)
         return _with_labels(Field.of(values, units=units))
+    if set(map(type, values)) == {float}:
+        return Field.of(np.fromiter(values, np.float64, len(values)))
     items = list(_items(values, 0))
     if any(np.ma.isMaskedArray(item) or without_units(item)[1] is not None or _is_enum(item) for item in items):
         return _stacked([field_of(item) for item in values])

@@ -9,8 +9,6 @@ from functools import lru_cache, partial
 from itertools import islice
 from operator import itemgetter
 
-import numpy as np
-
 from sciverify.data import limits
 from sciverify.data.access import claim
 from sciverify.data.field import Printed
@@ -101,9 +99,11 @@ def _labelled(text: str) -> dict[str, list[str]]:
             for name, span in zip(_names(_TIMESTAMP.sub("  ", own[0][gap]) for gap in gaps), spans, strict=True):
                 tokens[name] += map(itemgetter(span), own)
                 line_numbers[name] += group
+    latest: list[int] = []
     for name, numbers in line_numbers.items():
-        if numbers != sorted(numbers):
-            tokens[name] = [tokens[name][place] for place in np.argsort(numbers, kind="stable").tolist()]
+        if numbers != latest:  # the numbers of one line share their order
+            latest, order = numbers, sorted(range(len(numbers)), key=numbers.__getitem__)
+        tokens[name] = list(map(tokens[name].__getitem__, order))
     return tokens
 
 

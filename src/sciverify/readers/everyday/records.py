@@ -20,7 +20,7 @@ from sciverify.readers.everyday.labels import enum_labels
 
 Item = TypeVar("Item")
 
-_BYTES_AT_ONCE = 16 << 20
+_MAX_RECORD_BYTES, _BYTES_IN_CACHE = 16 << 20, 1 << 19
 _MAX_TEXT_BYTES = 256 << 20
 
 
@@ -61,12 +61,12 @@ def members(name: str, field: Field) -> dict[str, Field]:
     if field.dtype.kind in "SU" or any(metadata.get("vlen") is kind for kind in (str, bytes)):
         words = Words.lazy(field.shape, lambda: _stored_words(field), axes=field.axes, role=Role.INFO)
         return {name: words}
-    if field.dtype.names is None or field.dtype.itemsize > _BYTES_AT_ONCE:
+    if field.dtype.names is None or field.dtype.itemsize > _MAX_RECORD_BYTES:
         return {name: Refused(f"{name or 'the array'} has the type {field.dtype}, which is not read").field()}
     found: dict[str, Field] = {}
     for member in field.dtype.names:
         dtype = field.dtype[member]
-        step = _BYTES_AT_ONCE // max(field.dtype.itemsize, 1)
+        step = max(_BYTES_IN_CACHE // max(field.dtype.itemsize, 1), 1)
         picked = partial(Mapped, function=itemgetter(member), growth=math.prod(dtype.shape), step=step)
         source: Source = picked(field.source)
         if isinstance(field.source, Records):

@@ -68,21 +68,24 @@ def parse(path: str) -> Log:
     waiting: dict[str, str] = {}  # grid statistics and solver lines come before the block that they belong to
     repeats: dict[tuple[int, str], int] = defaultdict(int)
     open_block = False
+    names: dict[str, str] = {}  # by all that stands before the equals sign, which every block repeats
     for line in read_text(path).split("\n"):
-        if "MON" in line:
-            if match := _MONITOR.fullmatch(line):
-                name, value = match.groups()
-                if name.endswith("_tsnumber"):
-                    block = legs[-1].setdefault(int(value), {})
-                    block.update(waiting)
-                    waiting.clear()
-                target = waiting if block is None else block
-                # A name that comes again in one iteration, as in adjoint runs, must not hide its earlier value.
-                if name in target:
-                    repeats[id(target), name] += 1
-                    name = f"{name}#{repeats[id(target), name] + 1}"
-                target[name] = value
-            elif " MONITOR " in line and "//" in line:
+        label, _, rest = line.partition("=")
+        if (name := names.get(label)) is None and "%MON" in label and (match := _MONITOR.fullmatch(line)):
+            name = names[label] = match[1]
+        if name is not None and len(words := rest.split()) == 1:
+            if name.endswith("_tsnumber"):
+                block = legs[-1].setdefault(int(words[0]), {})
+                block.update(waiting)
+                waiting.clear()
+            target = waiting if block is None else block
+            # A name that comes again in one iteration, as in adjoint runs, must not hide its earlier value.
+            if name in target:
+                repeats[id(target), name] += 1
+                name = f"{name}#{repeats[id(target), name] + 1}"
+            target[name] = words[0]
+        elif "MON" in line:
+            if " MONITOR " in line and "//" in line:
                 open_block = "Begin MONITOR" in line
         elif "cg2d" in line and (match := _SOLVER.search(line)):
             waiting.update(zip(_SOLVER_NAMES.get(match[1], (match[1],)), match[2].split(), strict=False))
