@@ -19,7 +19,7 @@ from sciverify.comparators.checks.ensembles import Ensemble
 from sciverify.comparators.checks.model_rates import model_rates
 from sciverify.comparators.checks.shots import ShotTests
 from sciverify.data.field import Field
-from sciverify.data.findings import Statistic
+from sciverify.data.statistics import Statistic
 from sciverify.readers.stim.models import parse
 
 OBSERVABLE, DEFAULT = 0.05, 1e-6

@@ -10,8 +10,8 @@ from core.building import breaking, field, frame, history, once, run, series
 import sciverify as sv
 from sciverify.comparators.checks.quantity import bounded, verdict_of
 from sciverify.data.field import Role
-from sciverify.data.findings import Statistic
 from sciverify.data.layout import Layout
+from sciverify.data.statistics import Statistic
 
 NAN = math.nan
 SKIP = {"match": "*", "skip": True}

@@ -65,7 +65,7 @@ class Verdict(NamedTuple):
     non_finite: int = 0
     wrong_mask: int = 0
     worst: Worst | None = None
-    rows: Sequence[int] = ()
+    rows: np.ndarray = np.empty(0, np.intp)
 
 
 class Cells:
@@ -183,7 +183,7 @@ class Check:
             sum(verdict.non_finite for _, verdict in counts),
             sum(verdict.wrong_mask for _, verdict in counts),
             worst.worst,
-            [row for _, verdict in counts for row in verdict.rows],
+            np.concatenate([verdict.rows for _, verdict in counts]),
         )
 
     def cells(self, scale: float, differing: bool = False) -> Iterator[Cells]:
@@ -294,10 +294,10 @@ class Check:
         found = self._differences(block, plain)
         bounds = self._bounds(found)
         failing = ~within(found.error, bounds, slack)
-        over, rows = int(np.count_nonzero(failing)), []
+        over, rows = int(np.count_nonzero(failing)), Verdict().rows
         cell, greatest = most_severe(found.error, bounds, slack, over > 0)
         if over and reference.rows is not None:
-            rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:])).tolist()
+            rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:]))
         worst = _worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
         return greatest, Verdict(over, found.non_finite, found.wrong_mask, worst, rows)
 
@@ -318,7 +318,7 @@ class Check:
             found = self._differences(block)
             non_finite, wrong_mask = non_finite + found.non_finite, wrong_mask + found.wrong_mask
             worst = worst or _worst(block, int(found.error.argmax()), error, bound + slack)
-        rows = () if passed or self.reference.rows is None else range(len(self.reference.rows))
+        rows = np.arange(0 if passed or self.reference.rows is None else len(self.reference.rows))
         return Verdict(0 if passed else max(cells, 1), non_finite, wrong_mask, worst, rows)
 
     def _norms(self) -> tuple[float, float]:

@@ -9,7 +9,6 @@ from sciverify.comparators.counterpart import Counterpart
 from sciverify.data.access import Share, Watch, Watched
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.run import Run
-from sciverify.readers.arrays import run_of_arrays
 from sciverify.tolerances.rubric import Rubric
 
 
@@ -57,6 +56,8 @@ def _open(source: Any, rubric: Rubric, **options: Any) -> Run:
     if isinstance(source, Run):
         return source
     if not isinstance(source, str | os.PathLike):
+        from sciverify.readers.arrays import run_of_arrays
+
         return run_of_arrays(source)
     from sciverify.readers.opening import open_run
 

@@ -195,7 +195,7 @@ class Ledger:
         record, check, worst = pending.record, pending.check, verdict.worst
         reference = check.reference
         if verdict.over:
-            record.failed.update(frames_of(reference, pending.key, pending.times, np.array(verdict.rows, np.int64)))
+            record.failed.update(frames_of(reference, pending.key, pending.times, verdict.rows))
             self.only_default_tolerance_failed &= check.tolerance == DEFAULT
             top = max(record.extent.magnitude, scale)
             bound = float(cell_bound(top, *check.terms)) + slack_of(check.tolerance, scale)
@@ -217,12 +217,14 @@ class Ledger:
             record.norm = check.tolerance.norm
 
 
-def frames_of(reference: Field, key: Key, times: np.ndarray, rows: np.ndarray | None = None) -> list[tuple[Key, float]]:
+def frames_of(
+    reference: Field, key: Key, times: np.ndarray, rows: np.ndarray | None = None
+) -> Iterable[tuple[Key, float]]:
     """The key and time of a field's frame, or of these rows of a history."""
     if reference.rows is None:
         return [(key, float(times[0]))]
     chosen = slice(None) if rows is None else rows
-    return list(zip(reference.rows[chosen].tolist(), times[chosen].tolist(), strict=True))
+    return zip(reference.rows[chosen].tolist(), times[chosen].tolist(), strict=True)
 
 
 def matching_digits(error: float, size: float) -> int:
@@ -249,8 +251,12 @@ def _ratio(error: float, bound: float) -> float:
 
 
 def _in_order(frames: dict[Key, float]) -> tuple[tuple[Key, ...], float | None]:
-    keys = tuple(sorted(frames, key=lambda key: -math.inf if key is None else key))
+    keys = tuple(sorted(frames, key=_unnumbered_first if None in frames else None))  # type: ignore[arg-type, type-var]
     return keys, frames[keys[0]] if keys and math.isfinite(frames[keys[0]]) else None
+
+
+def _unnumbered_first(key: Key) -> float:
+    return -math.inf if key is None else key
 
 
 def _finding(series: str, name: str, record: _Record) -> Finding:

@@ -142,7 +142,7 @@ def _match_words(candidate: Field, reference: Field, pair: Pair) -> None:
 def _match_places(candidate: Field, reference: Field, any_order: bool) -> Pair:
     theirs, ours = candidate.rows, reference.rows
     if theirs is not None and ours is not None and candidate.shape[1:] == reference.shape[1:]:
-        if np.array_equal(theirs, ours):
+        if theirs is ours or np.array_equal(theirs, ours):
             return Pair(candidate, reference)
         if not len(theirs):
             raise Mismatch(Outcome.MISSING, "the candidate has no rows")

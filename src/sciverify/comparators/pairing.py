@@ -247,7 +247,9 @@ class _Walk:
             parts, wrong = self.graded_rows[name] + ([np.array(numbered)] if numbered else []), failed[name]
             if parts and len(keys := distinct(np.concatenate(parts))):
                 # A history's static fields are no frame of their own: every row depends on them.
-                lost = [key for key in keys.tolist() if key in wrong or None in wrong] if wrong else []
+                lost = (
+                    [] if not wrong else keys.tolist() if None in wrong else filter(wrong.__contains__, keys.tolist())
+                )
                 results.append(SeriesResult(name, len(keys), keys.item(0), tuple(lost)))
             elif graded:
                 results.append(SeriesResult(name, 1, None, (None,) if None in wrong else ()))

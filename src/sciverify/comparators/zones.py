@@ -43,6 +43,8 @@ class Place:
             return np.full(1 if field.rows is None else len(field.rows), np.nan)
         if timed_rows is None or field.rows is None:
             return times[:1]
+        if timed_rows is field.rows or np.array_equal(timed_rows, field.rows):
+            return times[: len(timed_rows)]
         rows = np.searchsorted(timed_rows, field.rows).clip(max=len(timed_rows) - 1)
         return np.where(timed_rows[rows] == field.rows, times[rows], np.nan)
 
@@ -113,6 +115,7 @@ class _Rest(NamedTuple):
 
 
 _ALL = _Rest()
+_ONLY_IF_NAMED = "a count or solver detail, compared only if a rule names it"
 _RULES = {format.check: Rule(("*",), check=format.check) for format in FORMATS.values() if format.check}
 _USUAL_CHECKS = {name: _RULES[format.check] for name, format in FORMATS.items() if format.check}
 
@@ -150,8 +153,8 @@ class Zoning:
     def zones(self, place: Place, name: str, field: Field, format: str = "") -> list[Zone] | str:
         """The zones of a field, or the reason why it is not compared."""
         rubric = self.rubric
-        if not rubric.rules and not rubric.include and field.role is not Role.INFO and format not in _USUAL_CHECKS:
-            return [Zone(rubric.default_for(field))]
+        if not rubric.rules and not rubric.include and format not in _USUAL_CHECKS:
+            return _ONLY_IF_NAMED if field.role is Role.INFO else [Zone(rubric.default_for(field))]
         self.names[full_name(place.series, name)] = None
         zones: list[Zone] = []
         rest = unskipped = _ALL
@@ -180,7 +183,7 @@ class Zoning:
         if field.role is Role.VALUE and rubric.include and not included:
             return "not among the included names"
         if field.role is Role.INFO and not included:
-            reason = reason or "a count or solver detail, compared only if a rule names it"
+            reason = reason or _ONLY_IF_NAMED
         elif not rest.empty:
             usual = _USUAL_CHECKS.get(format) if field.role is Role.VALUE else None
             check = None if usual is None else usual.check

@@ -119,14 +119,15 @@ class Field:
     def to_numpy(self) -> np.ndarray:
         """The whole grid, with coarse cells repeated to the finest level. A masked array if any cell has no data."""
         values = self.stored()
-        grid = self._on_grid(values, 0)
+        grid = self.on_grid(values, 0)
         if not (self.fills or self.mask) and (self.layout is None or self.layout.complete):
             return grid
         mask = None if self.mask is None else _read_all(self.mask, self.size, np.dtype(bool))
-        absent = self._on_grid(self.no_data(values, mask), True)
+        absent = self.on_grid(self.no_data(values, mask), True)
         return np.ma.MaskedArray(grid, absent) if absent.any() else grid
 
-    def _on_grid(self, stored: np.ndarray, gap: Any) -> np.ndarray:
+    def on_grid(self, stored: np.ndarray, gap: Any) -> np.ndarray:
+        """Values in this field's stored order as the whole grid, with `gap` where no box lies."""
         if self.layout is None or self.layout.in_c_order:
             return stored.reshape(self.shape)
         return _spread(stored, self.layout, gap)

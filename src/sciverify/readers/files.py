@@ -16,7 +16,7 @@ from sciverify.data.errors import ReadError
 _HEAD_BYTES = 16384
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class File:
     """A regular file of a run.
 

@@ -127,7 +127,7 @@ class _Writer:
         start = 0
         for one, checks in zip(fields, frames.values(), strict=True):
             errors = reduce(np.fmax, map(_errors, checks))  # each is NaN in the cells of the others
-            errors = one._on_grid(errors, np.nan) if on_grid else errors
+            errors = one.on_grid(errors, np.nan) if on_grid else errors
             start += _write(variable, start, errors[None] if errors.ndim < len(scales) else errors)
 
     def link_dimensions(self) -> None:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from sciverify.reports.terminal import printable, table
 
 if TYPE_CHECKING:
-    from sciverify.data.findings import Cell, Comparison, Finding, Interval, Statistic
+    from sciverify.data.findings import Cell, Comparison, Finding
+    from sciverify.data.statistics import Interval, Statistic
 
 _ROWS = 12
 _DETAILED = 3

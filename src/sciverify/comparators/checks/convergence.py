@@ -11,7 +11,8 @@ from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, bound
 from sciverify.comparators.checks.values import as_floats, finite
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
-from sciverify.data.findings import Finding, Outcome, Statistic
+from sciverify.data.findings import Finding, Outcome
+from sciverify.data.statistics import Statistic
 
 _FACTOR = 2.0
 

@@ -19,7 +19,8 @@ from sciverify.comparators.checks.stillness import FROZEN
 from sciverify.comparators.checks.values import as_floats, components, finite, lengthened, present
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
-from sciverify.data.findings import Finding, Outcome, Statistic
+from sciverify.data.findings import Finding, Outcome
+from sciverify.data.statistics import Statistic
 
 _MAX_TOTAL = 10**13
 

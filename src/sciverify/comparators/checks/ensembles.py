@@ -18,7 +18,8 @@ from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.inputs import open_candidate
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.errors import ReadError
-from sciverify.data.findings import Finding, Statistic
+from sciverify.data.findings import Finding
+from sciverify.data.statistics import Statistic
 
 _USUAL = ("mean", "std")
 _FEWEST_MEMBERS = 5

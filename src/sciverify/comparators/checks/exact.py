@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from sciverify.data.findings import Interval, Rate, Statistic
+from sciverify.data.statistics import Interval, Rate, Statistic
 
 POWER = 0.9
 _SHOWN = 8

@@ -20,8 +20,9 @@ from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field
-from sciverify.data.findings import Finding, Outcome, Statistic
+from sciverify.data.findings import Finding, Outcome
 from sciverify.data.run import Frame, Key, Run, Series, full_name
+from sciverify.data.statistics import Statistic
 from sciverify.tolerances.rubric import Rubric, Rule
 
 
@@ -57,7 +58,7 @@ class Part(NamedTuple):
 
     @property
     def frames(self) -> list[tuple[Key, float]]:
-        return frames_of(self.field, self.place.key, self.place.times(self.field), self.zone.rows)
+        return list(frames_of(self.field, self.place.key, self.place.times(self.field), self.zone.rows))
 
     def selected(self, field: Field | None = None) -> np.ndarray | None:
         """Which stored values the rule covers, if not all."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sciverify.comparators.checks.exact import Counts, rate_test
-from sciverify.data.findings import Statistic
+from sciverify.data.statistics import Statistic
 
 _MOST_KEPT = 1 << 18
 _CANDIDATES_SHARE = 16  # times that

@@ -19,8 +19,9 @@ from sciverify.comparators.checks.shot_copies import Earlier
 from sciverify.comparators.checks.values import finite, lengthened
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
-from sciverify.data.findings import Finding, Outcome, Statistic
+from sciverify.data.findings import Finding, Outcome
 from sciverify.data.run import explain
+from sciverify.data.statistics import Statistic
 
 if TYPE_CHECKING:
     from sciverify.comparators.checks.model_rates import Rates

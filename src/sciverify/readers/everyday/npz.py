@@ -33,6 +33,7 @@ from sciverify.readers.files import File
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _PIECE_BYTES = 1 << 20
 _PIECES_THAT_REPAY_A_THREAD = 4
+_LOOK_AGAIN_SECONDS = 0.001
 _SPARSE_MATRIX = frozenset(("format", "shape", "data"))
 
 
@@ -151,12 +152,15 @@ class _Inflating:
 
     def _piece(self, index: int) -> np.ndarray:
         while len(self.pieces) <= index:
-            with self.lock:
+            # Whoever holds the lock may go on to far later pieces, and must not keep us from this one.
+            if self.lock.acquire(timeout=_LOOK_AGAIN_SECONDS):
                 try:
                     if self.failure is None and len(self.pieces) <= index:
                         self._advance()
                 except Exception as error:
                     self.failure = f"{self.path}: {self.member.filename} is damaged: {error}"
+                finally:
+                    self.lock.release()
             if self.failure is not None:
                 raise ReadError(self.failure)
         return self.pieces[index]()

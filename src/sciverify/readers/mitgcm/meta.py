@@ -46,7 +46,7 @@ def parse_meta(path: str) -> Meta:
 
 def _parse(data: bytes) -> Meta:
     entries = _entries(data.decode(errors="backslashreplace"))
-    shape, first, size = _box(_words(entries, "dimList"), int(_words(entries, "nDims")[0]))
+    shape, first, size = _box(tuple(_words(entries, "dimList")), int(_words(entries, "nDims")[0]))
     precision = _words(entries, "format" if "format" in entries else "dataprec")[0].strip("'").lower()
     if precision not in _PRECISIONS:
         raise ValueError(f"dataprec is {precision!r}, not 'float32' or 'float64'")
@@ -94,7 +94,8 @@ def _reals(entries: dict[str, str], key: str) -> tuple[float, ...]:
     return tuple(parse_numbers(_words(entries, key)).tolist())
 
 
-def _box(dim_list: list[str], rank: int) -> tuple[tuple[int, ...], ...]:
+@lru_cache(maxsize=256)  # every frame has the same
+def _box(dim_list: tuple[str, ...], rank: int) -> tuple[tuple[int, ...], ...]:
     """The grid's shape, and the first cell and size of the file's part, from a triple for each axis, fastest first."""
     if len(dim_list) > 3 * _MAX_RANK:
         raise ValueError(f"dimList has more than {_MAX_RANK} dimensions")
