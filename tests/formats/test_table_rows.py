@@ -7,8 +7,13 @@ import sciverify as sv
 from sciverify.data import limits
 from sciverify.readers.everyday import table_rows
 from sciverify.readers.everyday.dialect import find_shape
+from sciverify.readers.everyday.table_words import WordTable
 
 BODY = "x u\n1 1.5\n2 2.5\n3 3.5\n4 1.5\n"
+
+
+def words(rows):
+    return WordTable(rows.words, 1).cells
 
 
 @pytest.mark.parametrize("first", ["plm,0.1", "plm,0.1,"])
@@ -164,8 +169,8 @@ def test_all_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, backend, sep
         assert line.strip()
     else:
         assert at_once.values.tobytes() == one_by_one.values.tobytes()
-        assert (at_once.words, at_once.gaps.keys(), None, []) == (
-            one_by_one.words,
+        assert (words(at_once), at_once.gaps.keys(), None, []) == (
+            words(one_by_one),
             one_by_one.gaps.keys(),
             one_by_one.damage,
             one_by_one.empty,
@@ -253,7 +258,7 @@ def test_untidy_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, separator
         if at_once := table_rows._regular_rows(text.encode(), shape):
             one_by_one = table_rows._careful_rows(text, shape, 1)
             assert at_once.values.tobytes() == one_by_one.values.tobytes(), text
-            assert (at_once.words, at_once.lines, None, []) == (one_by_one.words, *one_by_one[3:]), text
+            assert (words(at_once), at_once.lines, None, []) == (words(one_by_one), *one_by_one[3:]), text
             taken += '"' in text
     assert taken > 100
 
@@ -262,3 +267,21 @@ def test_untidy_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, separator
 def test_a_remark_may_follow_every_row(put, values, name, separator):
     table = "x,u\n1,1.5 # first try\n2,2.5  # ok\n3,3.5 # ok\n".replace(",", separator)
     assert values(put(f"run/{name}", table).parent) == {"x": [1, 2, 3], "u": [1.5, 2.5, 3.5]}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "passed"),
+    [
+        ("a,b,u\nx,y,1.5\nz,w,2.50\n", True),
+        ("a,b,u\nx ,y,1.5\nz,w,2.5\n", True),
+        ("b,a,u\ny,x,1.5\nw,z,2.5\n", True),
+        ("b,a,u\nx,y,1.5\nz,w,2.5\n", False),
+        ("a,b,u\nx,y,1.5\nz,W,2.5\n", False),
+    ],
+)
+def test_words_pair_by_the_name_of_their_column(put, theirs, passed):
+    assert sv.compare(put("c.csv", theirs), put("r.csv", "a,b,u\nx,y,1.5\nz,w,2.5\n")).passed == passed
+
+
+def test_a_repeated_header_of_numbers_is_no_row(put, values):
+    assert values(put("t.csv", "name,NA,k\n" + "x,1.5,a\n" * 70 + "name,NA,k\ny,2.5,b\n"))["name"] == ["x"] * 70 + ["y"]

@@ -216,7 +216,7 @@ def test_both_parsers_read_any_cells_alike(monkeypatch, delimiter):
             values, words = parse_cells(lines.encode(), numeric, delimiter, lambda token: -len(token))
         except ValueError:
             return None
-        return str(values.tolist()), words
+        return str(values.tolist()), [word.strip() for word in words.split(b"\n")]
 
     draw, taken = random.Random(0), 0
     cells = ["1.5", "-2e3", " 7 ", "", "NA", "nan", "-inf", "1e", "1.5x", "1 2", "H₂", "\f3", "1" * 25, "5e-324", "1,"]

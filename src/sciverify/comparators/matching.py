@@ -116,6 +116,8 @@ def _match_words(candidate: Field, reference: Field, pair: Pair) -> None:
     if not (isinstance(candidate, Words) and isinstance(reference, Words)):
         kinds = ["text" if isinstance(side, Words) else "numbers" for side in (candidate, reference)]
         raise Mismatch(Outcome.WRONG_LABEL, "it holds {}; the reference has {}".format(*kinds))
+    if pair.rows is None and candidate.words == reference.words:
+        return
     try:
         ours = reference.words()
     except Exception as error:

@@ -17,7 +17,10 @@ from sciverify.data.sources import Deferred, Read
 
 @dataclass(slots=True, eq=False)
 class Words(Field):
-    """Text, such as a column of names, which must be equal. Its `source` only stands in for it."""
+    """Text, such as a column of names, which must be equal. Its `source` only stands in for it.
+
+    Two fields whose `words` compare equal are taken to have the same words, without calling them.
+    """
 
     words: Callable[[], Sequence[str]] = list
 

@@ -25,7 +25,6 @@ _BYTES_IN_CACHE = 1 << 17  # the tokens of more text than this leave the process
 _TEXT_THAT_REPAYS_NUMBA = 100 << 20
 _TEXT_THAT_REPAYS_KERNEL = 256 << 10  # once Numba itself is loaded
 _text_seen = 0
-_SPACES = b" \t\v\f\r\x1c\x1d\x1e\x1f"  # all that `str.strip` takes of ASCII, but for the newline
 
 
 def expect_text(size: int) -> None:
@@ -49,10 +48,11 @@ def parse_plain_rows(text: str, width: int, fortran: bool = True) -> np.ndarray 
 
 def parse_cells(
     lines: bytes, numeric: Sequence[bool], delimiter: str, other_number: Callable[[str], float]
-) -> tuple[np.ndarray, list[list[str]]]:
-    """Lines of one width without quotes: an array with a row for each `numeric` column, and the other columns' words.
+) -> tuple[np.ndarray, bytes]:
+    """Lines of one width without quotes: an array with a row for each `numeric` column, and the other cells.
 
-    `other_number` gets the numeric cells that are not numbers as C prints them. Raises ValueError.
+    Those come row by row, each with a newline. `other_number` gets the numeric cells that are not numbers as C prints
+    them. Raises ValueError.
     """
     lines = lines if lines.endswith(b"\n") else lines + b"\n"
     characters = np.frombuffer(lines, np.uint8)
@@ -78,14 +78,7 @@ def parse_cells(
             rows = numbers(cells).reshape(-1, len(columns))
             columns[:, done : (done := done + len(rows))] = rows.T
         words = b"".join(pieces)
-    return columns, _columns_of_words(words, len(numeric) - len(columns)) if words else []
-
-
-def _columns_of_words(words: bytes, width: int) -> list[list[str]]:
-    cells = decoded(words).split("\n")[:-1]
-    if not words.isascii() or any(space in words for space in _SPACES):
-        cells = list(map(str.strip, cells))
-    return [cells[place::width] for place in range(width)]
+    return columns, words
 
 
 def _split_cells(lines: bytes, numeric: Sequence[bool], delimiter: bytes) -> tuple[bytes, list[bytes]]:

@@ -7,7 +7,6 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property, partial
 from itertools import chain, compress, filterfalse
-from operator import contains
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import GAPS, TRAILING_REMARK, Shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
 from sciverify.readers.everyday.table_tidying import QUOTED_SEPARATOR, tidied, with_marks_swapped
+from sciverify.readers.everyday.table_words import WordColumn, WordTable
 from sciverify.readers.numerals import fortran_real, parse_numbers
 from sciverify.readers.rows import expect_text, parse_cells, uses_kernel
 from sciverify.readers.text import BYTES_AT_ONCE, decoded, line_chunks
@@ -34,13 +34,14 @@ class _Rows(NamedTuple):
     """A stretch of rows: the numeric columns, the others, and any damage.
 
     Attributes:
+        words: As a `WordTable` holds them.
         gaps: Marks the cells without data, in the numeric columns that have some.
         lines: How many lines the stretch has, rows or not.
         empty: For each line of nothing but separators, the number of rows before it.
     """
 
     values: np.ndarray
-    words: list[list[str]]
+    words: bytes
     gaps: dict[int, np.ndarray]
     lines: int
     damage: str | None = None
@@ -91,7 +92,7 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
         Column(spill, is_whole(_with_data(cells)), None if sample is None else partial(sample.precision, index))
         for index, cells in enumerate(first)
     ]
-    words: list[list[str]] = [[] for _ in range(len(shape.numeric) - len(numbers))]
+    words: list[bytes] = []
     line, damage, count = shape.start, None, 0
     empty: list[int] = []
     with closing(_chunks(path, shape, is_reference)) as chunks:
@@ -100,14 +101,14 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
             tokens = partial(chunk.tokens, line, rows.values.shape[1])
             for index, (column, values) in enumerate(zip(numbers, rows.values, strict=True)):
                 column.append(values, partial(tokens, index), rows.gaps.get(index))
-            for own, more in zip(words, rows.words, strict=True):
-                own += more
+            words.append(rows.words)
             empty += [count + place for place in rows.empty]
             line, count = line + rows.lines, count + rows.values.shape[1]
             if damage := rows.damage or ("the file is cut short inside its last row" if chunk.cut_short else None):
                 break
+    table = WordTable(b"".join(words), len(shape.numeric) - len(numbers))
     kinds = (
-        (Words.lazy((len(own),), own.copy, axes=("row",)) for own in words),
+        (Words.lazy((count,), WordColumn(table, place), axes=("row",)) for place in range(table.width)),
         (column.field(("row",)) for column in numbers),
     )
     return [next(kinds[numeric]) for numeric in shape.numeric], damage, empty
@@ -156,15 +157,13 @@ def _regular_rows(text: bytes, shape: Shape) -> _Rows | None:
     """All rows at once, if they are sound. The result is that of `_careful_rows`."""
     if shape.dialect.delimiter == shape.dialect.decimal:
         return None
-    if rows := _plain_rows(text, shape):
-        return rows
-    tidy, dropped = tidied(text if text.endswith(b"\n") else text + b"\n", shape)
-    if tidy is text or not (rows := _plain_rows(tidy, shape, QUOTED_SEPARATOR.encode() not in text)):
-        return None
-    return rows._replace(lines=rows.lines + dropped)
+    for plain, dropped in tidied(text, shape):
+        if rows := _plain_rows(plain, shape, unquoted=b'"' in text and QUOTED_SEPARATOR.encode() not in text):
+            return rows._replace(lines=rows.lines + dropped) if dropped else rows
+    return None
 
 
-def _plain_rows(text: bytes, shape: Shape, unquoted: bool = False) -> _Rows | None:
+def _plain_rows(text: bytes, shape: Shape, unquoted: bool) -> _Rows | None:
     """None unless every line is a row: neither a blank one, nor the header again."""
     dialect = shape.dialect
     if b'"' in text:
@@ -175,14 +174,18 @@ def _plain_rows(text: bytes, shape: Shape, unquoted: bool = False) -> _Rows | No
     except ValueError:
         return None
     if dialect.decimal != ".":
-        words = list(map(dialect.all_pointed, words))  # which swaps the marks back
-    if unquoted and QUOTED_SEPARATOR.encode() in text:
-        words = [[word.replace(QUOTED_SEPARATOR, dialect.delimiter).strip() for word in own] for own in words]
-    names = (name for name, numeric in zip(shape.names, shape.numeric, strict=False) if not numeric)
+        words = with_marks_swapped(words)  # back again
+    if unquoted:
+        words = words.replace(QUOTED_SEPARATOR.encode(), dialect.delimiter.encode())
     gaps = _gaps(values)
-    if any(map(contains, words, names)) or (len(gaps) == len(values) and np.logical_and.reduce([*gaps.values()]).any()):
+    if _may_hold_header(words, shape) or (len(gaps) == len(values) and np.logical_and.reduce([*gaps.values()]).any()):
         return None
     return _Rows(values, words, gaps, values.shape[1])
+
+
+def _may_hold_header(words: bytes, shape: Shape) -> bool:
+    """Only one whose other names are numbers can have been parsed as a row."""
+    return bool(words) and shape.fits(shape.names) and not {*shape.names}.isdisjoint(WordTable(words, 1).cells)
 
 
 def _other(token: str) -> float:
@@ -201,8 +204,11 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
     def parsed(rows: list[list[str]], damage: str | None) -> _Rows:
         columns = _transposed(rows, shape)
         tokens = shape.dialect.all_pointed(map(str.strip, chain.from_iterable(compress(columns, shape.numeric))))
-        words = [list(map(str.strip, own)) for own, numeric in zip(columns, shape.numeric, strict=True) if not numeric]
-        values = parse_numbers(tokens, _other).reshape(len(columns) - len(words), len(rows))
+        labelled = [not numeric for numeric in shape.numeric]
+        words = (
+            "".join(f"{cell}\n" for row in rows for cell in compress(row, labelled)).encode() if any(labelled) else b""
+        )
+        values = parse_numbers(tokens, _other).reshape(sum(shape.numeric), len(rows))
         return _Rows(values, words, _gaps(values), text.count("\n"), damage, empty)
 
     with suppress(ValueError):

@@ -6,6 +6,7 @@ Each function is quick where it has nothing to do, and leaves alone whatever nee
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -29,14 +30,19 @@ def _among(characters: str) -> np.ndarray:
 _INDENTS, _DIGITS, _STARTS_NO_ROW = _among(" \t"), _among("0123456789"), _among("".join(COMMENTS) + "\n")
 
 
-def tidied(text: bytes, shape: Shape) -> tuple[bytes, int]:
-    """The rows of these lines, which all end with a newline; and how many lines were no rows."""
+def tidied(text: bytes, shape: Shape) -> Iterator[tuple[bytes, int]]:
+    """Ever plainer forms of these lines, each with the number of lines that it leaves out as no rows."""
+    yield (text := text if text.endswith(b"\n") else text + b"\n"), 0
     text, dropped = _without_remarks(text, shape)
-    if all(shape.numeric) and b"#" in text and b'"' not in text:
-        text = _TRAILING_REMARK.sub(b"", text)
+    if dropped:
+        yield text, dropped
     if b'"' in text:
-        return _without_quotes(text, shape.dialect.delimiter), dropped
-    return _spaced(text) if shape.dialect.delimiter == " " else text, dropped
+        yield _without_quotes(text, shape.dialect.delimiter), dropped
+        return
+    if all(shape.numeric) and b"#" in text:
+        yield (text := _TRAILING_REMARK.sub(b"", text)), dropped
+    if shape.dialect.delimiter == " ":
+        yield _spaced(text), dropped
 
 
 def with_marks_swapped(text: bytes) -> bytes:
