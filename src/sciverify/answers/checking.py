@@ -15,7 +15,7 @@ from sciverify.answers.judges import Judge, ask
 from sciverify.answers.limits import MAX_ANSWER_CHARS, MAX_RESPONSE_CHARS, OutOfTime, time_limit
 from sciverify.answers.mathematics import compare_mathematics
 from sciverify.answers.notation import plain, tidy, unmarked
-from sciverify.answers.questions import asks_rewriting, asks_temperature_change, quotes
+from sciverify.answers.questions import asks_bound, asks_rewriting, asks_temperature_change, quotes
 from sciverify.answers.rivals import rival_of
 from sciverify.answers.units import read_unit
 from sciverify.answers.verdicts import Context, Result, Unreadable, different, equivalent, undecided
@@ -95,11 +95,7 @@ def _by_rules(response: str, gold: str, context: Context, timeout: float) -> Res
     try:
         with time_limit(timeout):
             result = _compare(answer, gold, context)
-            if (
-                result
-                and calls_it_a_bound(before, answer)
-                and not re.search("(?i)bound|limit", gold + context.question)
-            ):
+            if result and calls_it_a_bound(before, answer, after) and not asks_bound(gold + context.question):
                 result = undecided("the answer is only a bound")
             if result and (rival := rival_of(before, answer, after, partial(_is_gold, gold=gold, context=context))):
                 result = undecided(f"the response also offers {rival}")

@@ -106,7 +106,11 @@ def compare_formulas(answer: str, gold: str, question: str) -> Result:
     if first != second:
         return decide(False, "element counts or charges")
     asks_atoms = re.search("(?i)formula", question) and not re.search("(?i)structur|isomer", question)
-    if second.structure and not first.structure and not asks_atoms:
+    # Textbooks write acetic acid as HC2H3O2, and its salts and ion likewise.
+    is_customary = re.search("COO(?!C)", second.structure) and (
+        first.charge or re.match(r"[^C]|C[a-z]", unmarked(answer))
+    )
+    if second.structure and not first.structure and not asks_atoms and not is_customary:
         return undecided("the gold shows a structure, and the answer only counts atoms")
     return _compare_details(first, second, "element counts")
 

@@ -17,15 +17,22 @@ WITHDRAWAL = re.compile(
     r"(?:but|however,) (?:this|that|it) contradicts|answer is also|alternative_answer|"
     r"(?:can't|cannot) be (?:right|correct)|take (?:that|it) back)(?!\w)"
 )
-REFUSAL = re.compile(r"(?i)\bI(?: cannot| can't| won't| am unable to|'m unable to) (?:help|answer|solve|assist)\b")
-_BOUND = re.compile(r"(?i)(?:\ban? |^\W*|\{)(?:upper|lower) (?:bound|limit)\b")
+REFUSAL = re.compile(
+    r"(?i)\bI(?: cannot| can't| won't| am unable to|'m unable to) (?:help|answer|solve|assist)(?: you)?(?: with)?"
+    r"(?: (?:that|this|it|your)(?: question| problem| request)?)?[.!]"
+)
+# A number after it may only restate the answer, which `rivals` can tell.
+OR_ABROAD = re.compile(r"(?i)[\s$*.,;()\]\\]*(?:(?:oder|ou(?! seja)|oppure|или|bzw\.)(?!\w)|o(?= \W{0,2}\d))")
+_BOUND = re.compile(r"(?i)(?:\ban? |^\W*|\{)(?:upper|lower) (?:bound|limit)(?::|(?: (?:on|for) [\w ]+?)? (?:is|of))")
+_IS_TIGHT = re.compile(r"(?i)\b(?:tight|sharp|attain|achiev|reach|equality|construction|exact|maxim|minim|optim)")
+_GOAL = re.compile(r"(?i)\b(?:need|want|have|wish|remains) to (?:show|prove)(?: that)? the (?:final |correct )?\Z")
 _CLAUSE = re.compile(r"(?i)[,;] (?:and|so)\b|\b(?:thus|hence|therefore)\b")
 _HEDGE = re.compile(
     r"(?i)\b(?:(?<!who )(?<!that )either(?! (?:case|way))|maybe|perhaps|possibly|"
     r"(?:(?:might|may|could)(?: also| well)?|can also) be(?! [a-z]+e[dn]\b)|unsure|guess|"
-    r"give or take|somewhere (?:near|around)|take your pick|shot in the dark|coin (?:flip|toss)(?= between)|"
-    r"toss-up|(?:pure|mere) speculation|as a (?:fallback|backup)|not out of the question|"
-    r"(?:can't|cannot) choose|equally (?:good|likely) (?:bet|answer|choice)|"
+    r"give or take(?! round)|somewhere (?:near|around)|take your pick|shot in the dark|"
+    r"(?:coin (?:flip|toss)|toss-up)(?= between)|(?:pure|mere) speculation|as a (?:fallback|backup)|"
+    r"not out of the question|(?:can't|cannot) choose|equally (?:good|likely) (?:bet|answer|choice)|"
     r"vielleicht|eventuell|peut-être|quizás|tal vez|forse|возможно|(?:也可能|或许|也许)\w*|"
     r"not (?:entirely |quite )?(?:sure|certain)|alternatively|another (?:possible )?(?:answer|possibility)|"
     r"(?:also|equally) (?:an? )?(?:possible|acceptable|valid|correct|plausible))\b"
@@ -37,15 +44,14 @@ _DENIAL = re.compile(
     r"(?:not|n't) (?:tell|think|believe|true|say|know|claim|the case|clear)\b|"
     r"\b(?:doubt|mistake(?! [a-z]+ [a-z]+)|rule out|eliminate|exclude|neither|nor)\b(?: \w+)?\W*\Z|"
     r"\bdoubt (?:that|the)\b|"
-    r"\b(?:suppose|assume|whether|if|to (?:show|prove))(?: that)? the (?:final |correct )?(?:answer is\W*)?\Z"
+    r"\b(?:suppose|assume|whether|if)(?: that)? the (?:final |correct )?(?:answer is\W*)?\Z"
 )
 _EARLIER_RIVAL = re.compile(
     r"(?:\d(?: \S{1,6})?|\b[A-J]\)?|\$|\\\)),? (?:or|或|versus) (?:(?:it|the \w+) (?:is )?|[^a-z]{0,12}|\w ?= ?\W*)\Z"
 )
 _LATER_RIVAL = re.compile(
     r"(?i)[\s$*.,;，()\]\\]*(?:q?quad\s*\\?)?(?:text\{ ?)?"
-    r"(?:(?:or|oder|ou|oppure|или|bzw\.)(?!\w)|o \W{0,2}\d|或|または|\?|"
-    r"but (?:the \w+|it) is \W{0,3}\d)"
+    r"(?:or\b|或|または|\?|but (?:the \w+|it) is \W{0,3}\d)"
 )
 _OTHER_CASE = re.compile(
     r"[ $\\(),]*(?:unless\b|[^.\n\d]{0,30} but \W{0,2}\d|(?:if|for|when|assuming)\b[^.\n]{0,80}"
@@ -97,9 +103,11 @@ def sentence_before(text: str, place: int) -> str:
     return SENTENCE_END.split(text[max(place - 400, 0) : place])[-1]
 
 
-def calls_it_a_bound(before: str, answer: str) -> bool:
+def calls_it_a_bound(before: str, answer: str, after: str) -> bool:
+    """Whether the answer is named as a bound, with no word of its being reached."""
     lead = _CLAUSE.split(sentence_before(before, len(before)))[-1]
-    return bool(_BOUND.search(f"{lead} {answer}"))
+    is_bound = _BOUND.search(answer) or re.search(rf"{_BOUND.pattern}\W*\Z", lead)
+    return bool(is_bound and not _IS_TIGHT.search(before[-400:] + after))
 
 
 def check_commitment(before: str, answer: str, after: str) -> None:
@@ -111,10 +119,13 @@ def check_commitment(before: str, answer: str, after: str) -> None:
         raise NoAnswer("the response denies this answer")
     if _HEDGE.search(f"{lead} {answer} {tail}") or _EARLIER_RIVAL.search(lead):
         raise NoAnswer("the response hedges")
-    if _LATER_RIVAL.match(tail) or _OTHER_CASE.match(tail):
+    abroad = OR_ABROAD.match(tail)
+    if _LATER_RIVAL.match(tail) or _OTHER_CASE.match(tail) or (abroad and not re.search(r"\d", tail[abroad.end() :])):
         raise NoAnswer("the response offers a rival answer")
     after_letter = answer if re.match(r"[A-J]\. ", answer) else ""
     if WITHDRAWAL.search(f"{after_letter} {tail}") or _IS_WRONG.match(tail):
         raise NoAnswer("the response withdraws its answer")
+    if _GOAL.search(lead) and not re.search(r"[a-z].*[.!$\]]\W*\Z", tail[-200:], re.DOTALL):
+        raise NoAnswer("the response stops before it shows its answer")
     if _DANGLING.search(tail[-40:]):
         raise NoAnswer("the response is cut off after its answer")

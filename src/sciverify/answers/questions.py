@@ -74,3 +74,7 @@ def order_of(names: Sequence[str], question: str) -> Sequence[str]:
             if re.search(r"(?<!\w)" + r" ?(?:,|,? and) ?".join(map(re.escape, order)) + r"(?!\w)", _request(question)):
                 return order
     return sorted(names) if "".join(sorted(names)).lower() in "abcdefghijklmnopqrstuvwxyz" else names
+
+
+def asks_bound(question: str) -> bool:
+    return bool(re.search(r"(?i)bound|limit|maxim|minim|largest|smallest|greatest|\b(?:most|least)\b", question))

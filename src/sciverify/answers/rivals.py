@@ -1,4 +1,7 @@
-"""A second value of the answer's kind, in the text around it. Its place in a clause shows whether it is offered."""
+"""A second value of the answer's kind, in the text around it.
+
+Right responses mention other values all the time, so one counts only where the words show that it competes.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sciverify.answers.chemistry import is_formula
-from sciverify.answers.commitment import SENTENCE_END, sentence_before
+from sciverify.answers.commitment import OR_ABROAD, SENTENCE_END, sentence_before
 from sciverify.answers.expressions import symbols_of
 from sciverify.answers.extra import MissingExtra
 from sciverify.answers.limits import check_time
@@ -22,40 +25,61 @@ def _any(words: str) -> str:
     return f"(?:{'|'.join(words.split())})".replace("~", " ")
 
 
-_SAYS = _any(
-    r"says? said gets? got obtain\w* finds? found computed? calculated? printed prints returns returned lists? listed "
-    r"claims? suggests? reports? insists?~on argues?~for (?:made|case)~for points~to shows accepts? picks? "
-    r"choose mark prefers? try (?:go|went)~with votes?~for bet~on lean\w*~towards? consider "
-    r"(?:key|book)~has (?:method|approach)~\w+s"
+_SOURCE = _any(
+    r"(?:my|the)~(?:code|program|script|calculator|gut) simulation colleague friend teacher key manual (?:text)?book "
+    r"tables? authors people others (?:another|other|second|different)~(?:method|approach|source)s? some(?=~would)"
 )
-_BECOMES = _any(r"is be was becomes? equals gives yields to at about around nearer~to closer~to")
+_SAYS = _any(
+    r"says? said gets? got gives gave obtains? finds? print\w+ returns? lists? suggests reports? shows has yields"
+)
+_ARGUES = _any(
+    r"(?:argues?|made|case|votes?)~for insists?~on (?:swears?|argue~that)~it(?:'s|~is) should~accept ,~try "
+    r"I~(?:also~(?:got|get|found)|would~(?:pick|choose|say)|lean~towards?) other~hand~,~points~to"
+)
+_REVISES = _any(
+    r"answer~(?:is|becomes) (?:reduces|lowers|raises|changes)~(?:it|this|that|the~answer)~to brings~us~to "
+    r"check\w*~again~(?:gives|yields) (?:total|count|result)~(?:rises|falls|drops)~to "
+    r"(?:honest|true|real|actual)~\w+~comes~to"
+)
+_OFFERS = re.compile(
+    rf"(?i)(?:\b{_SOURCE} (?:\w+ )?{_SAYS}|(?:\b|(?=,)){_ARGUES}|\b{_REVISES})(?: about| around| option| [a-z]+ly)? \Z"
+)
+_OTHER_READING = re.compile(
+    r"(?i)\b(?:convention|interpret|re-?(?:check|count|comput|calculat)|(?:count|start)ing from)"
+)
+_SUPPOSES = re.compile(r"If [^,]+, (?:it is|it's|you get) \Z")
+_CONCLUDES = r"(?:(?:so|thus|hence|therefore),? )"
 _CONDITION = _any(r"when if unless under with without otherwise according assuming counting depending")
-_STANDS = _any(r"also too as~well equally instead remains? cannot can't could might may")
-_IS_GOOD = _any(
-    r"right correct possible plausible likely good fair valid acceptable reasonable defensible fine answer "
-    r"second option candidate possibility works? fits? solves? satisf\w+ match\w* going~for ruled~out surprise better"
+_ALSO = _any(r"also too as~well equally just~as instead no~worse")
+_IS_GOOD = _any(r"right correct possible plausible likely good valid acceptable reasonable defensible fine an~option")
+_FITS = _any(r"works? fits? solves? satisf\w+ match\w*")
+_PRAISE = re.compile(
+    rf"(?=.*\b{_ALSO}\b)(?:\w+ )?(?:(?:is|be|seems?|looks?|sounds?) (?:{_ALSO} |an? )*{_IS_GOOD}|{_FITS})\b|"
+    r"(?:is|be|remains|seems|looks|sounds) (?:(?:the |an? )?(?:right |correct |fair |better )?answer\W*\Z|"
+    r"a (?:close second|candidate|possibility)|(?:better|possible|plausible)\W*\Z)|"
+    r"(?:could|might) be (?:right|correct)\b|has [\w ]+ going for|wouldn't surprise|can(?:not|'t) be ruled out"
 )
 _SENTENCE_END = re.compile(rf"{SENTENCE_END.pattern}|\.[*$]* +(?=[\d$])")
-_EXPLAINS = re.compile(r"[\s$*\\)]*:|In [a-z]+s,? (?:this|that) is|In (?:binary|base)")  # its parts, or other units
-_CLAUSE_END = re.compile(rf"\Z|[,;:(—]|(?:{_CONDITION}|{_STANDS}|{_any('for~this by here but though')})\b")
-# What "we get" is a step of the working.
-_SPEAKER = re.compile(rf"(?i)\b(?<!we ){_SAYS}(?: {_any('about around only also either option')})? \Z")
-_PRAISE = re.compile(
-    rf"(?i)(?:(?:{_STANDS}|is|are|would|wouldn't|has|seems?|looks?|sounds?) (?:[\w']+ ){{0,4}})?{_IS_GOOD}\b"
-)
+_EXPLAINS = re.compile(r"[\s$*\\)]*(?:[a-z]+)?:")  # the answer's parts
+_CLAUSE_END = re.compile(rf"\Z|[,;:(—]|(?:{_CONDITION}|{_ALSO}|{_any('for~this here but though')})\b")
 _CLAUSE_START = re.compile(
-    r"(?i)(?:^|[,;(/—，]|\b(?:and|but|or|that|though|however|then|again|course|versus|vs\.?))(?: about)? ?\Z"
+    r"(?i)(?:^|[,;(/—，]|\b(?:and|but|or|that|though|however|then|again|course|versus|vs\.?))(?: about| option)? ?\Z|"
+    r"^option \Z"
 )
-_OTHER_LABEL = re.compile(r"(?i)\b(?:alt\w*|backup|fallback|runner.up|second \w+|other \w+)\W*: \Z")
+_NAMES_ITS_CASE = re.compile(rf"[\s$*\\)]*(?:{_CONDITION}\b|\([a-z][a-z ]+\))")
+_OTHER_LABEL = re.compile(
+    r"(?i)\b(?:alt|alternat\w+|backup|fallback|runner.up|(?:second|other) (?:choice|answer|option|possibility))\W*: \Z"
+)
 _LISTED = re.compile(
-    r"(?i)(?:(?<!here )\bare|\bbetween|\bboth|:) ((?:\S+, )*\S+) and \W*\Z|^ *([-*•]) (.{1,30})\n *\2 \W*\Z", re.M
+    r"(?i)(?:(?<!here )\bare|\bbetween|\bboth|:) ((?:\S+, )*\S+) and \W*\Z|^ *([-*•]) ([^:\n]{1,30})\n *\2 \W*\Z", re.M
 )
-_REJECTS = re.compile(
+_REJECTS_OR_CHECKS = re.compile(
     "(?i)\\b"
     + _any(
         r"reject discard extraneous spurious invalid unphysical wrongly incorrect fail violat mistake slip trap forget "
-        r"impossible tempting too~[a-z]{3} only~(?:for|if|when) as~(?:required|expected) "
-        r"(?:is|was|would~be)~wrong(?!\W*$) (?:does|do|is)(?:~not|n't)"
+        r"impossible tempting too~[a-z]{3} only~(?:for|if|when) as~(?:required|expected|given) "
+        r"(?:is|was|would~be)~wrong(?!\W*$) (?:does|do|is)(?:~not|n't) "
+        r"indeed for~example consistent agree confirm within were you~(?:take|use) close~to which~(?:matches|supports)"
     )
 )
 _NO_UNIT = re.compile(rf"{_CONDITION}|{_any('in at as is are a an am us')}")
@@ -65,6 +89,7 @@ _MAY_HOLD_A_VALUE = re.compile(rf"[\d$\\=]|\b[A-HJ]\b|[A-Z]\w?[A-Z]|{'|'.join(SM
 
 
 class _Value(NamedTuple):
+    opens: bool  # no other value comes before it in its sentence
     before: str
     name: str
     text: str
@@ -78,8 +103,15 @@ def rival_of(before: str, answer: str, after: str, is_gold: Callable[[str], bool
         return None
     lead, own = _linear(f"{sentence_before(before, len(before))} {answer}"), _linear(answer).rpartition("=")[2].strip()
     kind, names = _kind(own), re.findall(r"(\S+?) ?=", lead)
-    subjects = "|".join(["it|this|that|us|answer|total|result|count|value", *re.findall(r"([a-z]{3,}) is\b", lead)])
-    same_subject = re.compile(rf"(?i)\b(?:{subjects})(?:'s|(?: [a-z']+){{0,2}} {_BECOMES})(?: now| then| [a-z]+ly)? \Z")
+    # Only the very same words name the same thing: "the average speed" is not "the speed".
+    named = "|".join(re.findall(r"(?i)\b(?:the|its|her|his) ([a-z ]+?) is\b", lead)) or "answer"
+    subject = rf"(?:the (?:{named}|total|result|count)|it) (?:is|becomes) \Z"
+    restated = re.compile(rf"(?i){_CONCLUDES}?{subject}")
+
+    def is_stated(value: _Value, sentence: str) -> bool:
+        in_other_reading = _OTHER_READING.search(sentence) and re.search(rf"(?i)\b{subject}", value.before)
+        says_it = _OFFERS.search(value.before) or _SUPPOSES.match(value.before)
+        return bool(in_other_reading or says_it or (value.opens and restated.match(value.before)))
 
     def is_other(value: _Value) -> bool:
         is_like = _kind(value.text) in (kind, "number" if isinstance(kind, frozenset) else kind)
@@ -88,31 +120,31 @@ def rival_of(before: str, answer: str, after: str, is_gold: Callable[[str], bool
     for value in _values(listed[1] or listed[3]) if listed else ():
         if is_other(value):
             return value.text
-    rival = None
-    for number, sentence in enumerate(_SENTENCE_END.split(after)):
+    rival, after_or = None, OR_ABROAD.match(after)
+    for number, sentence in enumerate(_SENTENCE_END.split(after[after_or.end() :] if after_or else after)):
         values = list(_values(sentence)) if _MAY_HOLD_A_VALUE.search(sentence) else []
         if not number and values and values[0].before == "=" and is_other(values[0]):
             return values[0].text
-        for value in () if _REJECTS.search(sentence) or _EXPLAINS.match(sentence) else values:
-            if _is_put_forward(value, in_own_sentence=not number) and is_other(value):
+        is_remark = _REJECTS_OR_CHECKS.search(sentence) or _EXPLAINS.match(sentence)
+        has_cases = bool(not number and _NAMES_ITS_CASE.match(sentence))
+        for value in values:
+            follows_or = after_or and not number and value.before.count(" ") < 2
+            if not is_remark and (follows_or or _is_put_forward(value, has_cases)) and is_other(value):
                 return value.text
-            is_stated = same_subject.search(value.before) or _SPEAKER.search(value.before)
-            if is_stated and _CLAUSE_END.match(value.after) and is_other(value):
-                rival = value.text
-        # An explanation may pass through other results on its way back to the answer.
-        if rival and values and is_gold(values[-1].text):
-            rival = None
+            # A stated value that others follow is a step of an explanation.
+            stated = not is_remark and _CLAUSE_END.match(value.after) and is_stated(value, sentence)
+            rival = value.text if stated and is_other(value) else None
     return rival
 
 
-def _is_put_forward(value: _Value, in_own_sentence: bool) -> bool:
-    """Whether it is praised, or stands for a clause of its own: "15 also fits", "15 if order counts"."""
+def _is_put_forward(value: _Value, has_cases: bool) -> bool:
+    """Whether it is praised, or given for a case of its own: "15 also fits", "15 if order counts"."""
     if _OTHER_LABEL.search(value.before):
         return True
-    if not _CLAUSE_START.search(value.before) and not re.search(r"(?i)\boption \Z", value.before):
-        return False
-    is_a_case = re.match(rf"{_CONDITION}\b|\([a-z]{{3}}" if in_own_sentence else rf"{_CONDITION}\b", value.after)
-    return bool(is_a_case or _PRAISE.match(value.after))
+    is_a_case = _NAMES_ITS_CASE.match(value.after) if has_cases else re.match(r"if\b|when(?! round)", value.after)
+    is_right = not value.before and not value.text.isalpha() and re.fullmatch(r"is (?:right|correct)[.!]?", value.after)
+    is_praised = is_right or (_PRAISE.match(value.after) and ", but " not in value.after)
+    return bool(_CLAUSE_START.search(value.before) and (is_a_case or is_praised))
 
 
 def _linear(text: str) -> str:
@@ -130,7 +162,7 @@ def _values(sentence: str) -> Iterator[_Value]:
     for token in _TOKEN.findall(re.sub(r"^\((?=.*[a-z]{3})", "( ", _linear(sentence))):
         bare = token.strip("().!?")
         is_word = bool(_WORD.fullmatch(token)) and bare not in (*FUNCTIONS, *SMALL_NUMBERS[2:])
-        follows_value = bool(tokens) and not tokens[-1][0]
+        follows_value = bool(tokens) and not tokens[-1][0] and tokens != [(False, "A")]
         if is_word and follows_value and (depth > 0 if token == "," else _is_unit(bare)):
             is_word = False
         depth = 0 if is_word else depth + sum(map(token.count, "([{")) - sum(map(token.count, ")]}"))
@@ -142,7 +174,7 @@ def _values(sentence: str) -> Iterator[_Value]:
             text = text.removesuffix(")") if text.count(")") > text.count("(") + text.count("[") else text
             before = f"{runs[place - 1][1]} " if place else ""
             after = runs[place + 1][1] if place + 1 < len(runs) else ""
-            yield _Value("=" if equals and not name else before, name, text, after)
+            yield _Value(place < 2, "=" if equals and not name else before, name, text, after)
 
 
 def _is_unit(word: str) -> bool:

@@ -226,8 +226,8 @@ def compare_scalars(answer_text: str, gold_text: str, context: Context) -> Resul
     if answer.uncertainty and not gold.uncertainty:
         if not answer.unit:
             return different("the answer gives two values")
-        if answer.printed and 0 < abs(answer.printed.value) < answer.uncertainty.value:
-            return undecided("the answer's uncertainty is larger than its value")
+        if answer.printed and 0 < 10 * abs(answer.printed.value) < answer.uncertainty.value:
+            return undecided("the answer's uncertainty is over ten times its value")
     if answer.unit and gold.unit:
         result = _compare_in_units(answer, gold, answer.unit, gold.unit, context)
     elif unit := answer.unit or gold.unit:
