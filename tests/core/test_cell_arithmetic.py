@@ -178,6 +178,10 @@ def test_a_printed_unit_needs_six_digits(printed, sizes, units):
     assert printed_unit(np.array(sizes, float), printed).tolist() == [unit * 1.001 for unit in units]
 
 
+def test_printed_units_of_subnormal_numbers_in_a_grid():
+    assert printed_unit(np.array([[1, 1], [1, 2e-310]]), Printed(6)).tolist()[1] == [1e-5 * 1.001, 1e-315 * 1.001]
+
+
 @pytest.mark.parametrize(("norm", "expected"), [("l1", 22 / 6), ("l2", math.sqrt(174 / 6)), ("linf", 12)])
 @pytest.mark.parametrize("unit", [1, 2.0**-1000, 2.0**1000])
 def test_norms_are_built_from_blocks(norm, expected, unit):

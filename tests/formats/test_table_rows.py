@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -285,3 +286,67 @@ def test_words_pair_by_the_name_of_their_column(put, theirs, passed):
 
 def test_a_repeated_header_of_numbers_is_no_row(put, values):
     assert values(put("t.csv", "name,NA,k\n" + "x,1.5,a\n" * 70 + "name,NA,k\ny,2.5,b\n"))["name"] == ["x"] * 70 + ["y"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("step\twhat\tvalue\n", "1\t# of cells\t{}\n"),
+        ("", "1\t2.5\t#\t{}\n"),
+        ("step,run,value\n", "1,1 # a,{}\n"),
+        ("step kind value\n", "1 # {}\n"),
+        ("# step kind value\n", "1 # {}\n"),
+        ("step\tvalue\tnote\n", "1\t2.5\t# {}\n"),
+    ],
+    ids=range(6),
+)
+def test_a_cell_that_looks_like_a_remark_hides_no_column(put, header, row):
+    def table(name, last):
+        return put(name, header + row.format(0.5) * 3 + row.format(last))
+
+    assert sv.compare(table("c.csv", 0.3), table("r.csv", 0.3)).passed
+    assert not sv.compare(table("c.csv", 0.9), table("r.csv", 0.3)).passed
+
+
+@pytest.mark.parametrize("header", ["", "x u\n", "# x u\n", "Results of my first run\nx u\n"])
+def test_a_remark_may_hold_numbers(put, values, header):
+    assert [*values(put("run/t.dat", header + "1 1.5 # took 0.3 s\n" * 3).parent).values()] == [[1] * 3, [1.5] * 3]
+
+
+def test_a_short_first_row_may_have_a_remark(put, values):
+    path = put("t.dat", "n err order\n16 0.1 # coarse\n32 0.025 2.0 # ok\n64 0.00625 2.0 # ok\n")
+    assert values(path) == {"n": [16, 32, 64], "err": [0.1, 0.025, 0.00625], "order": [None, 2, 2]}
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.log", "E = 1.5 ±{}\n"), ("a.dat", "at t =\xa0{}\n" + BODY)], ids=[0, 1])
+def test_a_byte_that_is_not_utf_8_hides_no_number(put, values, name, text):
+    assert 10.25 in np.hstack([*values(put(name, text.format(10.25).encode("latin-1"))).values()])
+
+
+def test_a_line_of_unusual_white_space_is_named(put):
+    with pytest.raises(sv.ReadError, match="line 4 has 0 values"):
+        sv.read(put("t.dat", BODY.replace("\n3 ", "\n\xa0\n3 ")))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_rows_without_names_have_the_same_fault_in_each_back_end(put, monkeypatch, backend):
+    monkeypatch.setenv("SCIVERIFY_BACKEND", backend)
+    with pytest.raises(sv.ReadError, match="there are 0 columns"):
+        sv.read(put("a.block0.out1.00000.tab", "# Athena++ data at time=0 cycle=0\n#\n2 0.5 1.5\n"))
+
+
+def test_an_overlong_comment_below_a_fault_costs_no_more_rows(put):
+    rows = [f"{n},1.5\n" for n in range(99)]
+    candidate = put("c.csv", "".join(["time,u\n", *rows[:80], "bad\n", f'#,"{"x" * 200_000}"\n']))
+    assert sv.compare(candidate, put("r.csv", "".join(["time,u\n", *rows]))).series[0].failed == (*range(80, 99),)
+
+
+def test_blank_lines_take_little_memory(put):
+    shape, text = find_shape(str(put("t.dat", BODY)), {}), b"\n" * 50_000 + b"1 1.5\n"
+    table_rows._regular_rows(text[-9:], shape)  # which may load the compiled parser
+    tracemalloc.start()
+    try:
+        assert table_rows._regular_rows(text, shape).lines == 50_001
+        assert tracemalloc.get_traced_memory()[1] < 60 * len(text)
+    finally:
+        tracemalloc.stop()

@@ -18,6 +18,6 @@ def decade_of(size: np.ndarray) -> np.ndarray:
     places = _BY_BINARY_EXPONENT.take(exponents, mode="clip")
     places += size >= POWERS[1:].take(places, mode="clip")
     if not exponents.all():  # subnormal numbers span many decades
-        tiny = np.flatnonzero((exponents == 0) & (size > 0))
+        tiny = (exponents == 0) & (size > 0)
         places[tiny] = POWERS.searchsorted(size[tiny], "right") - 1
     return places

@@ -56,7 +56,7 @@ def parse_cells(
     """
     lines = lines if lines.endswith(b"\n") else lines + b"\n"
     characters = np.frombuffer(lines, np.uint8)
-    if (count := np.count_nonzero(characters == ord("\n"))) * len(numeric) > len(lines) or b"\0" in lines:
+    if not 0 < (count := np.count_nonzero(characters == ord("\n"))) * len(numeric) <= len(lines) or b"\0" in lines:
         raise ValueError("the lines differ in width")
     columns = np.empty((sum(numeric), count))
     known: dict[bytes, float] = {}

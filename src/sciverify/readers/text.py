@@ -12,6 +12,8 @@ from sciverify.data import limits
 from sciverify.data.access import claim_size, open_descriptor, read_bytes
 
 BYTES_AT_ONCE = 1 << 20
+AFTER_STRAY_BYTE = r"(?<=\\x\w\w)"
+"""Matches where `decoded` has written an escape, whose last digit must not make the number after it part of a word."""
 
 
 def read_text(path: str, limit: int | None = None, dear: bool = False) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import chain, compress, filterfalse, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -171,9 +172,38 @@ def find_shape(path: str, options: Mapping[str, Any], model: Shape | None = None
     """None if the first lines hold no rows with numbers. The reference's shape, `model`, settles what is in doubt."""
     skipped = options.get("skip_lines", 0)
     lines = _first_lines(path, skipped)
-    judge = _best_shape_of_reference if model is None else _best_shape
-    shape = judge(lines, options.get("delimiter"), options.get("decimal"), model)
+    delimiter, decimal = options.get("delimiter"), options.get("decimal")
+    if model is None:
+        shape = _shape_of_reference(lines, delimiter, decimal)
+    else:
+        shape = _best_shape(_without_remarks(lines) if all(model.numeric) else lines, delimiter, decimal, model)
     return shape._replace(start=skipped) if shape and shape.start == lines[0].number else shape
+
+
+@lru_cache(maxsize=1)  # a reference is judged when it is listed, when it is read, and again for its candidate
+def _shape_of_reference(lines: tuple[_Line, ...], delimiter: str | None, decimal: str | None) -> Shape | None:
+    judge = partial(_best_shape, delimiter=delimiter, decimal=decimal, model=None)
+    if (cut := _without_remarks(lines)) == lines or (bare := judge(cut)) is None or not all(bare.numeric):
+        return judge(lines)
+    for separator in (bare.dialect.delimiter, delimiter):
+        with suppress(ValueError):
+            if (whole := judge(lines, delimiter=separator)) and _remarks_are_cells(whole, bare):
+                return whole
+    return bare
+
+
+def _remarks_are_cells(whole: Shape, bare: Shape) -> bool:
+    """They are if the header nearest to the rows names them; or else if separators set apart numbers after them."""
+    with_them, without = ((-1 if one.commented else one.above_header, bool(one.names)) for one in (whole, bare))
+    more_numbers = whole.dialect.delimiter != " " and sum(whole.numeric) > sum(bare.numeric)
+    return whole.merit.most_rows_fit and (more_numbers if with_them == without else with_them > without)
+
+
+def _without_remarks(lines: Iterable[_Line]) -> tuple[_Line, ...]:
+    return tuple(
+        line._replace(text=numbers[1]) if "#" in line.text and (numbers := _NUMBERS_THEN_REMARK(line.text)) else line
+        for line in lines
+    )
 
 
 def _best_shape(
@@ -210,10 +240,6 @@ def _best_shape(
     return best
 
 
-# A reference is judged when it is listed, when it is read, and again for its candidate.
-_best_shape_of_reference: Callable[..., Shape | None] = lru_cache(maxsize=1)(_best_shape)
-
-
 def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
     """Those that are not blank, as far as a sample of the rows."""
     lines, rows, characters, total = [], 0, 0, 0
@@ -223,8 +249,7 @@ def _first_lines(path: str, skipped: int) -> tuple[_Line, ...]:
         if (total := total + len(text) + 17) > limits.MAX_HEADER_BYTES and not rows:
             break
         if not is_blank(text):
-            numbers = "#" in text and _NUMBERS_THEN_REMARK(text)
-            lines.append(line := _Line(number, numbers[1] if numbers else text, is_comment(text)))
+            lines.append(line := _Line(number, text, is_comment(text)))
             if not line.is_comment:
                 rows, characters = rows + 1, characters + len(text) + 1
         if rows >= SAMPLE or (rows > 3 and characters > _SAMPLE_CHARACTERS) or total > 2 * limits.MAX_HEADER_BYTES:

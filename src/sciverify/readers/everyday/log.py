@@ -18,12 +18,12 @@ from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_w
 from sciverify.readers.everyday.series import check_options, file_series
 from sciverify.readers.files import File
 from sciverify.readers.numerals import DIGITS_AS_ZEROS, parse_numbers
-from sciverify.readers.text import decoded, line_chunks
+from sciverify.readers.text import AFTER_STRAY_BYTE, decoded, line_chunks
 
 # A sign is always taken, since Fortran's fixed-width numbers can touch.
 _NUMBER = re.compile(
-    r"((?:[+-]|(?<![\w.]))(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}(?![\d.])|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?"
-    r"|(?:nan|inf(?:inity)?)\b))",
+    rf"((?:[+-]|(?<![\w.])|{AFTER_STRAY_BYTE})"
+    r"(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}(?![\d.])|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?|(?:nan|inf(?:inity)?)\b))",
     re.IGNORECASE | re.ASCII,
 ).finditer
 _TIMESTAMP = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)?|\b\d\d:\d\d:\d\d(?:[.,]\d+)?")

@@ -20,10 +20,12 @@ from sciverify.readers.everyday.table_detection import is_spreadsheet, is_table
 from sciverify.readers.everyday.table_rows import read_columns
 from sciverify.readers.files import File
 from sciverify.readers.numerals import parse_numbers
+from sciverify.readers.text import AFTER_STRAY_BYTE
 
 # A number, perhaps after its name; not a part of a word, a date, a time of day or a version.
 _STATED = re.compile(
-    r"(?:(?<!\w)(?P<name>\w{1,64}+)\s*+)??(?P<sign>(?:=|(?<!\d):)\s*+)?(?<![\w.+/-])(?<!\d:)"
+    r"(?:(?<!\w)(?P<name>\w{1,64}+)\s*+)??(?P<sign>(?:=|(?<!\d):)\s*+)?"
+    rf"(?:(?<![\w.+/-])|{AFTER_STRAY_BYTE})(?<!\d:)"
     r"(?P<number>[+-]?(?:(?:\d++\.\d*+|\.\d++)(?:[eEdD][+-]?\d++)?+|\d++(?:[eEdD][+-]?\d++)?+(?!\w)))(?![.:/-]\d)",
     re.ASCII,
 )

@@ -50,7 +50,8 @@ def is_table(file: File) -> bool:
         return True
     odd = [row for row in shape.rows + _last_rows(file.path, shape) if not shape.fits(row) and row != shape.names]
     mostly_numbers = 2 * sum(map(shape.fits, shape.rows)) > len(shape.rows)
-    if any(not is_number(first := shape.dialect.pointed(row[0])) and not _BROKEN_NUMBER(first) for row in odd):
+    firsts = shape.dialect.all_pointed(row[0] for row in odd if row)
+    if any(not is_number(first) and not _BROKEN_NUMBER(first) for first in firsts):
         return mostly_numbers and bool(_ONLY_DATA(file.name))
     last_only = len({tuple(row) for row in odd}) == 1 and odd[-1:] == _last_rows(file.path, shape)[-1:]
     return not odd or last_only or (bool(_DATA(file.name)) and mostly_numbers)

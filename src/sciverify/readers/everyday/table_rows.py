@@ -157,9 +157,10 @@ def _regular_rows(text: bytes, shape: Shape) -> _Rows | None:
     """All rows at once, if they are sound. The result is that of `_careful_rows`."""
     if shape.dialect.delimiter == shape.dialect.decimal:
         return None
-    for plain, dropped in tidied(text, shape):
-        if rows := _plain_rows(plain, shape, unquoted=b'"' in text and QUOTED_SEPARATOR.encode() not in text):
-            return rows._replace(lines=rows.lines + dropped) if dropped else rows
+    with suppress(ValueError):  # a line that cannot be split must not cost the rows above an earlier fault
+        for plain, dropped in tidied(text, shape):
+            if rows := _plain_rows(plain, shape, unquoted=b'"' in text and QUOTED_SEPARATOR.encode() not in text):
+                return rows._replace(lines=rows.lines + dropped) if dropped else rows
     return None
 
 
@@ -238,7 +239,7 @@ def _careful_cells(
             continue
         if shape.is_remark(line):
             continue
-        if "#" in line and all(shape.numeric) and TRAILING_REMARK.search(line):
+        if "#" in line and all(shape.numeric) and number != shape.short and TRAILING_REMARK.search(line):
             cells = shape.dialect.cells(line := TRAILING_REMARK.sub("", line))
         if len(cells) != width and "#" in line:
             cells = shape.dialect.cells(line.partition("#")[0])

@@ -66,15 +66,15 @@ def _without_remarks(text: bytes, shape: Shape) -> tuple[bytes, int]:
     ends = np.flatnonzero(characters == _NEWLINE) + 1
     starts = np.concatenate(([0], ends[:-1]))
     doubtful = _STARTS_NO_ROW[characters[_past(characters, starts, _INDENTS)]]
-    view, kept, done = memoryview(text), [], 0
+    view, kept, done, dropped = memoryview(text), bytearray(), 0, 0
     is_remark: dict[bytes, bool] = {}
-    for start, end in zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True):
+    for start, end in zip(starts[doubtful].data, ends[doubtful].data, strict=True):
         if (line := text[start : end - 1]) not in is_remark:
             is_remark[line] = not line.strip(b" ") or shape.is_remark(decoded(line))
         if is_remark[line]:
-            kept.append(view[done:start])
-            done = end
-    return b"".join([*kept, view[done:]]) if kept else text, len(kept)
+            kept += view[done:start]
+            done, dropped = end, dropped + 1
+    return b"".join([kept, view[done:]]) if dropped else text, dropped
 
 
 def _without_quotes(text: bytes, delimiter: str) -> bytes:
