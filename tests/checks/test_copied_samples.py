@@ -91,3 +91,40 @@ def test_a_histogram_copied_from_any_earlier_frame_fails():
     assert failed_frames(own, ours, check="histogram", effect=0) == []
     assert failed_frames(own[[0, 1, 0]], ours, check="histogram", effect=0) == [2]
     assert failed_frames(own[[0, 1, 0]], ours[[0, 1, 0]], check="histogram", effect=0) == []
+
+
+def test_rare_events_may_be_missing_from_several_frames():
+    ours = np.arange(1000) < np.array([[1], [0], [2], [0]])
+    assert failed_frames(ours[[1, 0, 1, 1]], ours, check="distribution", effect=0) == []
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_a_frame_may_repeat_where_the_reference_does_but_for_round_off(order):
+    generator = np.random.default_rng(0)
+    own, ours = generator.normal(size=(2, 2, 500))
+    again = ours[0][order] * (1 + 1e-14 * generator.normal(size=500))
+    assert failed_frames([*own, own[0][order]], [*ours, again], check="distribution", effect=0) == []
+
+
+def test_a_copy_fails_though_the_samples_are_far_from_zero():
+    own, ours = 1e9 + np.random.default_rng(0).normal(size=(2, 2, 500))
+    assert failed_frames(own[[0, 0]], ours, check="distribution", effect=0) == [1]
+
+
+@pytest.mark.parametrize(("hops", "failed"), [(3, []), (40, [2])])
+def test_a_histogram_that_changes_slowly_may_come_back(hops, failed):
+    own, ours = np.random.default_rng(0).poisson(5000, (2, 30))
+    hop = np.pad([-1, 1], (0, 28))
+    found = failed_frames([own, own + hop, own], [ours, ours + hop, ours + hops * hop], check="histogram", effect=0)
+    assert found == failed
+
+
+def test_shots_may_be_grouped_by_their_value():
+    own, ours = (draws(seed, width=2, rate=0.5) for seed in (1, 0))
+    assert failed_frames([shots[np.lexsort(shots.T)] for shots in own], ours) == []
+
+
+@pytest.mark.parametrize("rule", [{"check": "shots"}, {"check": "distribution", "effect": 0}])
+def test_the_cause_of_one_seed_throughout_says_what_to_do(rule):
+    sides = (frames(range(3), side) for side in (draws(1)[:1] * 3, draws(0)))
+    assert "a seed of its own" in judge(*sides, **rule).cause

@@ -271,7 +271,7 @@ def test_a_histogram_is_tested_by_bin_by_running_sum_and_by_total():
     for wrong in (ours * 0, ours * 4e10):
         assert cause(wrong, ours, **rule) == "out_of_bound: its bins must hold from 1 to 1e+13 samples in all"
     assert refusal(judge, ours, ours // 25, **rule).endswith(": 16 samples are too few to tell two histograms apart")
-    assert "stopped changing" in cause(frames([0, 1], [ours * 9] * 2), frames([0, 1], [ours * 9, ours * 9 + 1]), **rule)
+    assert "stopped changing" in cause(frames([0, 1], [ours * 9] * 2), frames([0, 1], [ours * 9, ours * 9 + 9]), **rule)
     assert judge(frames([0, 1], [ours] * 2), frames([0, 1], [ours, ours + 1]), **rule | {"top": {}}).passed
 
 

@@ -78,6 +78,12 @@ def placed_hashes(field: Field, shots: int) -> np.ndarray:
     return mixed(_hashes(words[rows]) + rows.astype(_WORD))
 
 
+def are_grouped(field: Field, shots: int) -> bool:
+    """Whether equal ones among the first shots all lie together, as they do when sorted or written out from counts."""
+    hashes = _hashes(_first_words(field, shots)[:shots])
+    return bool(np.count_nonzero(np.diff(hashes)) == np.count_nonzero(np.diff(np.sort(hashes))))
+
+
 def count_pairs(columns: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     counts, step = np.empty(pairs.shape[1], np.int64), max(_WORDS_IN_CACHE // columns.shape[1], 1)
     for start in range(0, len(counts), step):

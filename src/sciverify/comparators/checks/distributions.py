@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,7 +16,7 @@ from sciverify.comparators.checks.exact import POWER, Counts, rates_test
 from sciverify.comparators.checks.histories import need_same_span
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
 from sciverify.comparators.checks.round_off import without_round_off
-from sciverify.comparators.checks.stillness import FROZEN
+from sciverify.comparators.checks.shot_copies import OWN_SEED
 from sciverify.comparators.checks.values import as_floats, components, finite, lengthened, present
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
@@ -23,27 +24,47 @@ from sciverify.data.findings import Finding, Outcome
 from sciverify.data.statistics import Statistic
 
 _MAX_TOTAL = 10**13
+_ROUND_OFF = 5e-7
 
 
 class _Motion:
     """A steady distribution looks the same in a frame that was only copied from an earlier one."""
 
-    def __init__(self) -> None:
-        self.first: dict[bytes, bytes] = {}  # for each frame of theirs, ours when it first came
+    def __init__(self, changes: Callable[[Part, Part], float]) -> None:
+        """`changes` says how many of the reference's samples differ between two frames."""
+        self.changes = changes
+        self.first: dict[bytes, Part] = {}  # for each frame of theirs, where it first came
 
-    def watch(self, theirs: np.ndarray, ours: np.ndarray) -> None:
-        new, own = (hashlib.sha256((side + 0).tobytes()).digest() for side in (theirs, ours))  # -0.0 becomes 0.0
-        if self.first.setdefault(new, own) != own:
-            raise Mismatch(Outcome.OUT_OF_BOUND, FROZEN)
+    def watch(self, theirs: np.ndarray, part: Part, alpha: float) -> None:
+        """If both sides change equally often, the reference has all of n changes with a chance of 2^-n."""
+        first = self.first.setdefault(hashlib.sha256((theirs + 0).tobytes()).digest(), part)  # -0.0 becomes 0.0
+        if first is not part and self.changes(first, part) > math.log2(len(self.first) / alpha):
+            message = f"it has stopped changing, or repeats an earlier frame, though the reference goes on; {OWN_SEED}"
+            raise Mismatch(Outcome.OUT_OF_BOUND, message)
 
     def can_tell(self, counts: np.ndarray, alpha: float) -> bool:
         """A few counts can repeat by chance."""
         return bool(np.log1p(np.sort(counts)[:-1]).sum() / 2 > math.log(max(len(self.first), 1) / alpha))
 
 
+def _changed_samples(*parts: Part, in_any_order: bool = False) -> float:
+    """Changes by round-off do not count."""
+    old, new = (np.concatenate(list(_samples(part.field, part.selected()).values())) for part in parts)
+    if len(old) != len(new):
+        return math.inf
+    pairs = [(old, new), (np.sort(old), np.sort(new))] if in_any_order else [(old, new)]
+    return min(int(np.sum(abs(b - a) > _ROUND_OFF * np.minimum(abs(a), np.ptp(a)))) for a, b in pairs)
+
+
+def _changed_counts(*parts: Part) -> float:
+    old, new = (_bins(part.field).events for part in parts)
+    return int(abs(new - old).sum()) / 2 if len(old) == len(new) else math.inf
+
+
 def distribution(quantity: Quantity) -> Iterator[Finding]:
     """Kolmogorov and Smirnov's test, on each component of each frame."""
-    effect, motion, in_any_order = quantity.options["effect"], _Motion(), _Motion()
+    effect, motion = quantity.options["effect"], _Motion(_changed_samples)
+    in_any_order = _Motion(partial(_changed_samples, in_any_order=True))
 
     def judge(part: Part) -> Verdict:
         selected = part.selected()
@@ -75,9 +96,9 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
                 _distance_test(f"the distance between the distributions{column}", sample, own, alpha, effect)
             )
         whole = [np.concatenate(list(side.values())) for side in (theirs, ours)]
-        motion.watch(*whole)
+        motion.watch(whole[0], part, alpha)
         if in_any_order.can_tell(np.unique(whole[1], return_counts=True)[1], alpha):
-            in_any_order.watch(*map(np.sort, whole))
+            in_any_order.watch(np.sort(whole[0]), part, alpha)
         return verdict_of(statistics, sum(map(len, ours.values())))
 
     return quantity.frame_by_frame(judge)
@@ -86,7 +107,8 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
 def histogram(quantity: Quantity) -> Iterator[Finding]:
     """Exact tests on the share of each bin, on the share up to each bin, and on the total."""
     quantity.need_whole_fields()
-    effect, alpha, motion = quantity.options["effect"], quantity.alpha / len(quantity.parts) / 3, _Motion()
+    effect, alpha = quantity.options["effect"], quantity.alpha / len(quantity.parts) / 3
+    motion = _Motion(_changed_counts)
 
     def judge(part: Part) -> Verdict:
         with quantity.blaming_task():
@@ -97,7 +119,7 @@ def histogram(quantity: Quantity) -> Iterator[Finding]:
         partner = quantity.partner(part)
         theirs = _bins(quantity.cells_of(part._replace(field=replace(part.field, rows=None)), partner))
         if motion.can_tell(ours.events, alpha):
-            motion.watch(theirs.events, ours.events)
+            motion.watch(theirs.events, part, alpha)
         running = [Counts(side.events.cumsum(), side.trials) for side in (theirs, ours)]
         statistics = [
             rates_test("bins", "bin {}".format, theirs, ours, alpha, effect),

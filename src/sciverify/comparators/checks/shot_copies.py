@@ -9,6 +9,7 @@ import numpy as np
 from sciverify.comparators.checks.exact import Counts, rate_test
 from sciverify.data.statistics import Statistic
 
+OWN_SEED = "give each file or frame of samples a seed of its own"
 _MOST_KEPT = 1 << 18
 _CANDIDATES_SHARE = 16  # times that
 
@@ -29,13 +30,19 @@ class Earlier:
         last, self.last = self.last, (theirs.events, ours.events)
         if last is None:
             return []
-        self.ours = np.union1d(self.ours, last[1])[:_MOST_KEPT]
-        self.theirs = np.union1d(self.theirs, last[0])[: _CANDIDATES_SHARE * _MOST_KEPT]
+        self.ours = _union(self.ours, last[1])[:_MOST_KEPT]
+        self.theirs = _union(self.theirs, last[0])[: _CANDIDATES_SHARE * _MOST_KEPT]
         if len(self.ours) == _MOST_KEPT:
             self.theirs = self.theirs[self.theirs <= self.ours[-1]]
         allowed = max(_among(ours.events, self.theirs), _among(ours.events, self.ours))
         found = rate_test(name, (_among(theirs.events, self.theirs), theirs.trials), (allowed, ours.trials), alpha)
         return [found if found.candidate > found.reference else replace(found, passed=True, p_value=1.0, rates=())]
+
+
+def _union(ordered: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """`union1d` would sort them all anew."""
+    merged = np.sort(np.concatenate([ordered, np.sort(hashes)]), kind="stable")
+    return np.delete(merged, np.flatnonzero(merged[1:] == merged[:-1]))
 
 
 def _among(hashes: np.ndarray, ordered: np.ndarray) -> int:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sciverify.comparators.checks.bit_counts import Tally, placed_hashes, tally
+from sciverify.comparators.checks.bit_counts import Tally, are_grouped, placed_hashes, tally
 from sciverify.comparators.checks.bit_pairs import Pairs, choose_pairs
 from sciverify.comparators.checks.bit_parities import Parity, choose_parities, circuit_parities
 from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
-from sciverify.comparators.checks.shot_copies import Earlier
+from sciverify.comparators.checks.shot_copies import OWN_SEED, Earlier
 from sciverify.comparators.checks.values import finite, lengthened
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.field import Field
@@ -81,11 +81,12 @@ class ShotTests:
     def copies(self, field: Field, theirs: Tally, memory: dict[Hashable, Any], alpha: float) -> list[Statistic]:
         """The rest of `alpha`, after `run`. Where few shots are distinct, only their rows give a copy away."""
         rows = min(theirs.shots, self.ours.shots, _PLACED_SHOTS, max(_PLACED_BYTES // field.shape[1], 1))
+        placed = [placed_hashes(side, rows) for side in (field, self.reference)]
+        if are_grouped(field, rows):  # then the rows of independent samples agree too
+            placed[0] = placed[0][:0]
         samples = {
             "shots seen in an earlier sample": [Counts(side.hashes, side.shots) for side in (theirs, self.ours)],
-            "shots seen in the same row of an earlier sample": [
-                Counts(placed_hashes(side, rows), rows) for side in (field, self.reference)
-            ],
+            "shots seen in the same row of an earlier sample": [Counts(hashes, rows) for hashes in placed],
         }
         return [
             statistic
@@ -170,7 +171,8 @@ def _judge(quantity: Quantity, part: Part) -> Verdict:
     if blind and _all_alike(counted) and not np.array_equal(counted.bits / used, tests.ours.bits / tests.ours.shots):
         raise Mismatch(Outcome.OUT_OF_BOUND, f"all its shots are alike, and {too_few}")
     copies = tests.copies(theirs, counted, quantity.case.memory, alpha)
-    return verdict_of(tests.run(counted, alpha) + copies, used * tests.width)
+    verdict = verdict_of(tests.run(counted, alpha) + copies, used * tests.width)
+    return verdict if all(one.passed for one in copies) else verdict._replace(message=f"{verdict.message}; {OWN_SEED}")
 
 
 def _all_alike(counted: Tally) -> bool:
