@@ -350,3 +350,8 @@ def test_blank_lines_take_little_memory(put):
         assert tracemalloc.get_traced_memory()[1] < 60 * len(text)
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("error")
+def test_integers_that_no_type_holds_are_refused_without_a_warning(put):
+    assert "no 64-bit type" in sv.compare(put("c.csv", f"n\n-25\n{2**64 - 1}\n"), put("r.csv", "n\n1\n2\n")).cause

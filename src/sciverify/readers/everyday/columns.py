@@ -122,9 +122,11 @@ class Column:
             length = self.offsets[index + 1] - self.offsets[index]
             return self.masks[index]() if index in self.masks else np.zeros(length, bool)
 
-        source = self._source(load)
+        source: Source
         if self.whole and unsigned and self.lowest < 0:
             source = Refused(f"no 64-bit type holds both {self.lowest} and {self.highest}, which are in one column")
+        else:
+            source = self._source(load)
         # NaN is a fill value of integers too, since the other side may write its gaps so.
         fills, mask = (np.nan,) * self.has_gaps, self._source(load_mask) if self.whole and self.has_gaps else None
         field = _Numbers((self.offsets[-1],), dtype, source, axes, fills=fills, mask=mask)
