@@ -50,7 +50,7 @@ def same(theirs, ours):
 
 def afresh(paths, rubric=None):
     """As for a reference that this process has not seen."""
-    dialect._best_shape_of_reference.cache_clear()
+    dialect._shape_of_reference.cache_clear()
     return sv.compare(*paths, rubric=rubric)
 
 

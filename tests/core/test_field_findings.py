@@ -1,6 +1,7 @@
 """Every figure of a field's finding, over several blocks and frames."""
 
 import math
+import typing
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -293,3 +294,7 @@ def test_the_ratio_is_that_of_the_worst_frame(errors):
     assert found.comparison.findings[0].error_over_bound == 8
     assert [one.ratio for (one,) in found.fields["out", "u"].values()] == [2 * error for error in errors]
     assert sole([1.0], [1.0], True, norm="l1", atol=0).error_over_bound == 0
+
+
+def test_the_types_of_a_result_can_be_resolved_as_serialisers_do():
+    assert typing.get_args(typing.get_type_hints(sv.Finding)["statistics"])[0].__name__ == "Statistic"

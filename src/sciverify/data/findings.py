@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sciverify.data.run import Key, full_name
-
-if TYPE_CHECKING:
-    from sciverify.data.statistics import Statistic
+from sciverify.data.statistics import Statistic
 
 
 class Outcome(StrEnum):
