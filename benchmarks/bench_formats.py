@@ -70,6 +70,14 @@ def read_hdf5(path):
         return {name: dataset[()] for name, dataset in file.items()}
 
 
+def write_records(path, values):
+    write_hdf5(path, values.ravel().view([(name, float) for name in "abcdefgh"]))
+
+
+def read_records(path):
+    return {name: records.view(float) for name, records in read_hdf5(path).items()}
+
+
 def write_netcdf(path, values, format="NETCDF4", **storage):
     with netCDF4.Dataset(path, "w", format=format) as file:
         for axis, length in zip(("time", "y", "x"), (None, *values.shape[1:]), strict=True):
@@ -88,6 +96,8 @@ FROMFILE = {"np.fromfile": lambda path: {"": np.fromfile(path)}}
 H5DIFF, NCCMP = ("h5diff", "-p", RTOL), ("nccmp", "-d", "-T", 100 * RTOL)
 FORMATS = [
     ("HDF5", "h5", write_hdf5, H5PY, H5DIFF),
+    ("HDF5 in h5py's default chunks", "h5", partial(write_hdf5, chunks=True), H5PY, H5DIFF),
+    ("HDF5 records of 8 members", "h5", write_records, {"h5py": read_records}, None),
     ("HDF5, compressed", "h5", partial(write_hdf5, compression="gzip", compression_opts=1), H5PY, H5DIFF),
     ("NetCDF classic", "nc", partial(write_netcdf, format="NETCDF3_64BIT_OFFSET"), NETCDF, NCCMP),
     ("NetCDF-4", "nc", write_netcdf, NETCDF, NCCMP),

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -86,6 +87,22 @@ def write_log(path, values):
     np.savetxt(path, values[:, :2], "mass = %.15e, energy = %.15e")
 
 
+def write_monitor(path, values):
+    names = ["time_tsnumber", *(f"dynstat_{name}_max" for name in NAMES)]
+    forms = ["%21d", *["%21.13E"] * len(NAMES)]
+    block = "\n".join(f"(PID.TID 0000.0001) %%MON {name:29}= {form}" for name, form in zip(names, forms, strict=True))
+    path.write_text("".join(block % (step, *row) + "\n" for step, row in enumerate(values.tolist())))
+
+
+def read_monitor(path):
+    columns = defaultdict(list)
+    for line in path.read_text().splitlines():
+        if "%MON" in line:
+            name, _, value = line.partition("=")
+            columns[name].append(float(value))
+    return columns
+
+
 def read_csv(path):
     with path.open() as stream:
         return {stream.readline(): np.loadtxt(stream, delimiter=",")}
@@ -132,6 +149,7 @@ FORMATS = [
     ),
     ("CSV with quoted labels, as R writes it", "csv", write_as_r, FRAMES, None, 100_000, 2),
     ("Athena++ history", "hst", write_history, BETWEEN_BLANKS, None, 100_000, 2),
+    ("MITgcm monitor log", "txt", write_monitor, {"a script": read_monitor}, None, 10_000, 2),
     ("Log", "log", write_log, {"np.fromregex": read_log}, (*NUMDIFF, "-s", ", \\n"), 100_000, 2),
     (
         "JSON",

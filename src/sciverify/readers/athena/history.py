@@ -58,7 +58,7 @@ def parse(path: str, bare: bool = False) -> History:
 def _load(file: File, bare: bool) -> Frame:
     history = parse(file.path, bare)
     kept = _current_rows(history)
-    columns = {name: values[kept] for name, values in history.columns.items()}
+    columns = history.columns if kept.all() else {name: values[kept] for name, values in history.columns.items()}
     rows, hints = np.arange(np.count_nonzero(kept)), _scale_hints(columns)
     fields = {}
     for number, (name, values) in enumerate(columns.items()):

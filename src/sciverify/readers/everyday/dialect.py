@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from sciverify.data import limits
 from sciverify.readers.everyday.precision import SAMPLE
+from sciverify.readers.files import File
 from sciverify.readers.numerals import DIGITS_AS_ZEROS
 from sciverify.readers.text import decoded, line_chunks
 
@@ -180,7 +181,12 @@ def find_shape(path: str, options: Mapping[str, Any], model: Shape | None = None
     return shape._replace(start=skipped) if shape and shape.start == lines[0].number else shape
 
 
-@lru_cache(maxsize=1)  # a reference is judged when it is listed, when it is read, and again for its candidate
+@lru_cache(maxsize=1)
+def shape_of(file: File) -> Shape | None:
+    """Of a file that has no model. A reference is asked when it is listed and read, and again for its candidate."""
+    return find_shape(file.path, file.options)
+
+
 def _shape_of_reference(lines: tuple[_Line, ...], delimiter: str | None, decimal: str | None) -> Shape | None:
     judge = partial(_best_shape, delimiter=delimiter, decimal=decimal, model=None)
     if (cut := _without_remarks(lines)) == lines or (bare := judge(cut)) is None or not all(bare.numeric):

@@ -84,11 +84,14 @@ def _labelled(text: str) -> dict[str, list[str]]:
     """Lines that differ only in digits and exponents have numbers in the same places, so each kind is searched once."""
     text = text.replace("\N{MINUS SIGN}", "-")
     lines, kinds = text.split("\n"), defaultdict(list)
-    for number, kind in enumerate(text.translate(DIGITS_AS_ZEROS).replace("e-", "e+").replace("E-", "E+").split("\n")):
+    for number, kind in enumerate(text.translate(DIGITS_AS_ZEROS).split("\n")):
         kinds[kind].append(number)
+    merged: dict[str, list[int]] = defaultdict(list)
+    for kind, alike in kinds.items():
+        merged[kind.replace("e-", "e+").replace("E-", "E+")] += alike
     tokens: dict[str, list[str]] = defaultdict(list)
     line_numbers: dict[str, list[int]] = defaultdict(list)
-    for kind, alike in kinds.items():
+    for kind, alike in merged.items():
         kind = _TIMESTAMP.sub(lambda stamp: " " * len(stamp[0]), kind)
         spans = [slice(*match.span()) for match in islice(_NUMBER(kind), limits.MAX_FIELDS + 1)]
         if len(spans) > limits.MAX_FIELDS:
@@ -102,8 +105,9 @@ def _labelled(text: str) -> dict[str, list[str]]:
     latest: list[int] = []
     for name, numbers in line_numbers.items():
         if numbers != latest:  # the numbers of one line share their order
-            latest, order = numbers, sorted(range(len(numbers)), key=numbers.__getitem__)
-        tokens[name] = list(map(tokens[name].__getitem__, order))
+            latest, order = numbers, numbers != sorted(numbers) and sorted(range(len(numbers)), key=numbers.__getitem__)
+        if order:
+            tokens[name] = list(map(tokens[name].__getitem__, order))
     return tokens
 
 

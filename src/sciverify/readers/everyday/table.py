@@ -13,7 +13,7 @@ from sciverify.data import limits
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.bookkeeping import is_bookkeeping
-from sciverify.readers.everyday.dialect import Dialect, Shape, find_shape
+from sciverify.readers.everyday.dialect import Dialect, Shape, find_shape, shape_of
 from sciverify.readers.everyday.roles import find_history
 from sciverify.readers.everyday.series import are_names, check_options, file_series, is_count
 from sciverify.readers.everyday.table_detection import is_spreadsheet, is_table
@@ -50,8 +50,8 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def _load(file: File, model: File | None) -> Frame:
     if b"\0" in file.head:
         raise ValueError("it is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
-    ours = None if model is None else find_shape(model.path, model.options)
-    shape = find_shape(file.path, file.options, ours)
+    ours = None if model is None else shape_of(model)
+    shape = shape_of(file) if model is None else find_shape(file.path, file.options, ours)
     if shape is None:
         raise ValueError("it has no rows of numbers")
     if len(shape.numeric) > limits.MAX_FIELDS:

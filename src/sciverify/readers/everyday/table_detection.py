@@ -6,7 +6,7 @@ import os
 import re
 
 from sciverify.data.access import open_binary
-from sciverify.readers.everyday.dialect import Shape, find_shape, has_no_rows, is_blank, is_comment, is_number
+from sciverify.readers.everyday.dialect import Shape, has_no_rows, is_blank, is_comment, is_number, shape_of
 from sciverify.readers.files import File
 
 is_spreadsheet = re.compile(r"\.[ct]sv$", re.IGNORECASE).search
@@ -34,7 +34,7 @@ def is_table(file: File) -> bool:
     if _NEVER(file.basename) and not spreadsheet:
         return False
     try:
-        shape = find_shape(file.path, {})
+        shape = shape_of(file)
     except (ValueError, OSError):
         return spreadsheet or bool(_DATA(file.name))
     if shape is None:
