@@ -20,7 +20,7 @@ from sciverify.data.sources import WINDOW, InFile, Source
 from sciverify.readers.hdf5_chunks import box_reader
 from sciverify.readers.hdf5_dataset import Dataset, member
 
-_CHUNK_CACHE_BYTES = 32 << 20
+_CHUNK_CACHE_BYTES, _BARE_CACHE_BYTES = 32 << 20, 1 << 20
 _WINDOW_BYTES = 24 << 20
 _CHUNKS_AT_ONCE = 8192  # the library takes kilobytes for each chunk of one read, however small
 HARMLESS_CHUNK_BYTES = 64 << 20
@@ -28,18 +28,18 @@ _HARMLESS_ATTRIBUTE_BYTES = 4096
 _HEADER_BYTES, _HEADER_BYTES_PER_BYTE = 200 << 20, 64
 
 
-def open_file(path: str) -> h5py.File:
+def open_file(path: str, cache_bytes: int = _CHUNK_CACHE_BYTES) -> h5py.File:
     """Open without a lock, which read-only and network file systems refuse."""
     before_native_parser()
     with open_raw(path) as stream:
         name = name_of(stream.fileno(), path) if isinstance(path, Watched) else path
         try:
-            file = h5py.File(name, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES)
+            file = h5py.File(name, "r", locking=False, rdcc_nbytes=cache_bytes)
         except OSError as error:
             if "flag values don't match" not in str(error):
                 raise
             # The caller has it open, and HDF5 wants the same locking.
-            file = h5py.File(name, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES)
+            file = h5py.File(name, "r", rdcc_nbytes=cache_bytes)
     if file.mode != "r":
         file.close()
         raise OSError("this process has it open for writing, so it may be incomplete; close it first")
@@ -114,6 +114,8 @@ def dataset_sources(path: str, dataset: Dataset, split: bool = False, part: np.d
     window = min(window, _CHUNKS_AT_ONCE * math.prod(dataset.chunks[split:])) if dataset.chunks else window
 
     lock, accepted = threading.Lock(), False
+    # Only chunks that must be unpacked are worth keeping.
+    cache = _CHUNK_CACHE_BYTES if dataset.storage.get_nfilters() else _BARE_CACHE_BYTES
 
     def through_library(index: tuple[int, ...]) -> Source:
         @contextmanager
@@ -129,7 +131,9 @@ def dataset_sources(path: str, dataset: Dataset, split: bool = False, part: np.d
             with ExitStack() as stack:
                 try:
                     with lock:
-                        get_whole_box = box_reader(member(stack.enter_context(open_file(path)), name), part, accepted)
+                        get_whole_box = box_reader(
+                            member(stack.enter_context(open_file(path, cache)), name), part, accepted
+                        )
                         accepted = True
                 except Exception as error:
                     raise ReadError(f"{path}: {explain(error)}") from error
