@@ -327,6 +327,14 @@ def test_a_meta_file_that_is_cut_inside_an_optional_key_is_damaged(tmp_path):
         sv.read(tmp_path)
 
 
+def test_a_meta_entry_that_never_closes_is_not_passed_over(tmp_path):
+    write_mds(tmp_path / "T", np.ones((2, 2)))
+    meta = tmp_path / "T.meta"
+    meta.write_text(f" nrecords = [ 7 {meta.read_text()}")
+    with pytest.raises(sv.ReadError, match="closing bracket"):
+        sv.read(meta)
+
+
 def test_numbered_folders_are_joined_only_if_they_share_out_the_tiles(sides):
     write_mnc(sides[1] / "state.0000000000", state(), [0, 5, 10])
     write_mnc(sides[0] / "state.0000000000", state(), [0, 5, 10], (12, 10))

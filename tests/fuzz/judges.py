@@ -37,8 +37,9 @@ def _after_restarts(rows):
 
 def tab(path):
     """Without the cells' indices, which only order the rows."""
-    _, names, body = re.split(r"#\s*([ijk]\s.*)", _text(path), maxsplit=1)
-    return {"": np.array(_rows(body))[:, [name not in ("i", "j", "k") for name in names.split()]]}
+    above, names, below = re.split(r"#\s*([ijk]\s.*)", _text(path), maxsplit=1)
+    # ScienceIDE's profiles take the names from any comment, even one below the rows.
+    return {"": np.array(_rows(below) or _rows(above))[:, [name not in ("i", "j", "k") for name in names.split()]]}
 
 
 def history(path):

@@ -17,6 +17,7 @@ from sciverify.readers.numerals import parse_numbers
 
 _ENTRY = re.compile(r"\b(\w++)\s*+=\s*+(?:\[([^\[\]]*+)\]|\{((?:'[^'{\r\n]*+'|[^'{}]++)*+)\})")
 _QUOTED, _WORD = re.compile(r"'([^']*)'"), re.compile(r"\w")
+_OPENS_ENTRY = re.compile(r"=\s*+\[")
 _SEPARATORS = " ,\t\r\n"
 _MAX_RANK = 16
 _USUAL_BYTES = 4096
@@ -79,6 +80,8 @@ def _entries(text: str) -> dict[str, str]:
     *parts, tail = _ENTRY.split(text)
     if parts and _WORD.search(tail.partition("/*")[0]):
         raise ValueError("the file is cut short inside its last entry")
+    if _OPENS_ENTRY.search("".join(parts[::4])):
+        raise ValueError("an entry lacks its closing bracket")
     found = zip(parts[-3::-4], parts[-2::-4], parts[::-4], strict=True)
     entries = {key.lower(): numbers or strings or "" for key, numbers, strings in found}
     return {key: contents for key, contents in entries.items() if contents.strip(_SEPARATORS)}
