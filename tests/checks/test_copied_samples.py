@@ -128,3 +128,13 @@ def test_shots_may_be_grouped_by_their_value():
 def test_the_cause_of_one_seed_throughout_says_what_to_do(rule):
     sides = (frames(range(3), side) for side in (draws(1)[:1] * 3, draws(0)))
     assert "a seed of its own" in judge(*sides, **rule).cause
+
+
+def test_a_copy_fails_though_the_samples_are_tiny():
+    own, ours = 1e-12 * np.random.default_rng(0).normal(size=(2, 2, 500))
+    assert failed_frames(own[[0, 0]], ours, check="distribution", effect=0) == [1]
+
+
+def test_a_frozen_frame_fails_where_the_references_samples_only_change_places():
+    own, ours = np.random.default_rng(0).normal(size=(2, 500))
+    assert failed_frames([own, own], [ours, ours[::-1]], check="distribution", effect=0) == [1]

@@ -338,3 +338,8 @@ def test_the_shortcut_gives_what_the_long_way_gives(rubric):
     for theirs, ours in itertools.product(SMALL, SMALL[:-1]):
         short, long = sv.compare(theirs, ours, rubric=rubric), sv.compare({"": theirs}, {"": ours}, rubric=rubric)
         assert repr(short) == repr(long)
+
+
+def test_the_shortcut_takes_no_list_that_numpy_would_round_or_unmask():
+    assert not sv.compare([2**63 + 1, 1], [2**63, 1]).passed
+    assert not sv.compare([np.ma.masked_array([1.0, 2.0], [0, 1])], [np.array([1.0, 2.0])]).passed

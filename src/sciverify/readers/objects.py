@@ -47,7 +47,9 @@ def field_of(values: Any) -> Field:
         return _stacked([field_of(item) for item in values])
     field = Field.of(values)
     if field.dtype.kind == "f" and items and all(np.asarray(item).dtype.kind in "biu" for item in items):
-        field = Field.of(np.reshape([int(one) for one in np.array(values, object).flat], field.shape))
+        whole = [int(one) for one in np.array(values, object).flat]
+        unsigned = bool(whole) and min(whole) >= 0 and max(whole) >= 2**63
+        field = Field.of(np.array(whole, np.uint64 if unsigned else None).reshape(field.shape))
         if field.dtype.kind == "f":
             raise ReadError("not an array of numbers: no 64-bit type holds all of its integers")
     return field
