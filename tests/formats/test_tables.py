@@ -10,6 +10,7 @@ import sciverify as sv
 from sciverify.data.field import Printed
 from sciverify.readers import text, text_kernel
 from sciverify.readers.everyday import columns, precision, table_rows
+from sciverify.readers.numerals import fortran_real
 from sciverify.readers.rows import parse_cells, parse_plain_rows
 
 CLEAN = "x,u\n0.5,-1.25\n1.5,2.5e-100\n2.5,3.75\n"
@@ -206,6 +207,8 @@ def test_rows_of_wrong_widths_do_not_cancel_out():
     assert parse_plain_rows("1\n2 3 4\n", 2) is None
     assert parse_plain_rows("1 1.0+100\n", 2, fortran=False) is None
     assert parse_plain_rows("1 2\n \n", 2) is None
+    with pytest.raises(ValueError, match="number"):
+        parse_cells(b"1,2\n,\n", [True, True], ",", fortran_real)
 
 
 @pytest.mark.parametrize("delimiter", " ,\t")

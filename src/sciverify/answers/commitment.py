@@ -103,16 +103,19 @@ def sentence_before(text: str, place: int) -> str:
     return SENTENCE_END.split(text[max(place - 400, 0) : place])[-1]
 
 
+def _last_clause(text: str) -> str:
+    return _CLAUSE.split(sentence_before(text, len(text)))[-1]
+
+
 def calls_it_a_bound(before: str, answer: str, after: str) -> bool:
     """Whether the answer is named as a bound, with no word of its being reached."""
-    lead = _CLAUSE.split(sentence_before(before, len(before)))[-1]
-    is_bound = _BOUND.search(answer) or re.search(rf"{_BOUND.pattern}\W*\Z", lead)
+    is_bound = _BOUND.search(answer) or re.search(rf"{_BOUND.pattern}\W*\Z", _last_clause(before))
     return bool(is_bound and not _IS_TIGHT.search(before[-400:] + after))
 
 
 def check_commitment(before: str, answer: str, after: str) -> None:
     """Raise `NoAnswer` unless the response, which is these three in a row, offers ``answer`` and nothing else."""
-    lead, tail = _CLAUSE.split(sentence_before(before, len(before)))[-1][-200:], _OFFER_OF_HELP.sub("", after)
+    lead, tail = _last_clause(before)[-200:], _OFFER_OF_HELP.sub("", after)
     if _FORMULA_BEFORE.search(_HEADING.sub("", lead)) or _FORMULA_AFTER.match(tail):
         raise NoAnswer("the box holds only a part of the answer")
     if _DENIAL.search(lead):

@@ -131,7 +131,7 @@ class Check:
         self.has_candidate = candidate is not None
         self.reference, self.select = reference, select
         self.tolerance = EXACT if reference.dtype.kind == "b" else tolerance
-        if reference.units and reference.holds_dates:  # a share of the time since 1970 is no tolerance
+        if reference.holds_dates:  # a share of the time since 1970 is no tolerance
             self.tolerance = replace(tolerance, rtol=0.0, stol=0.0)
         self.terms = terms_of(self.tolerance, reference.dtype)
         size = reference.size

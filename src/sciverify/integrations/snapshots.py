@@ -16,7 +16,7 @@ import numpy as np
 
 from sciverify.data.errors import TaskError
 from sciverify.data.run import Run
-from sciverify.readers.everyday.labels import ATTRIBUTES
+from sciverify.readers.everyday.labels import ATTRIBUTES, enum_codes
 
 VERSION = 1
 _LAYOUT = "layout.json"
@@ -88,8 +88,8 @@ def _describe(data: Any, name: str, arrays: _Arrays) -> dict[str, Any]:
 
 def _enum_of(dtype: np.dtype) -> dict[str, Any]:
     """The labels that h5py keeps with a type, which `np.save` drops."""
-    metadata: Mapping[str, Any] = dtype.metadata or {}
-    return {"enum": {str(label): int(code) for label, code in codes.items()}} if (codes := metadata.get("enum")) else {}
+    codes = enum_codes(dtype)
+    return {"enum": {str(label): int(code) for label, code in codes.items()}} if codes else {}
 
 
 def _with_enum(dtype: np.dtype, node: Mapping[str, Any]) -> np.dtype:

@@ -17,6 +17,7 @@ from sciverify.data import limits
 from sciverify.data.access import claim, open_binary
 from sciverify.data.boxes import cropped
 from sciverify.data.sources import Deferred, InFile, Source, joined
+from sciverify.readers.text import decoded
 
 Item = TypeVar("Item")
 
@@ -139,7 +140,7 @@ class _Cursor:
         if (found != tag and (found or count)) or count > limits.MAX_FIELDS:
             raise ValueError("the header is malformed")
         claim(self.path, 128 * count, f"a list of {count} items in its header", self.budget)
-        items = {self.take(self.count()).decode(errors="backslashreplace"): read_item() for _ in range(count)}
+        items = {decoded(self.take(self.count())): read_item() for _ in range(count)}
         if len(items) < count:
             raise ValueError("the header uses a name twice")
         return items
@@ -148,7 +149,7 @@ class _Cursor:
         dtype = self.dtype()
         data = self.take(self.count() * dtype.itemsize)
         if dtype.kind == "S":
-            return data.rstrip(b"\0").decode(errors="backslashreplace")
+            return decoded(data.rstrip(b"\0"))
         values = np.frombuffer(data, dtype)
         return values[0] if len(values) == 1 else values
 

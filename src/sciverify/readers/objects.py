@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from sciverify.data import limits
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field, Role
 from sciverify.data.special import Words
-from sciverify.readers.everyday.labels import enum_labels
+from sciverify.readers.everyday.labels import enum_codes, enum_labels
 
 _SCALARS = (float, int, complex, str, bytes, np.generic)
 
@@ -86,8 +86,7 @@ def _items(values: list[Any] | tuple[Any, ...], depth: int) -> Iterator[Any]:
 
 
 def _is_enum(values: Any) -> bool:
-    metadata = getattr(getattr(values, "dtype", None), "metadata", None)
-    return isinstance(metadata, Mapping) and isinstance(metadata.get("enum"), Mapping)
+    return enum_codes(getattr(values, "dtype", None)) is not None
 
 
 def _with_labels(field: Field) -> Field:

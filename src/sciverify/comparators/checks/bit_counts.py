@@ -68,19 +68,18 @@ def tally(
 
 def first_columns(field: Field, shots: int, width: int) -> np.ndarray:
     """The first shots as a row of words for each bit."""
-    return _transposed(_first_words(field, shots))[:width]
+    return _transposed(first_words(field, shots))[:width]
 
 
-def placed_hashes(field: Field, shots: int) -> np.ndarray:
-    """One for each of the first shots that is not empty, which depends on its row as well."""
-    words = _first_words(field, shots)
+def placed_hashes(words: np.ndarray) -> np.ndarray:
+    """One for each shot that is not empty, which depends on its row as well."""
     rows = np.flatnonzero(words.any(axis=1))
     return mixed(_hashes(words[rows]) + rows.astype(_WORD))
 
 
-def are_grouped(field: Field, shots: int) -> bool:
-    """Whether equal ones among the first shots all lie together, as they do when sorted or written out from counts."""
-    hashes = _hashes(_first_words(field, shots)[:shots])
+def are_grouped(words: np.ndarray) -> bool:
+    """Whether equal shots all lie together, as they do when sorted or written out from counts."""
+    hashes = _hashes(words)
     return bool(np.count_nonzero(np.diff(hashes)) == np.count_nonzero(np.diff(np.sort(hashes))))
 
 
@@ -111,7 +110,8 @@ def _ones(words: np.ndarray) -> np.ndarray:
     return (np.bitwise_count(words).astype(np.float32) @ np.ones(words.shape[1], np.float32)).astype(np.int64)
 
 
-def _first_words(field: Field, shots: int) -> np.ndarray:
+def first_words(field: Field, shots: int) -> np.ndarray:
+    """A row for each of the first shots, then rows of zeros up to a multiple of 64."""
     try:
         with field.source.open() as read:
             return _words(read(0, shots * field.shape[1]).reshape(shots, -1))

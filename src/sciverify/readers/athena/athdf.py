@@ -26,6 +26,7 @@ from sciverify.readers.hdf5 import (
     own_dataset,
 )
 from sciverify.readers.hdf5_chunks import read_whole
+from sciverify.readers.text import decoded
 
 _MAX_COORDINATES = 1 << 26
 
@@ -137,4 +138,4 @@ def _names(path: str, root: h5py.Group, kind: str) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return decoded(value) if isinstance(value, bytes) else str(value)

@@ -18,6 +18,7 @@ from sciverify.data.sources import InFile, Source
 from sciverify.readers.athena.blocks import Axis, Block, load_frame
 from sciverify.readers.athena.names import check_distinct, frame_series, is_output
 from sciverify.readers.files import File
+from sciverify.readers.text import decoded
 
 _FLOAT = np.dtype(">f4")
 _COMPONENTS = {"SCALARS": 1, "VECTORS": 3, "TENSORS": 9}
@@ -80,7 +81,7 @@ def _axis(name: str, coordinate: str, stored: np.ndarray) -> Axis:
 
 def _words(stream: BinaryIO) -> list[str]:
     """The words of the next line; a newline after binary data is passed over."""
-    return (stream.readline(_MAX_LINE).strip() or stream.readline(_MAX_LINE)).decode(errors="backslashreplace").split()
+    return decoded(stream.readline(_MAX_LINE).strip() or stream.readline(_MAX_LINE)).split()
 
 
 def _expect(stream: BinaryIO, *expected: str | None) -> list[str]:

@@ -30,6 +30,7 @@ from sciverify.readers.hdf5 import (
 )
 from sciverify.readers.hdf5_chunks import box_reader, read_whole
 from sciverify.readers.hdf5_dataset import Dataset, member
+from sciverify.readers.text import decoded
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _RENAMED = "_nc4_non_coord_"
@@ -75,7 +76,7 @@ class Contents:
         keys: list[bytes] = []
         group.id.links.iterate(keys.append)
         for key in (key for key in keys if b"/" not in key):
-            name, item = place + _text(key), self._follow(group, key)
+            name, item = place + decoded(key), self._follow(group, key)
             if isinstance(item, str):
                 self._refuse(name, item)
             elif isinstance(item, h5py.Datatype):
@@ -121,7 +122,7 @@ class Contents:
         if count := h5py.h5a.get_num_attrs(item.id):
             claim(self.path, 512 * count, f"{count} attributes on one object", name)
             h5py.h5a.iterate(item.id, keys.append)
-        return {_text(key): key for key in keys}
+        return {decoded(key): key for key in keys}
 
     def _attributes(self, item: h5py.HLObject, keys: dict[str, bytes]) -> dict[str, Any]:
         """One text as a string, and anything else as an array or a number."""
@@ -191,7 +192,7 @@ class Contents:
     @cached_property
     def _names(self) -> dict[Any, str]:
         """The last part of each dataset's path, which a soft link to it does not change."""
-        return {one.id: _text(h5py.h5i.get_name(one.id)).rpartition("/")[2] for one in self._datasets.values()}
+        return {one.id: decoded(h5py.h5i.get_name(one.id)).rpartition("/")[2] for one in self._datasets.values()}
 
     @cached_property
     def _largest_in_model(self) -> int:
@@ -209,11 +210,6 @@ class Contents:
         if not (names and all(names)) and "DIMENSION_LABELS" in attributes:
             names = as_words(dataset.attrs["DIMENSION_LABELS"])
         return tuple(names) if all(names) and len(names) == len(dataset.shape or ()) and not dataset.dtype.shape else ()
-
-
-def _text(name: bytes) -> str:
-    """Names that are not UTF-8 stay distinct."""
-    return name.decode(errors="backslashreplace")
 
 
 def _declared_fill(dataset: Dataset) -> Any:

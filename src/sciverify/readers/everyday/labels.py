@@ -17,10 +17,15 @@ _CALENDARS = {"gregorian": "standard", "365_day": "noleap", "366_day": "all_leap
 _FIRST_GREGORIAN_YEAR = 1583
 
 
+def enum_codes(dtype: object) -> Mapping[Any, Any] | None:
+    """The code for each label of an HDF5 enum, which h5py and netCDF4 keep with the type. None for other types."""
+    metadata = getattr(dtype, "metadata", None)
+    codes = metadata.get("enum") if isinstance(metadata, Mapping) else None
+    return codes if isinstance(codes, Mapping) else None
+
+
 def enum_labels(dtype: np.dtype) -> dict[str, str]:
-    """Those of an HDF5 enum, which h5py and netCDF4 keep with the type."""
-    metadata: Mapping[str, Any] = dtype.metadata or {}
-    codes = metadata.get("enum", {})
+    codes = enum_codes(dtype) or {}
     return _meanings("code", ((code, str(label)) for label, code in codes.items()))
 
 

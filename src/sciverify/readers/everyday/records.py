@@ -17,6 +17,7 @@ from sciverify.data.sources import Read, Source
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import Mapped
 from sciverify.readers.everyday.labels import enum_labels
+from sciverify.readers.text import decoded
 
 Item = TypeVar("Item")
 
@@ -98,6 +99,4 @@ def _stored_words(field: Field) -> list[str]:
 
 
 def as_words(values: np.ndarray) -> list[str]:
-    return [
-        item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item) for item in np.ravel(values)
-    ]
+    return [decoded(item) if isinstance(item, bytes) else str(item) for item in np.ravel(values)]

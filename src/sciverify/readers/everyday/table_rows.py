@@ -157,9 +157,10 @@ def _regular_rows(text: bytes, shape: Shape) -> _Rows | None:
     """All rows at once, if they are sound. The result is that of `_careful_rows`."""
     if shape.dialect.delimiter == shape.dialect.decimal:
         return None
+    unquoted = b'"' in text and QUOTED_SEPARATOR.encode() not in text
     with suppress(ValueError):  # a line that cannot be split must not cost the rows above an earlier fault
         for plain, dropped in tidied(text, shape):
-            if rows := _plain_rows(plain, shape, unquoted=b'"' in text and QUOTED_SEPARATOR.encode() not in text):
+            if rows := _plain_rows(plain, shape, unquoted):
                 return rows._replace(lines=rows.lines + dropped) if dropped else rows
     return None
 

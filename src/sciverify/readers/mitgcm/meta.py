@@ -14,6 +14,7 @@ import numpy as np
 from sciverify.data import limits
 from sciverify.data.access import read_bytes
 from sciverify.readers.numerals import parse_numbers
+from sciverify.readers.text import decoded
 
 _ENTRY = re.compile(r"\b(\w++)\s*+=\s*+(?:\[([^\[\]]*+)\]|\{((?:'[^'{\r\n]*+'|[^'{}]++)*+)\})")
 _QUOTED, _WORD = re.compile(r"'([^']*)'"), re.compile(r"\w")
@@ -46,7 +47,7 @@ def parse_meta(path: str) -> Meta:
 
 
 def _parse(data: bytes) -> Meta:
-    entries = _entries(data.decode(errors="backslashreplace"))
+    entries = _entries(decoded(data))
     shape, first, size = _box(tuple(_words(entries, "dimList")), int(_words(entries, "nDims")[0]))
     precision = _words(entries, "format" if "format" in entries else "dataprec")[0].strip("'").lower()
     if precision not in _PRECISIONS:

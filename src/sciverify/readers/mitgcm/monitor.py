@@ -40,9 +40,8 @@ class Log(NamedTuple):
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
     for file in files:
-        if file.claimed or _holds_monitor_lines(
-            file, whole=reference is None and not file.name.endswith(_SPREADSHEETS)
-        ):
+        whole = reference is None and not file.name.endswith(_SPREADSHEETS)
+        if file.claimed or _holds_monitor_lines(file, whole):
             entries = {None: Entry((file.name,), partial(_load, file))}
             yield Series(file.name, "mitgcm-monitor", entries, alias=f"{file.folder}%MON")  # type: ignore[arg-type]
 
