@@ -9,8 +9,10 @@ import pytest
 import sciverify as sv
 from sciverify.data.field import Field, Role
 from sciverify.readers.athena import athdf
-from sciverify.readers.mitgcm import monitor, statistics
+from sciverify.readers.mitgcm import statistics
+from sciverify.readers.mitgcm.printout import Printout
 from sciverify.readers.netcdf_classic import parse_header
+from sciverify.readers.text import line_chunks
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 
@@ -129,9 +131,9 @@ def check_log(folder, run, sample):
     fields = run[sample["file"]].frame().fields
     assert fields["time_tsnumber"].rows.tolist() == sample["iterations"]
     assert {name: fields[name].to_numpy().tolist() for name in sample["series"]} == sample["series"]
-    (leg,) = monitor.parse(str(folder / sample["file"])).legs
-    names = [name for block in leg.values() for name in block if not name.startswith("cg2d")]
-    assert (len(names), len(set(names))) == (sample["mon_lines"], sample["mon_names"])
+    log = Printout(line_chunks(str(folder / sample["file"])))
+    labels = [log.labels[kind] for kind in log.kinds if not log.labels[kind].of_solver]
+    assert (len(labels), len(set(labels))) == (sample["mon_lines"], sample["mon_names"])
 
 
 def check_statistics(folder, run, sample):

@@ -1,6 +1,7 @@
 """MITgcm output, cut up and damaged in many ways."""
 
 import shutil
+from functools import partial
 
 import netCDF4
 import numpy as np
@@ -10,6 +11,8 @@ import sciverify as sv
 from sciverify import Outcome
 from sciverify.comparators import retile
 from sciverify.data import boxes
+from sciverify.readers.mitgcm import monitor
+from sciverify.readers.text import line_chunks
 from sciverify.testing.writers import write_mds, write_mnc
 
 T = np.random.default_rng(0).uniform(1, 2, (3, 12, 20))
@@ -277,6 +280,41 @@ def test_monitor_lines_without_a_clock_are_all_compared(sides):
     for folder, first in zip(sides, (7, 1), strict=True):
         (folder / "output.txt").write_text(f"%MON ke_mean = {first}.0\n%MON ke_mean = 2.0\n")
     assert not sv.compare(*sides).passed
+
+
+@pytest.mark.parametrize("size", [1, 200, 1 << 20])
+def test_a_log_reads_the_same_in_pieces_of_any_size(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(monitor, "line_chunks", partial(line_chunks, size=size))
+    lines = [
+        *("%MON XC_max = 9", "%MON time_tsnumber = 0", "%MON u_max = 1.5", "%MON forcing_a = 7"),
+        *("cg2d_iters(min,last) = 1 2", "cg2d_iters(min,last) = 3 4", "%MON time_tsnumber = 5", "%MON u_max = NaN"),
+        *("%MON u_max = 2.5D+00", "%MON u_max = 1 2", "%MON u_max =", "%MON forcing_a = 8", "x = y = z"),
+        *("%MON time_tsnumber = 10", "%MON u_max = ****", "cg2d_iters(min,last) = 5 6", "// MITgcm UV"),
+        *("%MON time_tsnumber = 5", "%MON u_max = 0", "%MON time_tsnumber = 10", "%MON u_max = 3.5"),
+    ]
+    (tmp_path / "output.txt").write_text("\n".join(lines))
+    fields = sv.read(tmp_path)["output.txt"].frame().fields
+    found = {
+        name: str(dict(zip(one.rows.tolist(), one.stored().tolist(), strict=True))) for name, one in fields.items()
+    }
+    assert found == {
+        "XC_max": "{0: 9.0}",
+        "time_tsnumber": "{0: 0.0, 5: 5.0, 10: 10.0}",
+        "u_max": "{0: 1.5, 5: nan, 10: 3.5}",
+        "u_max#2": "{5: 2.5}",
+        "forcing_a": "{5: 8.0}",
+        "cg2d_iters_min": "{5: 3.0}",
+        "cg2d_iters_last": "{5: 4.0}",
+    }
+
+
+@pytest.mark.parametrize(
+    ("iteration", "value", "cause"), [("0", "****", "not a number"), ("0.5", "1", "whole"), ("1e30", "1", "whole")]
+)
+def test_a_value_that_counts_must_be_a_number(tmp_path, iteration, value, cause):
+    (tmp_path / "output.txt").write_text(f"%MON time_tsnumber = {iteration}\n%MON u_max = {value}\n")
+    with pytest.raises(sv.ReadError, match=cause):
+        sv.read(tmp_path)["output.txt"].frame()
 
 
 def statistics(*iterations, top=3.0):

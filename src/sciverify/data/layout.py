@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -161,6 +162,16 @@ def distinct(values: np.ndarray) -> np.ndarray:
     """The sorted distinct values. `np.unique` imports `numpy.ma` on first use, which a short job would feel."""
     ordered = np.sort(values)
     return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+
+
+def places_by_value(values: np.ndarray) -> list[np.ndarray]:
+    """The indices, ascending, of each distinct value of these, which are not negative."""
+    if not len(values):
+        return []
+    order = np.argsort(values.astype(np.min_scalar_type(values.max())), kind="stable")  # narrow types sort by radix
+    ordered = values[order]
+    cuts = (np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist()
+    return [order[start:stop] for start, stop in pairwise([0, *cuts, len(order)])]
 
 
 def _unravel(positions: np.ndarray, shapes: np.ndarray) -> np.ndarray:

@@ -6,36 +6,42 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from sciverify.data import limits
-from sciverify.data.access import claim_whole, open_binary
+from sciverify.data.access import claim, claim_whole, open_binary
 from sciverify.data.field import Printed
+from sciverify.data.layout import places_by_value
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
+from sciverify.readers.mitgcm.printout import MONITOR_LABEL, Label, Printout
 from sciverify.readers.mitgcm.quantities import statistics_fields
 from sciverify.readers.numerals import parse_numbers
-from sciverify.readers.text import read_text
+from sciverify.readers.text import decoded, line_chunks
 
-_MONITOR = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*+%MON\s++([^\s=]++)\s*+=\s*+(\S++)\s*+")
-_SOLVER = re.compile(r"(cg2d_\w{1,16}_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]{0,80}+=(.*)")
-_SOLVER_NAMES = {
-    "cg2d_iters": ("cg2d_iters_min", "cg2d_iters_last"),
-    "cg2d: Sum(rhs),rhsMax": ("cg2d_sum_rhs", "cg2d_rhsMax"),
-}
+_MONITOR = re.compile(rf"{MONITOR_LABEL.pattern}\s*+\S++\s*+")
 _NOT_YET_COMPUTED = ("forcing_", "trAdv_CFL_")
 _SPREADSHEETS = (".csv", ".tsv")
 DIGITS = Printed(14)
 
 
-class Log(NamedTuple):
-    """For each leg of the run, the printed values by iteration and name. `cut_short` says it ends inside a block."""
+class _Column(NamedTuple):
+    """The iterations at which a label was printed, ascending, and its line at each."""
 
-    legs: list[dict[int, dict[str, str]]]
-    cut_short: bool
+    iterations: np.ndarray
+    lines: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> _Column:
+        return _Column(self.iterations[chosen], self.lines[chosen])
+
+
+class _Leg(NamedTuple):
+    start: int
+    columns: dict[Label, _Column]
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
@@ -61,53 +67,92 @@ def _holds_monitor_lines(file: File, whole: bool) -> bool:
         return True
 
 
-def parse(path: str) -> Log:
-    legs: list[dict[int, dict[str, str]]] = [{}]
-    block: dict[str, str] | None = None
-    waiting: dict[str, str] = {}  # grid statistics and solver lines come before the block that they belong to
-    repeats: dict[tuple[int, str], int] = defaultdict(int)
-    open_block = False
-    names: dict[str, str] = {}  # by all that stands before the equals sign, which every block repeats
-    for line in read_text(path).split("\n"):
-        label, _, rest = line.partition("=")
-        if (name := names.get(label)) is None and "%MON" in label and (match := _MONITOR.fullmatch(line)):
-            name = names[label] = match[1]
-        if name is not None and len(words := rest.split()) == 1:
-            if name.endswith("_tsnumber"):
-                block = legs[-1].setdefault(int(words[0]), {})
-                block.update(waiting)
-                waiting.clear()
-            target = waiting if block is None else block
-            # A name that comes again in one iteration, as in adjoint runs, must not hide its earlier value.
-            if name in target:
-                repeats[id(target), name] += 1
-                name = f"{name}#{repeats[id(target), name] + 1}"
-            target[name] = words[0]
-        elif "MON" in line:
-            if " MONITOR " in line and "//" in line:
-                open_block = "Begin MONITOR" in line
-        elif "cg2d" in line and (match := _SOLVER.search(line)):
-            waiting.update(zip(_SOLVER_NAMES.get(match[1], (match[1],)), match[2].split(), strict=False))
-        elif "MITgcm UV" in line:
-            legs.append({})
-            block, open_block = None, False
-            waiting.clear()
-    if not any(legs) and waiting:
-        legs[-1][0] = waiting
-    if open_block and block is not None:
-        del legs[-1][next(iteration for iteration, values in legs[-1].items() if values is block)]
-    return Log([leg for leg in legs if leg], open_block)
-
-
 def _load(file: File) -> Frame:
-    log = parse(file.path)
-    for leg in log.legs:
-        # A correct run may have been restarted at any leg's first block, and then has not computed these yet.
-        first = next(iter(leg))
-        leg[first] = {name: value for name, value in leg[first].items() if not name.startswith(_NOT_YET_COMPUTED)}
-    printed = join_named_legs([(next(iter(leg)), leg) for leg in log.legs])
-    if not 0 < len(printed) <= limits.MAX_FIELDS:
-        raise ValueError("the log has no whole block of %MON lines" if not printed else "the log has too many names")
-    columns = {name: (np.array(list(values)), parse_numbers(list(values.values()))) for name, values in printed.items()}
+    log = Printout(line_chunks(file.path))
+    claim(file.path, 256 * len(log.restarts), f"{len(log.restarts)} restarts")
+    columns = sorted(_joined(list(_legs(log))).items(), key=lambda item: item[1].lines[0])
+    numbers = {name: one for label, column in columns for name, one in _numbers(log, label, column)}
+    if not 0 < len(numbers) <= limits.MAX_FIELDS:
+        raise ValueError("the log has no whole block of %MON lines" if not numbers else "the log has too many names")
     damage = f"{file.name}: the log is cut short inside a block of %MON lines" if log.cut_short else None
-    return Frame(statistics_fields(columns, DIGITS), damage=damage)
+    return Frame(statistics_fields(numbers, DIGITS), damage=damage)
+
+
+def _legs(log: Printout) -> Iterator[_Leg]:
+    """Each line belongs to the iteration stated above it. The solver's, and those above the first, to the next."""
+    states_iteration = np.array([label.names[0].endswith("_tsnumber") for label in log.labels], bool)[log.kinds]
+    of_solver = np.array([label.of_solver for label in log.labels], bool)[log.kinds]
+    undated = not states_iteration.any()
+    for start, stop in pairwise([0, *log.restarts, len(log.kinds)]):
+        lines, stated = np.arange(start, stop), states_iteration[start:stop]
+        if undated and start < stop == len(log.kinds):
+            yield _leg(log, 0, _Column(np.zeros_like(lines), lines))
+        elif stated.any():
+            iterations, above = _whole_numbers(log.values[lines[stated]]), np.cumsum(stated)
+            blocks = np.where(of_solver[start:stop], above, np.maximum(above - 1, 0))
+            every = _Column(iterations.take(blocks, mode="clip"), lines)
+            whole = blocks < len(iterations)
+            if log.cut_short and start >= max(log.restarts[-1:], default=0):
+                whole &= every.iterations != iterations[-1]
+            if whole.any():
+                yield _leg(log, int(iterations[0]), every.only(whole))
+
+
+def _leg(log: Printout, start: int, every: _Column) -> _Leg:
+    columns: dict[Label, _Column] = {}
+    for column in map(every.only, places_by_value(log.kinds[every.lines])):
+        label = log.labels[log.kinds[column.lines[0]]]
+        # A correct run may have been restarted at any leg's first block, and then has not computed these yet.
+        if label.names[0].startswith(_NOT_YET_COMPUTED):
+            column = column.only(column.iterations != start)
+        columns.update(_once_in_each_iteration(label, column))
+    return _Leg(start, columns)
+
+
+def _once_in_each_iteration(label: Label, column: _Column) -> Iterator[tuple[Label, _Column]]:
+    """A name that comes again in one iteration, as in adjoint runs, must not hide its earlier value."""
+    if len(column.lines) and not np.count_nonzero(column.iterations[1:] <= column.iterations[:-1]):
+        yield label, column
+        return
+    iterations, _ = column = column.only(np.argsort(column.iterations, kind="stable"))
+    if label.of_solver:
+        yield label, column.only(np.append(iterations[1:] != iterations[:-1], True))
+        return
+    earlier = np.arange(len(iterations)) - np.searchsorted(iterations, iterations)
+    if earlier.max(initial=0) >= limits.MAX_FIELDS:
+        raise ValueError("the log has too many names")
+    for count, chosen in enumerate(places_by_value(earlier), 1):
+        yield label if count == 1 else Label((f"{label.names[0]}#{count}",)), column.only(chosen)
+
+
+def _joined(legs: list[_Leg]) -> dict[Label, _Column]:
+    if len(legs) == 1:
+        return legs[0].columns
+    blocks: list[tuple[int, dict[int, dict[Label, int]]]] = []
+    for leg in legs:
+        blocks.append((leg.start, defaultdict(dict)))
+        for label, column in leg.columns.items():
+            for iteration, line in zip(column.iterations.tolist(), column.lines.tolist(), strict=True):
+                blocks[-1][1][iteration][label] = line
+    joined = join_named_legs(blocks)
+    return {label: _Column(np.array([*lines]), np.array([*lines.values()])) for label, lines in joined.items()}
+
+
+def _whole_numbers(values: np.ndarray) -> np.ndarray:
+    if not ((abs(values) < limits.EXACT_INTEGERS) & (values == np.rint(values))).all():
+        raise ValueError("the value of a `_tsnumber` line is not a whole number")
+    return values.astype(np.int64)
+
+
+def _numbers(log: Printout, label: Label, column: _Column) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
+    """By name, the iterations and the values. A word that is no number is a fault only here, where it counts."""
+    values = log.values[column.lines]
+    if not label.of_solver:
+        if np.count_nonzero(odd := np.isnan(values)):
+            values[odd] = parse_numbers([decoded(log.texts[line]).strip() for line in column.lines[odd].tolist()])
+        yield label.names[0], (column.iterations, values)
+        return
+    rows = [decoded(log.texts[line]).split() for line in column.lines.tolist()]
+    for place, name in enumerate(label.names):
+        if words := [row[place] for row in rows if len(row) > place]:
+            yield name, (column.iterations[[len(row) > place for row in rows]], parse_numbers(words))

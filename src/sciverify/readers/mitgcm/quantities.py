@@ -43,15 +43,11 @@ def statistics_fields(
     A mean or a deviation can be nothing but round-off of the field behind it, so it takes that field's extremes as
     its scale.
     """
-    extremes = {
-        name: float(np.max(np.abs(values), initial=0.0, where=np.isfinite(values)))
-        for name, (_, values) in columns.items()
-        if name.endswith(("_max", "_min"))
-    }
+    extremes = {name: _extreme(values) for name, (_, values) in columns.items() if name.endswith(("_max", "_min"))}
     fields = {}
     for name, (iterations, values) in columns.items():
         quantity = name.partition("#")[0]
-        statistic = _STATISTIC.fullmatch(quantity)
+        stem = (statistic := _STATISTIC.fullmatch(quantity)) and statistic[1]
         fields[name] = Field.of(
             values,
             axes=("row", *("region", "level")[3 - values.ndim :]) if values.ndim <= 3 else (),
@@ -62,6 +58,11 @@ def statistics_fields(
             if _NOT_COMPARED.fullmatch(quantity)
             else Role.VALUE,
             printed=printed,
-            scale_hint=max(extremes.get(f"{statistic[1]}_{end}", 0.0) for end in ("max", "min")) if statistic else 0.0,
+            scale_hint=max(extremes.get(f"{stem}_max", 0.0), extremes.get(f"{stem}_min", 0.0)) if stem else 0.0,
         )
     return fields
+
+
+def _extreme(values: np.ndarray) -> float:
+    sizes = np.abs(values[np.isfinite(values)])
+    return float(sizes[sizes.argmax()]) if len(sizes) else 0.0
