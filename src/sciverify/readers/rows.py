@@ -6,10 +6,10 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import fastnumbers
 import numpy as np
@@ -18,6 +18,9 @@ from sciverify.data.field import Printed
 from sciverify.data.threads import ahead
 from sciverify.readers.numerals import fortran_real, no_number, parse_numbers, printed_precision
 from sciverify.readers.text import BYTES_AT_ONCE, decoded
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 
 _ROWS_AT_ONCE = 4096
 _BYTES_IN_CACHE = 1 << 17  # the tokens of more text than this leave the processor's cache
@@ -47,16 +50,23 @@ def parse_plain_rows(text: str, width: int, fortran: bool = True) -> np.ndarray 
 
 
 def parse_cells(
-    lines: bytes, numeric: Sequence[bool], delimiter: str, other_number: Callable[[str], float]
+    lines: bytes | memoryview, numeric: Sequence[bool], delimiter: str, other_number: Callable[[str], float]
 ) -> tuple[np.ndarray, bytes]:
     """Lines of one width without quotes: an array with a row for each `numeric` column, and the other cells.
 
     Those come row by row, each with a newline. `other_number` gets the numeric cells that are not numbers as C prints
     them. Raises ValueError.
     """
-    lines = lines if lines.endswith(b"\n") else lines + b"\n"
+    lines = lines if lines[-1:] == b"\n" else bytes(lines) + b"\n"
     characters = np.frombuffer(lines, np.uint8)
-    if not 0 < (count := np.count_nonzero(characters == ord("\n"))) * len(numeric) <= len(lines) or b"\0" in lines:
+    expect_text(_text_seen + len(lines))
+    if compiled := uses_kernel():
+        from sciverify.readers import text_kernel
+
+        count = text_kernel.count_lines(characters)
+    else:
+        count = 0 if b"\0" in (lines := bytes(lines)) else np.count_nonzero(characters == ord("\n"))
+    if not 0 < count * len(numeric) <= len(lines):
         raise ValueError("the lines differ in width")
     columns = np.empty((sum(numeric), count))
     known: dict[bytes, float] = {}
@@ -65,10 +75,7 @@ def parse_cells(
         return known[cell] if cell in known else known.setdefault(cell, other_number(decoded(cell).strip()))
 
     numbers = partial(fastnumbers.try_array, dtype=np.float64, on_fail=on_fail)
-    expect_text(_text_seen + len(lines))
-    if uses_kernel():
-        from sciverify.readers import text_kernel
-
+    if compiled:
         words = text_kernel.parse_rows(characters, ord(delimiter), numeric, columns, numbers)
     else:
         stream, done, pieces = io.BytesIO(lines), 0, []
@@ -105,6 +112,11 @@ def uses_kernel() -> bool:
     return choice == "numba" or (choice != "numpy" and _text_seen >= least)
 
 
+def parsed_ahead(parse: Callable[[Piece], Result], pieces: Iterable[Piece], several: bool) -> Iterator[Result]:
+    """As `map`. Threads help only if there are `several` pieces, and only the compiled parser."""
+    return (ahead if several and uses_kernel() else map)(parse, pieces)
+
+
 class Table(NamedTuple):
     """A row of `columns` for each column. `cut_short` says that an unfinished last row was left off."""
 
@@ -134,10 +146,10 @@ def _plain_table(data: bytes, start: int, width: int) -> np.ndarray | None:
     expect_text(len(data))
 
     def parse(piece: tuple[int, int]) -> np.ndarray:
-        return parse_cells(data[slice(*piece)], [True] * width, " ", fortran_real)[0]
+        return parse_cells(memoryview(data)[slice(*piece)], [True] * width, " ", fortran_real)[0]
 
     try:
-        parts = list((ahead if len(cuts) > 2 and uses_kernel() else map)(parse, pairwise(cuts)))
+        parts = list(parsed_ahead(parse, pairwise(cuts), len(cuts) > 2))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     except ValueError:
         return None

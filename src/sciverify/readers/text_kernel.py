@@ -24,7 +24,7 @@ _ONE, _EIGHT, _TEN = _U(1), _U(8), _U(10)
 _WHOLE_POWERS = np.array([10**power for power in range(9)], np.uint64)
 _EXACT_INTEGERS, _EXACT_POWERS = _U(EXACT_INTEGERS), np.array([float(10**power) for power in range(23)])
 _NAN = _U(0x7FF8 << 48)
-_BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D = b" \t\r\n-+.09ed"
+_BLANK, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _D, _QUOTE = b' \t\r\n-+.09ed"'
 
 
 def _powers_of_five() -> np.ndarray:
@@ -210,6 +210,15 @@ def _repeats(cells: np.ndarray, first: np.uint64, second: np.uint64) -> bool:
 
 
 @compiled(**_OPTIONS)
+def count_lines(text: np.ndarray) -> int:
+    """0 if there is a NUL byte."""
+    lines, least = np.uint32(0), np.uint8(255)
+    for at in range(len(text)):
+        lines, least = np.uint32(lines + (text[at] == _NEWLINE)), min(least, text[at])
+    return int(lines) if least else 0
+
+
+@compiled(**_OPTIONS)
 def _fill(
     text: np.ndarray,
     lines: int,
@@ -226,7 +235,7 @@ def _fill(
     for row in range(rows):
         cell = _U(row)
         for place in range(last + 1):
-            start = _past_padding(text, at, delimiter)
+            start = _past_padding(text, at, delimiter) if numeric[place] or delimiter == _BLANK else at
             bits, at = _number(text, start) if numeric[place] else (_NAN, start)
             separator = _NEWLINE if place == last else delimiter
             if bits == _NAN or text[at] != separator:
@@ -236,6 +245,8 @@ def _fill(
                     return False, 0, 0, 0
                 if not numeric[place]:
                     at, word_bytes = _copy_cell(text, start, delimiter, words, word_bytes)
+                elif text[start] == _QUOTE:
+                    return False, 0, 0, 0
                 elif bits == _NAN or not _ends_cell(text[at], delimiter):
                     at, end = _copy_cell(text, start, delimiter, others, other_bytes)
                     if not (kept and _repeats(others, latest, other_bytes)):

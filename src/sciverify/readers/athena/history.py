@@ -40,7 +40,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def parse(path: str, bare: bool = False) -> History:
     text, start = read_lines(path), 0
     # A fresh run in the same folder appends a header of its own.
-    if headers := list(_COLUMN_LINE.finditer(text)):
+    if headers := list(_COLUMN_LINE.finditer(text, 0, text.find(b"\n", text.rfind(b"#")) + 1 or len(text))):
         names = [name.strip() for name in re.split(r"\[\d+\]=", decoded(headers[-1][0]))[1:]]
         start = headers[-1].end()
     elif bare:

@@ -13,14 +13,13 @@ import numpy as np
 
 from sciverify.data.field import Field, Printed
 from sciverify.data.special import Words
-from sciverify.data.threads import ahead
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import GAPS, TRAILING_REMARK, Shape, is_blank, is_comment, is_number
 from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
-from sciverify.readers.everyday.table_tidying import QUOTED_SEPARATOR, tidied, with_marks_swapped
+from sciverify.readers.everyday.table_tidying import QUOTED_SEPARATOR, tidied, with_marks_swapped, without_quotes
 from sciverify.readers.everyday.table_words import WordColumn, WordTable
 from sciverify.readers.numerals import fortran_real, parse_numbers
-from sciverify.readers.rows import expect_text, parse_cells, uses_kernel
+from sciverify.readers.rows import expect_text, parse_cells, parsed_ahead
 from sciverify.readers.text import BYTES_AT_ONCE, decoded, line_chunks
 
 _BYTES_PER_COLUMN = 8192
@@ -117,8 +116,8 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
 def _chunks(path: str, shape: Shape, is_reference: bool) -> Generator[_Chunk, None, None]:
     size, step = os.path.getsize(path), max(BYTES_AT_ONCE, _BYTES_PER_COLUMN * sum(shape.numeric))
     expect_text(size * (2 if is_reference else 1))
-    each = ahead if step < size and step <= _MOST_BYTES_AHEAD and uses_kernel() else map
-    yield from each(partial(_Chunk, shape), _below(line_chunks(path, step), shape.start))
+    pieces = _below(line_chunks(path, step), shape.start)
+    yield from parsed_ahead(partial(_Chunk, shape), pieces, step < size and step <= _MOST_BYTES_AHEAD)
 
 
 def _below(chunks: Iterator[bytes], lines: int) -> Iterator[bytes]:
@@ -157,29 +156,35 @@ def _regular_rows(text: bytes, shape: Shape) -> _Rows | None:
     """All rows at once, if they are sound. The result is that of `_careful_rows`."""
     if shape.dialect.delimiter == shape.dialect.decimal:
         return None
-    unquoted = b'"' in text and QUOTED_SEPARATOR.encode() not in text
+    marked = QUOTED_SEPARATOR.encode() in text
     with suppress(ValueError):  # a line that cannot be split must not cost the rows above an earlier fault
         for plain, dropped in tidied(text, shape):
-            if rows := _plain_rows(plain, shape, unquoted):
+            if rows := _plain_rows(plain, shape, marked):
                 return rows._replace(lines=rows.lines + dropped) if dropped else rows
     return None
 
 
-def _plain_rows(text: bytes, shape: Shape, unquoted: bool) -> _Rows | None:
+def _plain_rows(text: bytes, shape: Shape, marked: bool) -> _Rows | None:
     """None unless every line is a row: neither a blank one, nor the header again."""
-    dialect = shape.dialect
-    if b'"' in text:
-        return None
+    dialect, gaps_met = shape.dialect, False
+
+    def other(token: str) -> float:
+        nonlocal gaps_met
+        gaps_met = gaps_met or token in GAPS
+        return _other(token)
+
     try:
         pointed = text if dialect.decimal == "." else with_marks_swapped(text)
-        values, words = parse_cells(pointed, shape.numeric, dialect.pointed(dialect.delimiter), _other)
+        values, words = parse_cells(pointed, shape.numeric, dialect.pointed(dialect.delimiter), other)
     except ValueError:
         return None
     if dialect.decimal != ".":
         words = with_marks_swapped(words)  # back again
-    if unquoted:
+    if b'"' in words and b'"' in (words := without_quotes(words, "\n")):
+        return None
+    if not marked:
         words = words.replace(QUOTED_SEPARATOR.encode(), dialect.delimiter.encode())
-    gaps = _gaps(values)
+    gaps = _gaps(values) if gaps_met else {}
     if _may_hold_header(words, shape) or (len(gaps) == len(values) and np.logical_and.reduce([*gaps.values()]).any()):
         return None
     return _Rows(values, words, gaps, values.shape[1])

@@ -37,7 +37,7 @@ def tidied(text: bytes, shape: Shape) -> Iterator[tuple[bytes, int]]:
     if dropped:
         yield text, dropped
     if b'"' in text:
-        yield _without_quotes(text, shape.dialect.delimiter), dropped
+        yield without_quotes(text, shape.dialect.delimiter), dropped
         return
     if all(shape.numeric) and b"#" in text:
         yield (text := _TRAILING_REMARK.sub(b"", text)), dropped
@@ -77,7 +77,7 @@ def _without_remarks(text: bytes, shape: Shape) -> tuple[bytes, int]:
     return b"".join([kept, view[done:]]) if dropped else text, dropped
 
 
-def _without_quotes(text: bytes, delimiter: str) -> bytes:
+def without_quotes(text: bytes, delimiter: str) -> bytes:
     """With blanks in their place, if each pair of quotes goes round one whole cell."""
     characters, between = np.frombuffer(text, np.uint8), _among(f"{delimiter}\n")
     quotes = np.flatnonzero(characters == _QUOTE)
@@ -88,7 +88,7 @@ def _without_quotes(text: bytes, delimiter: str) -> bytes:
         return text
     if delimiter == " " and (closing == opening + 1).any():  # an empty cell would vanish
         return text
-    bare, separators = characters.copy(), characters == ord(delimiter)
+    bare, separators = characters.copy(), (characters == ord(delimiter)) & (delimiter != "\n")
     if np.logical_or.reduceat(separators | (characters < ord(" ")), quotes)[::2].any():
         inside = np.logical_xor.accumulate(characters == _QUOTE)
         if (inside & (characters < ord(" ")) & ~separators).any():
