@@ -100,6 +100,12 @@ def claim(path: str, size: int, what: str, place: Hashable = None, dear: bool = 
         raise ValueError(f"it has {what}{together} far more than the reference's {share.model_bytes} bytes justify")
 
 
+def justified_bytes(path: str) -> float:
+    """How much room a file may take for work that only saves time, and so is left undone rather than claimed."""
+    share = path.share if isinstance(path, Watched) else None
+    return math.inf if share is None else limits.GROWTH * share.model_bytes
+
+
 def claim_whole(path: str, stream: BinaryIO | io.FileIO, dear: bool = False) -> int:
     """Claim all of an open file, and give its size."""
     claim_size(path, size := os.fstat(stream.fileno()).st_size, dear)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import countOf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,6 +132,11 @@ class Field:
         if self.layout is None or self.layout.in_c_order:
             return stored.reshape(self.shape)
         return _spread(stored, self.layout, gap)
+
+
+def only_floats(values: Sequence[Any]) -> bool:
+    """Whether a list has items, and each is a Python float."""
+    return 0 < len(values) == countOf(map(type, values), float)
 
 
 def _read_all(source: Source, size: int, dtype: np.dtype) -> np.ndarray:

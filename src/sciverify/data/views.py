@@ -23,15 +23,17 @@ class Mapped:
 
     @contextmanager
     def open(self) -> Iterator[Read]:
+        buffer, growth = np.empty(0), self.growth
+
         def read_mapped(start: int, stop: int) -> np.ndarray:
-            first, skipped = divmod(start, self.growth)
-            last = -(-stop // self.growth)
-            parts = [
-                np.array(self.function(read(at, min(at + self.step, last)))) for at in range(first, last, self.step)
-            ]
-            return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(-1)[
-                skipped : skipped + stop - start
-            ]
+            nonlocal buffer
+            first, last = start // growth, -(-stop // growth)
+            for at in range(first, last, self.step):
+                part = self.function(read(at, min(at + self.step, last)))
+                if at == first and (len(buffer) < (last - first) * growth or buffer.dtype != part.dtype):
+                    buffer = np.empty((last - first + 1) * growth, part.dtype)
+                buffer[(at - first) * growth :][: part.size].reshape(part.shape)[...] = part
+            return buffer[start - first * growth : stop - first * growth]
 
         with self.source.open() as read:
             yield read_mapped

@@ -11,7 +11,7 @@ import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.errors import ReadError
-from sciverify.data.field import Field, Role
+from sciverify.data.field import Field, Role, only_floats
 from sciverify.data.special import Words
 from sciverify.readers.everyday.labels import enum_codes, enum_labels
 
@@ -40,7 +40,7 @@ def field_of(values: Any) -> Field:
     if not isinstance(values, list | tuple):
         values, units = without_units(values)
         return _with_labels(Field.of(values, units=units))
-    if set(map(type, values)) == {float}:
+    if only_floats(values):
         return Field.of(np.fromiter(values, np.float64, len(values)))
     items = list(_items(values, 0))
     if any(np.ma.isMaskedArray(item) or without_units(item)[1] is not None or _is_enum(item) for item in items):

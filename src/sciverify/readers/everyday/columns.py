@@ -44,7 +44,7 @@ class Spill:
             self.file = TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self.file.close)
         offset, size, dtype = self.file.tell(), values.nbytes, values.dtype
-        self.file.write(np.ascontiguousarray(values).data)
+        self.file.write(np.ascontiguousarray(values).view(np.uint8).data)
         return lambda: self._fetch(offset, size, dtype)
 
     def _fetch(self, offset: int, size: int, dtype: np.dtype) -> np.ndarray:

@@ -14,7 +14,7 @@ import rtoml
 
 from sciverify.data import limits
 from sciverify.data.access import claim
-from sciverify.data.field import Field
+from sciverify.data.field import Field, only_floats
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import InMemory
 from sciverify.data.special import Words
@@ -73,7 +73,7 @@ def _parse_line(line: bytes, number: int) -> Any:
 def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
     if len(path) > limits.MAX_FOLDER_DEPTH:
         raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep")
-    if type(value) is float or (type(value) is list and set(map(type, value)) == {float}):  # most are
+    if type(value) is float or (type(value) is list and only_floats(value)):  # most are
         yield "/".join(path), Field.of(np.array(value))
         return
     if isinstance(value, list) and value and all(type(row) is dict and row.keys() == value[0].keys() for row in value):

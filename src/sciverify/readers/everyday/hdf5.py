@@ -30,14 +30,14 @@ def load(file: File, model: File | None) -> Frame:
     with open_headers(file.path) as root:
         contents = Contents(file.path, root, model)
         if file.format == "netcdf" or "_NCProperties" in root.attrs:
-            return netcdf_frame(contents.variables, contents.unlimited, contents.attributes)
+            return netcdf_frame(file.path, contents.variables, contents.unlimited, contents.attributes)
     fields: dict[str, Field] = {}
     attributes = dict(contents.attributes)
     for name, (field, own) in contents.variables.items():
         # The reference's fill value holds for both sides. A candidate's says only how it stores its numbers.
         if name in contents.fills:
             field = replace(field, fills=(contents.fills[name],))
-        add_fields(fields, members(name, within_range(described(field, own), own) if own else field))
+        add_fields(fields, members(name, within_range(described(field, own), own) if own else field, file.path))
         add_fields(attributes, {f"{name}@{key}": own[key] for key in own if key not in FILL_ATTRIBUTES})
     for name, value in attributes.items():
         key = name.rpartition("@")[2]

@@ -58,15 +58,19 @@ def load_netcdf(file: File, model: File | None) -> Frame:
         for name, one in header.variables.items()
     }
     unlimited = {one.dimensions[0] for one in header.variables.values() if one.record_stride}
-    return netcdf_frame(variables, unlimited, {f"@{name}": value for name, value in header.attributes.items()})
+    return netcdf_frame(
+        file.path, variables, unlimited, {f"@{name}": value for name, value in header.attributes.items()}
+    )
 
 
-def netcdf_frame(variables: Mapping[str, Stored], unlimited: Collection[str], attributes: Mapping[str, Any]) -> Frame:
+def netcdf_frame(
+    path: str, variables: Mapping[str, Stored], unlimited: Collection[str], attributes: Mapping[str, Any]
+) -> Frame:
     """Decode the variables by the CF conventions. The numeric `attributes` are compared only on request."""
     fields: dict[str, Field] = {}
     coordinates, records = set(), set()
     for name, (field, own) in variables.items():
-        add_fields(fields, members(name, _decoded(field, own)))
+        add_fields(fields, members(name, _decoded(field, own), path))
         folder, _, base = name.rpartition("/")
         coordinates |= {f"{folder}/{one}".lstrip("/") for one in str(own.get("coordinates", "")).split()}
         if field.axes == (base,) and (str(own.get("axis")) == "T" or " since " in str(own.get("units"))):
@@ -83,7 +87,7 @@ def attribute_fields(name: str, value: Any, role: Role) -> dict[str, Field]:
     array = np.asarray(value)
     if array.dtype.kind in "SU" or (array.dtype.kind == "O" and all(isinstance(one, str) for one in array.flat)):
         return {}
-    fields = members(name, Field(array.shape, array.dtype, from_array(array), role=role))
+    fields = members(name, Field(array.shape, array.dtype, from_array(array), role=role), None)
     return {
         key: replace(one, role=Role.INFO) if isinstance(one.source, Refused) else one for key, one in fields.items()
     }

@@ -36,7 +36,7 @@ class Header(NamedTuple):
 
 
 def read(files: list[File], reference: Run | None) -> Iterator[Series]:
-    return file_series(files, reference, lambda file, _: Frame(members("", _stored(file.path))))
+    return file_series(files, reference, lambda file, _: Frame(members("", _stored(file.path), file.path)))
 
 
 def parse(path: str) -> Field:

@@ -113,7 +113,7 @@ def _fields(
         source = Deferred(lambda: _Inflating(path, start, member, header, spill).source())
     elif member.compress_size != member.file_size:
         raise ValueError(f"{name} disagrees with the archive's directory about its size")
-    return members(name, stored_field(source, header.shape, header.dtype, header.fortran_order))
+    return members(name, stored_field(source, header.shape, header.dtype, header.fortran_order), path)
 
 
 class _Inflating:

@@ -12,16 +12,18 @@ from typing import TypeVar
 
 import numpy as np
 
+from sciverify.data.access import justified_bytes
 from sciverify.data.field import Field, Role
 from sciverify.data.sources import Read, Source
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import Mapped
 from sciverify.readers.everyday.labels import enum_labels
+from sciverify.readers.everyday.wide_records import BYTES_IN_CACHE, LEAST_MEMBERS, Member, WideRecords
 from sciverify.readers.text import decoded
 
 Item = TypeVar("Item")
 
-_MAX_RECORD_BYTES, _BYTES_IN_CACHE = 16 << 20, 1 << 19
+_MAX_RECORD_BYTES = 16 << 20
 _MAX_TEXT_BYTES = 256 << 20
 
 
@@ -50,8 +52,11 @@ def add_fields(fields: dict[str, Item], more: Mapping[str, Item]) -> None:
     fields.update(more)
 
 
-def members(name: str, field: Field) -> dict[str, Field]:
-    """An array of any dtype as fields: itself, or each member of its records as `name/member`."""
+def members(name: str, field: Field, path: str | None) -> dict[str, Field]:
+    """An array of any dtype as fields: itself, or each member of its records as `name/member`.
+
+    `path` is the file from which it is read, unless it is in memory.
+    """
     if field.dtype.kind in "biufc":
         labels = field.dtype.metadata and enum_labels(field.dtype)
         return {name: replace(field, labels={**(field.labels or {}), **labels}) if labels else field}
@@ -65,19 +70,31 @@ def members(name: str, field: Field) -> dict[str, Field]:
     if field.dtype.names is None or field.dtype.itemsize > _MAX_RECORD_BYTES:
         return {name: Refused(f"{name or 'the array'} has the type {field.dtype}, which is not read").field()}
     found: dict[str, Field] = {}
+    wide = None if path is None else _wide(field, path)
     for member in field.dtype.names:
         dtype = field.dtype[member]
-        step = max(_BYTES_IN_CACHE // max(field.dtype.itemsize, 1), 1)
+        step = max(BYTES_IN_CACHE // max(field.dtype.itemsize, 1), 1)
         picked = partial(Mapped, function=itemgetter(member), growth=math.prod(dtype.shape), step=step)
         source: Source = picked(field.source)
         if isinstance(field.source, Records):
             numbers = picked(field.source.numbers)
             source = Records(source, numbers) if dtype.hasobject else numbers
+        if wide is not None and not dtype.hasobject and dtype.itemsize:
+            source = Member(wide, member, source)
         axes = () if dtype.shape else field.axes
         part = replace(field, shape=field.shape + dtype.shape, dtype=dtype.base, source=source, axes=axes)
         part.fills = () if dtype.hasobject else tuple(_fills_of(member, field))
-        add_fields(found, members(f"{name}/{member}" if name else member, part))
+        add_fields(found, members(f"{name}/{member}" if name else member, part, path))
     return found
+
+
+def _wide(field: Field, path: str) -> WideRecords | None:
+    source, dtype = field.source, field.dtype
+    if isinstance(source, Records):
+        source, dtype = source.numbers, without_objects(dtype)
+    worthwhile = len(dtype.names or ()) >= LEAST_MEMBERS and not dtype.hasobject
+    fits = 0 < field.size * dtype.itemsize <= justified_bytes(path) if worthwhile else False
+    return WideRecords(source, dtype, field.size) if fits else None
 
 
 def _fills_of(member: str, field: Field) -> Iterator[np.generic]:
