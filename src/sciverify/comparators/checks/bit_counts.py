@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.run import explain
+from sciverify.data.sources import Read
 from sciverify.data.threads import in_threads
 
 _WORD = np.dtype("<u8")
@@ -45,7 +47,7 @@ def tally(
     def count(starts: Sequence[int]) -> tuple[np.ndarray, ...]:
         bits, both, weights = (np.zeros(length, np.int64) for length in (width, pairs.shape[1], width + 1))
         hashes, odd = [np.empty(0, _WORD)], np.zeros(len(layers[0]) if layers else 0, np.int64)
-        with field.source.open() as read:
+        with _reading(field) as read:
             for start in starts:
                 size = min(step, shots - start)
                 words = _words(read(start * row, (start + size) * row).reshape(size, row))
@@ -59,10 +61,7 @@ def tally(
                 odd += count_parities(columns, layers)
         return bits, both, weights, np.concatenate(hashes), odd
 
-    try:
-        bits, both, weights, hashes, odd = zip(*in_threads(count, range(0, shots, step)), strict=True)
-    except (ValueError, OSError) as error:
-        raise ReadError(explain(error)) from error
+    bits, both, weights, hashes, odd = zip(*in_threads(count, range(0, shots, step)), strict=True)
     return Tally(shots, np.sum(bits, 0), np.sum(both, 0), np.sum(weights, 0), np.concatenate(hashes), np.sum(odd, 0))
 
 
@@ -71,16 +70,23 @@ def first_columns(field: Field, shots: int, width: int) -> np.ndarray:
     return _transposed(first_words(field, shots))[:width]
 
 
-def placed_hashes(words: np.ndarray) -> np.ndarray:
-    """One for each shot that is not empty, which depends on its row as well."""
-    rows = np.flatnonzero(words.any(axis=1))
-    return mixed(_hashes(words[rows]) + rows.astype(_WORD))
+class Placed(NamedTuple):
+    """Some first shots.
 
+    Attributes:
+        hashes: One for each shot that is not empty, which depends on its row as well.
+        grouped: Whether equal shots all lie together, as they do when sorted or written out from counts.
+    """
 
-def are_grouped(words: np.ndarray) -> bool:
-    """Whether equal shots all lie together, as they do when sorted or written out from counts."""
-    hashes = _hashes(words)
-    return bool(np.count_nonzero(np.diff(hashes)) == np.count_nonzero(np.diff(np.sort(hashes))))
+    hashes: np.ndarray
+    grouped: bool
+
+    @classmethod
+    def of(cls, field: Field, shots: int) -> Placed:
+        words = first_words(field, shots)[:shots]
+        own, rows = _hashes(words), np.flatnonzero(words.any(axis=1))
+        grouped = np.count_nonzero(np.diff(own)) == np.count_nonzero(np.diff(np.sort(own)))
+        return cls(mixed(own[rows] + rows.astype(_WORD)), bool(grouped))
 
 
 def count_pairs(columns: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -112,9 +118,15 @@ def _ones(words: np.ndarray) -> np.ndarray:
 
 def first_words(field: Field, shots: int) -> np.ndarray:
     """A row for each of the first shots, then rows of zeros up to a multiple of 64."""
+    with _reading(field) as read:
+        return _words(read(0, shots * field.shape[1]).reshape(shots, -1))
+
+
+@contextmanager
+def _reading(field: Field) -> Iterator[Read]:
     try:
         with field.source.open() as read:
-            return _words(read(0, shots * field.shape[1]).reshape(shots, -1))
+            yield read
     except (ValueError, OSError) as error:
         raise ReadError(explain(error)) from error
 

@@ -182,8 +182,10 @@ def _permutation_bound(scores: np.ndarray, counts: np.ndarray, drawn: int, total
         chances = special.expit(point @ design)
         curvature = (design * counts * chances * (1 - chances)) @ design.T + 1e-9 * np.eye(2)
         step = np.linalg.solve(curvature, target - design @ (counts * chances))
-        tries = (point + step / 2**halvings for halvings in range(30))
-        better = next((one for one in tries if one[1] >= 0 and cost(one) < cost(point) - 1e-6), None)
+        if step @ curvature @ step < 1e-6:  # the cost is convex, so no part of this step gains more
+            break
+        tries, enough = (point + step / 2**halvings for halvings in range(30)), cost(point) - 1e-6
+        better = next((one for one in tries if one[1] >= 0 and cost(one) < enough), None)
         if better is None:
             break
         point = better

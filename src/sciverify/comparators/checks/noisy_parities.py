@@ -51,12 +51,15 @@ def _lopsided_sums(bits: np.ndarray, places: np.ndarray, size: int) -> Iterator[
     length, glanced = min(halves.shape[1].bit_length(), 16), min(shots, 128)
     glances = [np.bitwise_xor.reduce(words[halves]) for words in columns.T[:2]]
     powers, met = 1 << np.arange(length, dtype=np.uint16), []
-    for first, *others in mixed(np.arange(_TRIES * (length + 1), dtype=np.uint64)).reshape(_TRIES, -1) % shots:
-        keys = powers @ (padded[others] ^ padded[first])
-        order = np.bitwise_xor.reduce(keys.take(halves)).argsort(kind="stable")
-        odd = sum(np.bitwise_count(own[1:] ^ own[:-1]) for own in (words.take(order) for words in glances))
-        close = np.flatnonzero(np.abs(odd - np.float32(glanced / 2)) >= _SIGMAS_AT_A_GLANCE * math.sqrt(glanced) / 2)
-        met.append(order[np.add.outer([0, 1], close[:_MOST_COUNTED])])
+    tries = mixed(np.arange(_TRIES * (length + 1), dtype=np.uint64)).reshape(_TRIES, -1) % shots
+    for some in np.array_split(tries, min(-(-_TRIES * halves.shape[1] // _MOST_HALVES), _TRIES)):
+        keys = powers @ (padded[some[:, 1:]] ^ padded[some[:, :1]])
+        orders = np.bitwise_xor.reduce(keys.take(halves, axis=1), axis=1).argsort(kind="stable")
+        odd = sum(np.bitwise_count(own[:, 1:] ^ own[:, :-1]) for own in (words.take(orders) for words in glances))
+        close = np.abs(odd - np.float32(glanced / 2)) >= _SIGMAS_AT_A_GLANCE * math.sqrt(glanced) / 2
+        rows, neighbours = np.divmod(np.flatnonzero(close), close.shape[1])
+        counted = np.arange(len(rows)) - np.searchsorted(rows, rows) < _MOST_COUNTED  # in each try
+        met.append(orders[rows[counted], np.add.outer([0, 1], neighbours[counted])])
     pairs = np.hstack(met)
     names = np.bitwise_xor.reduce(mixed(np.arange(1, width + 2, dtype=np.uint64))[halves] * (halves < width))
     chosen = np.unique(names[pairs[0]] ^ names[pairs[1]], return_index=True)[1][: max(_MOST_COUNTED, 4 * width)]

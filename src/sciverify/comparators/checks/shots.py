@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sciverify.comparators.checks.bit_counts import Tally, are_grouped, first_words, placed_hashes, tally
+from sciverify.comparators.checks.bit_counts import Placed, Tally, tally
 from sciverify.comparators.checks.bit_pairs import Pairs, choose_pairs
 from sciverify.comparators.checks.bit_parities import Parity, choose_parities, circuit_parities
 from sciverify.comparators.checks.exact import Counts, mean_test, rates_test
@@ -81,10 +81,9 @@ class ShotTests:
     def copies(self, field: Field, theirs: Tally, memory: dict[Hashable, Any], alpha: float) -> list[Statistic]:
         """The rest of `alpha`, after `run`. Where few shots are distinct, only their rows give a copy away."""
         rows = min(theirs.shots, self.ours.shots, _PLACED_SHOTS, max(_PLACED_BYTES // field.shape[1], 1))
-        words = [first_words(side, rows)[:rows] for side in (field, self.reference)]
-        placed = list(map(placed_hashes, words))
-        if are_grouped(words[0]):  # then the rows of independent samples agree too
-            placed[0] = placed[0][:0]
+        their_rows, our_rows = Placed.of(field, rows), Placed.of(self.reference, rows)
+        # When shots are grouped, the rows of independent samples agree too.
+        placed = their_rows.hashes[: 0 if their_rows.grouped else None], our_rows.hashes
         samples = {
             "shots seen in an earlier sample": [Counts(side.hashes, side.shots) for side in (theirs, self.ours)],
             "shots seen in the same row of an earlier sample": [Counts(hashes, rows) for hashes in placed],
