@@ -10,10 +10,10 @@ from sciverify.comparators import backend, cell_rule, check
 from sciverify.comparators.bounds import scale_of, slack_of, terms_of
 from sciverify.comparators.cell_rule import MIXED_SIGNS, NOT_ALL_NEGATIVE, NOT_ALL_POSITIVE, Terms, cell_bound, severity
 from sciverify.comparators.differences import differences, printed_unit
-from sciverify.comparators.ledger import matching_digits
 from sciverify.comparators.norms import partial_norm, total_norm
 from sciverify.comparators.reductions import reduce_values, relative_drift
 from sciverify.comparators.shortcut import prove_arrays
+from sciverify.comparators.tally import matching_digits
 from sciverify.data.field import Printed
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
 from sciverify.tolerances.rubric import Rubric, Rule

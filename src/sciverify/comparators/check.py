@@ -113,10 +113,20 @@ class Check:
     """The comparison of two fields whose stored values correspond one to one.
 
     Without a candidate it measures the reference alone. Creating it runs the scan, which raises ReadError for the
-    candidate and TaskError for the reference.
+    candidate and TaskError for the reference. `whole` sums up what the scan found in all `blocks`.
     """
 
-    __slots__ = ("blocks", "candidate", "has_candidate", "kernels", "reference", "select", "terms", "tolerance")
+    __slots__ = (
+        "blocks",
+        "candidate",
+        "has_candidate",
+        "kernels",
+        "reference",
+        "select",
+        "terms",
+        "tolerance",
+        "whole",
+    )
 
     def __init__(
         self,
@@ -141,14 +151,7 @@ class Check:
         else:
             shares = in_threads(lambda starts: self._scan(starts, progress, foresee), range(0, size, BLOCK))
             self.blocks = [block for share in shares for block in share]
-
-    def proven(self, scale: float) -> bool:
-        """Whether the scan alone shows that every cell is within its bound, given a scale of at least this."""
-        slack = slack_of(self.tolerance, scale)
-        for block in self.blocks:  # noqa: SIM110  # a generator would triple the time
-            if not block.excess <= slack:
-                return False
-        return True
+        self.whole = self.blocks[0] if len(self.blocks) == 1 else _as_one(self.blocks)
 
     def ratio_range(self, scale: float) -> tuple[float, float]:
         """What the scan shows the largest finite error over its bound to be at least, and at most."""
@@ -304,7 +307,6 @@ class Check:
     @np.errstate(all="ignore")
     def _settle_norm(self, slack: float, margins: bool) -> Verdict:
         partials = [block.norms for block in self.blocks if block.norms]
-        cells = sum(block.cells for block in self.blocks)
         error, bound = self._norms()
         passed = within(error, bound, slack)
         if not partials or (passed and not margins):
@@ -319,12 +321,12 @@ class Check:
             non_finite, wrong_mask = non_finite + found.non_finite, wrong_mask + found.wrong_mask
             worst = worst or _worst(block, int(found.error.argmax()), error, bound + slack)
         rows = np.arange(0 if passed or self.reference.rows is None else len(self.reference.rows))
-        return Verdict(0 if passed else max(cells, 1), non_finite, wrong_mask, worst, rows)
+        return Verdict(0 if passed else max(self.whole.cells, 1), non_finite, wrong_mask, worst, rows)
 
     def _norms(self) -> tuple[float, float]:
         """The norm of the error, and its bound without the scaled term."""
         partials = [block.norms for block in self.blocks if block.norms]
-        cells = sum(block.cells for block in self.blocks)
+        cells = self.whole.cells
         error, size = (total_norm([pair[side] for pair in partials], cells, self.tolerance.norm) for side in (0, 1))
         return error, cell_bound(size, *self.terms)
 
@@ -339,6 +341,16 @@ class Check:
 
     def _read(self, starts: Sequence[int]) -> Iterator[Block]:
         return read_blocks(self.candidate, self.reference, starts, BLOCK)
+
+
+def _as_one(blocks: Sequence[BlockScan]) -> BlockScan:
+    excess = max_error = magnitude = 0.0
+    signs = cells = nan = 0
+    for block in blocks:
+        excess = block.excess if block.excess > excess or math.isnan(block.excess) else excess
+        max_error, magnitude = max(max_error, block.max_error), max(magnitude, block.magnitude)
+        signs, cells, nan = signs | block.signs, cells + block.cells, nan + block.reference_nan
+    return BlockScan(0, excess, max_error, magnitude, signs, cells, reference_nan=nan)
 
 
 def _worst(block: Block, cell: int, error: float, bound: float) -> Worst:

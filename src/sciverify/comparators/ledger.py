@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,58 +13,18 @@ from sciverify.comparators.bounds import scale_of, slack_of
 from sciverify.comparators.cell_rule import cell_bound
 from sciverify.comparators.check import Check, Verdict, Worst
 from sciverify.comparators.places import describe_position
+from sciverify.comparators.tally import Extent, FailedFrames, Known, Tally, error_over
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import ReadError
-from sciverify.data.field import Field, Role
 from sciverify.data.findings import Cell, Finding, Outcome
 from sciverify.data.run import Key
 from sciverify.tolerances.tolerance import DEFAULT, Tolerance
 
-MAX_DIGITS = 16
-_OUTCOME_BY_ROLE = {Role.TIME: Outcome.WRONG_TIME, Role.GRID: Outcome.WRONG_GRID}
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class _Extent:
-    """What the reference's values have shown so far. Every scale that follows from it only grows."""
-
-    magnitude: float = 0.0
-    signs: int = 0
-    hint: float = 0.0
-
-    def include(self, other: _Extent) -> None:
-        if other.magnitude > self.magnitude:
-            self.magnitude = other.magnitude
-        if other.hint > self.hint:
-            self.hint = other.hint
-        self.signs |= other.signs
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class _Record:
-    """One field over all its frames."""
-
-    extent: _Extent
-    group: _Extent
-    role: Role
-    cells: int = 0
-    max_error: float = 0.0
-    over: int = 0
-    non_finite: int = 0
-    wrong_mask: int = 0
-    failed: dict[Key, float] = field(default_factory=dict)  # the reference's time in each failing frame
-    least_ratio: float = 0.0
-    nearest: tuple[tuple[float, float], Worst, _Pending] | None = None  # the worst cell so far, after its rank
-    worst: Cell | None = None
-    worst_scale: float = 0.0
-    norm: str = "pointwise"
-    digits_needed: float = MAX_DIGITS
-
 
 class _Pending(NamedTuple):
     check: Check
-    record: _Record
-    extent: _Extent
+    tally: Tally
+    extent: Extent
     name: tuple[str, str]
     key: Key
     times: np.ndarray
@@ -90,7 +49,7 @@ class Settled(NamedTuple):
     position: int | None
 
 
-Memory = dict[tuple[str, str], _Record]
+Memory = dict[tuple[str, str], Tally]
 Margins = bool | Callable[[Settled], None]
 """Whether to measure the fields that pass too. A function also receives each check once it is settled."""
 
@@ -104,50 +63,44 @@ class Ledger:
     def __init__(self, margins: Margins, memory: Memory | None = None) -> None:
         self.margins, self._memory = margins, memory
         self.only_default_tolerance_failed = True
-        self._records: dict[tuple[str, str], _Record] = {}
-        self._groups: dict[str, _Extent] = defaultdict(_Extent)
+        self._tallies: dict[tuple[str, str], Tally] = {}
+        self._groups: dict[str, Extent] = defaultdict(Extent)
         self._pending: list[_Pending] = []
-        self._faults: dict[tuple[str, str, Outcome], tuple[str, dict[Key, float]]] = {}
+        self._nearest: dict[Tally, tuple[tuple[float, float], Worst, _Pending]] = {}  # each worst cell, after its rank
+        self._faults: dict[tuple[str, str, Outcome], tuple[str, FailedFrames]] = {}
 
     def foresee(self, series: str, name: str, tolerance: Tolerance) -> float:
         """The slack that is remembered. Failing that, a field that has had none so far is likely to stay so."""
-        record = (self._memory or self._records).get((series, name))
-        if record is None or tolerance.scale == "frame":
+        tally = (self._memory or self._tallies).get((series, name))
+        if tally is None or tolerance.scale == "frame":
             return math.inf
-        slack = slack_of(tolerance, _scale(tolerance, record.group if tolerance.scale == "auto" else record.extent))
+        slack = slack_of(tolerance, _scale(tolerance, tally.group if tolerance.scale == "auto" else tally.extent))
         return slack if self._memory or not slack else math.inf
 
     def add(self, place: Place, name: str, check: Check) -> None:
         """Enter a scanned check. One without a candidate only contributes to the scale."""
-        reference = check.reference
-        record = self._records.get((place.series, name))
-        if record is None:
-            extent = _Extent()
-            group = extent if reference.group is None else self._groups[reference.group]
-            record = self._records[place.series, name] = _Record(extent, group, reference.role)
-        own, cells, max_error = _Extent(), 0, record.max_error
-        if 0 < reference.scale_hint < math.inf:
-            own.hint = reference.scale_hint
-        for block in check.blocks:
-            own.magnitude, own.signs = max(own.magnitude, block.magnitude), own.signs | block.signs
-            cells, max_error = cells + block.cells, max(max_error, block.max_error)
-        record.extent.include(own)
-        record.group.include(own)
+        reference, whole, tolerance = check.reference, check.whole, check.tolerance
+        tally = self._tallies.get((place.series, name))
+        if tally is None:
+            group = None if reference.group is None else self._groups[reference.group]
+            tally = self._tallies[place.series, name] = Tally(reference.role, group)
+        own = Extent(whole.magnitude, whole.signs, reference.scale_hint if 0 < reference.scale_hint < math.inf else 0.0)
+        tally.extent.include(own)
+        if tally.group is not tally.extent:
+            tally.group.include(own)
         if not check.has_candidate:
             return
-        record.cells, record.max_error = record.cells + cells, max_error
-        scope = check.tolerance.scale
-        extent = record.group if scope == "auto" else record.extent if scope == "series" else own
-        if self.margins or not check.proven(_scale(check.tolerance, extent)):
+        tally.cells += whole.cells
+        tally.max_error = max(tally.max_error, whole.max_error)
+        extent = tally.group if tolerance.scale == "auto" else tally.extent if tolerance.scale == "series" else own
+        if self.margins or not (whole.excess <= 0 or whole.excess <= slack_of(tolerance, _scale(tolerance, extent))):
             self._pending.append(
-                _Pending(check, record, extent, (place.series, name), place.key, place.times(reference))
+                _Pending(check, tally, extent, (place.series, name), place.key, place.times(reference))
             )
 
-    def fault(
-        self, series: str, name: str, outcome: Outcome, message: str, frames: Iterable[tuple[Key, float]]
-    ) -> None:
-        """Enter a failure that is not about values, for these frames with their times. The first message stands."""
-        self._faults.setdefault((series, name, outcome), (message, {}))[1].update(frames)
+    def fault(self, series: str, name: str, outcome: Outcome, message: str) -> FailedFrames:
+        """Enter a failure that is not about values, to which the caller adds the frames. The first message stands."""
+        return self._faults.setdefault((series, name, outcome), (message, FailedFrames()))[1]
 
     def findings(self) -> list[Finding]:
         """Settle all that is still open."""
@@ -157,20 +110,21 @@ class Ledger:
                 self._enter(pending, self.settle(pending.check, scale, margins), scale)
             except ReadError as error:
                 self._unreadable(pending, error)
-        for record in self._records.values():
-            if record.nearest is not None:
-                (_, worst, pending), record.nearest = record.nearest, None
-                try:
-                    record.worst = _cell(pending, worst)
-                except ReadError as error:
-                    self._unreadable(pending, error, record.failed.items())
+        for tally, (_, worst, pending) in self._nearest.items():
+            try:
+                tally.worst = _cell(pending, worst)
+            except ReadError as error:
+                self._unreadable(pending, error).include(tally.failed or FailedFrames())
         self._pending.clear()
+        self._nearest.clear()
         if self._memory is not None:
-            self._memory.update(self._records)
-        findings = [_finding(*name, record) for name, record in self._records.items() if record.cells or record.over]
+            self._memory.update(self._tallies)
+        known: Known = {}
+        findings = [tally.finding(*name, known) for name, tally in self._tallies.items() if tally.cells or tally.over]
         for (series, name, outcome), (message, failed) in self._faults.items():
-            keys, time = _in_order(failed)
-            findings.append(Finding(outcome, series, name, message=message, frames=keys, time=time))
+            findings.append(
+                Finding(outcome, series, name, message=message, frames=failed.keys(known), time=failed.time)
+            )
         return findings
 
     def settle(self, check: Check, scale: float, margins: bool) -> Verdict:
@@ -183,56 +137,35 @@ class Ledger:
         most = []
         for pending, scale in zip(self._pending, scales, strict=True):
             low, high = pending.check.ratio_range(scale)
-            pending.record.least_ratio = max(pending.record.least_ratio, low)
+            pending.tally.least_ratio = max(pending.tally.least_ratio, low)
             most.append(high)
-        return [high >= pending.record.least_ratio for pending, high in zip(self._pending, most, strict=True)]
+        return [high >= pending.tally.least_ratio for pending, high in zip(self._pending, most, strict=True)]
 
-    def _unreadable(self, pending: _Pending, error: ReadError, others: Iterable[tuple[Key, float]] = ()) -> None:
-        frames = frames_of(pending.check.reference, pending.key, pending.times)
-        self.fault(*pending.name, Outcome.UNREADABLE, str(error), [*frames, *others])
+    def _unreadable(self, pending: _Pending, error: ReadError) -> FailedFrames:
+        failed = self.fault(*pending.name, Outcome.UNREADABLE, str(error))
+        failed.add(pending.check.reference, pending.key, pending.times)
+        return failed
 
     def _enter(self, pending: _Pending, verdict: Verdict, scale: float) -> None:
-        record, check, worst = pending.record, pending.check, verdict.worst
-        reference = check.reference
+        tally, check, worst = pending.tally, pending.check, verdict.worst
         if verdict.over:
-            record.failed.update(frames_of(reference, pending.key, pending.times, verdict.rows))
-            self.only_default_tolerance_failed &= check.tolerance == DEFAULT
-            top = max(record.extent.magnitude, scale)
+            tally.failed = tally.failed or FailedFrames()
+            tally.failed.add(check.reference, pending.key, pending.times, verdict.rows)
+            self.only_default_tolerance_failed &= check.tolerance is DEFAULT or check.tolerance == DEFAULT
+            top = max(tally.extent.magnitude, scale)
             bound = float(cell_bound(top, *check.terms)) + slack_of(check.tolerance, scale)
-            record.digits_needed = min(record.digits_needed, math.log10(max(_ratio(top, bound), 1.0)))
-        record.over += verdict.over
-        record.non_finite += verdict.non_finite
-        record.wrong_mask += verdict.wrong_mask
+            tally.digits_needed = min(tally.digits_needed, math.log10(max(error_over(top, bound), 1.0)))
+            tally.over += verdict.over
+            tally.non_finite += verdict.non_finite
+            tally.wrong_mask += verdict.wrong_mask
+        ratio, position = (0.0, None) if worst is None else (error_over(worst.error, worst.bound), worst.position)
         if callable(self.margins):
-            place = (0.0, None) if worst is None else (_ratio(worst.error, worst.bound), worst.position)
-            self.margins(
-                Settled(*pending.name, pending.key, pending.times, check, scale, record.extent.magnitude, *place)
-            )
-        if worst is None:
-            return
-        rank = _ratio(worst.error, worst.bound), worst.error
-        if record.nearest is None or rank > record.nearest[0]:
-            record.nearest = rank, worst, pending
-            record.worst_scale = scale if check.tolerance.stol else 0.0
-            record.norm = check.tolerance.norm
-
-
-def frames_of(
-    reference: Field, key: Key, times: np.ndarray, rows: np.ndarray | None = None
-) -> Iterable[tuple[Key, float]]:
-    """The key and time of a field's frame, or of these rows of a history."""
-    if reference.rows is None:
-        return [(key, float(times[0]))]
-    chosen = slice(None) if rows is None else rows
-    return zip(reference.rows[chosen].tolist(), times[chosen].tolist(), strict=True)
-
-
-def matching_digits(error: float, size: float) -> int:
-    if error == 0:
-        return MAX_DIGITS
-    if not error < size:
-        return 0
-    return int(min(math.log10(size) - math.log10(error), MAX_DIGITS))
+            magnitude = tally.extent.magnitude
+            self.margins(Settled(*pending.name, pending.key, pending.times, check, scale, magnitude, ratio, position))
+        if worst is not None and (tally not in self._nearest or (ratio, worst.error) > self._nearest[tally][0]):
+            self._nearest[tally] = (ratio, worst.error), worst, pending
+            tally.worst_scale = scale if check.tolerance.stol else 0.0
+            tally.norm = check.tolerance.norm
 
 
 def _cell(pending: _Pending, worst: Worst) -> Cell:
@@ -242,58 +175,5 @@ def _cell(pending: _Pending, worst: Worst) -> Cell:
     return Cell(key, index, level, coordinates, *worst[1:])
 
 
-def _scale(tolerance: Tolerance, extent: _Extent) -> float:
+def _scale(tolerance: Tolerance, extent: Extent) -> float:
     return scale_of(tolerance, extent.magnitude, extent.signs, extent.hint)
-
-
-def _ratio(error: float, bound: float) -> float:
-    return 0.0 if not error else error / bound if bound and error < math.inf else math.inf
-
-
-def _in_order(frames: dict[Key, float]) -> tuple[tuple[Key, ...], float | None]:
-    keys = tuple(sorted(frames, key=_unnumbered_first if None in frames else None))  # type: ignore[arg-type, type-var]
-    return keys, frames[keys[0]] if keys and math.isfinite(frames[keys[0]]) else None
-
-
-def _unnumbered_first(key: Key) -> float:
-    return -math.inf if key is None else key
-
-
-def _finding(series: str, name: str, record: _Record) -> Finding:
-    worst = record.worst
-    ratio = None if worst is None else _ratio(worst.error, worst.bound)
-    if not record.over or worst is None:
-        digits = matching_digits(record.max_error, max(record.group.magnitude, record.group.hint))
-        return Finding(
-            Outcome.PASSED, series, name, record.cells, record.max_error, digits, error_over_bound=ratio, worst=worst
-        )
-    outcome = _OUTCOME_BY_ROLE.get(record.role, Outcome.OUT_OF_BOUND)
-    size = max(abs(worst.reference or 0), record.worst_scale)
-    excess = f"by a factor of up to {ratio:.3g}" if worst.bound else "which is 0 at the worst of them"
-    message = f"{record.over} of {record.cells} values are over the bound, {excess}"
-    if record.wrong_mask:
-        outcome, message = Outcome.WRONG_MASK, f"{record.wrong_mask} cells are masked on one side only"
-    elif record.non_finite:
-        outcome = Outcome.NON_FINITE
-        message = f"{record.non_finite} of {record.cells} values are a NaN or infinity that the other side lacks"
-    elif record.norm != "pointwise":
-        message = f"the {record.norm} norm of the error is {worst.error:.3g}, over its bound of {worst.bound:.3g}"
-        size = record.extent.magnitude
-    frames, time = _in_order(record.failed)
-    digits = matching_digits(worst.error, size)
-    return Finding(
-        outcome,
-        series,
-        name,
-        record.cells,
-        record.max_error,
-        digits,
-        message,
-        frames,
-        time,
-        record.over,
-        record.non_finite,
-        ratio,
-        worst,
-        digits_needed=record.digits_needed,
-    )

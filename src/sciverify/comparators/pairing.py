@@ -12,7 +12,7 @@ import numpy as np
 
 from sciverify.comparators.check import Check
 from sciverify.comparators.counterpart import Counterpart
-from sciverify.comparators.ledger import Ledger, Margins, frames_of
+from sciverify.comparators.ledger import Ledger, Margins
 from sciverify.comparators.matching import Mismatch, match_cells
 from sciverify.comparators.zones import Place, Zone, Zoning
 from sciverify.data.errors import ReadError, TaskError
@@ -197,22 +197,19 @@ class _Walk:
     def _fail(self, place: Place, name: str, zone: Zone, fault: Mismatch, whole_frame: bool = False) -> None:
         ours = place.frame.fields[name]
         self._check(place, name, zone, None, ours)
-        frames = frames_of(ours, place.key, place.times(ours), zone.rows)
-        self.ledger.fault(place.series, "" if whole_frame else name, fault.outcome, str(fault), frames)
+        failed = self.ledger.fault(place.series, "" if whole_frame else name, fault.outcome, str(fault))
+        failed.add(ours, place.key, place.times(ours), zone.rows)
 
     def _check(self, place: Place, name: str, zone: Zone, theirs: Field | None, ours: Field) -> None:
         progress = None if self.progress is None else self.progress.values
         foresee = partial(self.ledger.foresee, place.series, name)
         check = Check(theirs, ours, zone.tolerance, zone.selector(ours), progress, foresee)
         self.ledger.add(place, name, check)
-        cells = nan = 0
-        for block in check.blocks:
-            cells, nan = cells + block.cells, nan + block.reference_nan
         if ours.role not in _PLACES:
-            self.reference_cells += cells
+            self.reference_cells += check.whole.cells
             if ours.layout is not None and not ours.layout.max_level and ours.layout.size < math.prod(ours.shape):
                 self.notes[f"{place.series}: the reference's tiles leave gaps, which are not compared"] = None
-        if nan and not zone.allow_nan:
+        if check.whole.reference_nan and not zone.allow_nan:
             label = full_name(place.series, name) or "the array"
             if self.strict:
                 raise TaskError(
@@ -239,21 +236,26 @@ class _Walk:
 
     def _series_results(self, findings: list[Finding]) -> tuple[SeriesResult, ...]:
         failed: dict[str, set[Key]] = defaultdict(set)
-        for finding in findings:
-            failed[finding.series].update(finding.frames)
-        results = []
-        for name, graded in self.graded.items():
-            numbered = [key for key in graded if key is not None]
-            parts, wrong = self.graded_rows[name] + ([np.array(numbered)] if numbered else []), failed[name]
-            if parts and len(keys := distinct(np.concatenate(parts))):
-                # A history's static fields are no frame of their own: every row depends on them.
-                lost = (
-                    [] if not wrong else keys.tolist() if None in wrong else filter(wrong.__contains__, keys.tolist())
-                )
-                results.append(SeriesResult(name, len(keys), keys.item(0), tuple(lost)))
-            elif graded:
-                results.append(SeriesResult(name, 1, None, (None,) if None in wrong else ()))
-        return tuple(results)
+        for (series, _), frames in {(one.series, id(one.frames)): one.frames for one in findings}.items():
+            failed[series].update(frames)
+        return tuple(
+            result
+            for name, keys in self.graded.items()
+            if (result := _series_result(name, keys, self.graded_rows[name], failed[name]))
+        )
+
+
+def _series_result(name: str, keys: set[Key], rows: list[np.ndarray], failed: set[Key]) -> SeriesResult | None:
+    """A history's static fields, whose key is None, are no frame of their own: every row depends on them."""
+    numbers = sorted(key for key in keys if key is not None)
+    if rows:
+        every = distinct(np.concatenate([*rows, np.array(numbers, np.int64)]))
+        if len(every) and not failed:  # without making a list of them
+            return SeriesResult(name, len(every), every.item(0), ())
+        numbers = every.tolist()
+    frames: list[Key] = [*numbers] or [*keys]
+    lost = frames if None in failed else filter(failed.__contains__, frames)
+    return SeriesResult(name, len(frames), frames[0], tuple(lost)) if frames else None
 
 
 def _unreadable(cause: str) -> TaskError:

@@ -10,7 +10,8 @@ import numpy as np
 from sciverify.comparators import backend, cell_rule
 from sciverify.comparators.bounds import scale_of, slack_of, terms_of
 from sciverify.comparators.check import BLOCK
-from sciverify.comparators.ledger import matching_digits
+from sciverify.comparators.tally import matching_digits
+from sciverify.data.field import only_floats
 from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.tolerance import DEFAULT
@@ -42,7 +43,7 @@ def prove_arrays(candidate: Any, reference: Any, rubric: Rubric) -> Comparison |
 def _is_plain(values: Any) -> bool:
     """Whether NumPy's own conversion loses nothing."""
     if type(values) in (list, tuple):
-        return len(values) <= BLOCK and set(map(type, values)) == {float}
+        return len(values) <= BLOCK and only_floats(values)
     return type(values) in (np.ndarray, float, np.float64)
 
 

@@ -24,7 +24,7 @@ class Survey(Ledger):
         return math.inf
 
     def settle(self, check: Check, scale: float, margins: bool) -> Verdict:
-        return Verdict() if all(block.excess < math.inf for block in check.blocks) else check.settle(scale)
+        return Verdict() if check.whole.excess < math.inf else check.settle(scale)
 
 
 @dataclass(slots=True)
@@ -74,7 +74,7 @@ class Noise:
         key = math.nan if settled.key is None else float(settled.key)
         for first in [key] if rows is None else rows[:1].tolist():
             self.first_frame = first if math.isnan(first) else min(self.first_frame, first)
-        self.cells[run] = self.cells.get(run, 0) + sum(block.cells for block in check.blocks)
+        self.cells[run] = self.cells.get(run, 0) + check.whole.cells
         self.single_precision |= any(side.dtype.char in "efF" for side in (reference, check.candidate))
         for cells in check.cells(settled.scale, differing=True):
             if not (largest := greatest(cells.error)) < math.inf:

@@ -43,7 +43,7 @@ class Stretches:
         stretch = self._found[settled.series, settled.name].setdefault(check.tolerance, _Stretch(set()))
         rows = check.reference.rows if check.reference.size else None
         stretch.frames.update([settled.key] if rows is None else rows[compared_rows(check)].tolist())
-        stretch.magnitude = max([stretch.magnitude, *(block.max_error for block in check.blocks)])
+        stretch.magnitude = max(stretch.magnitude, check.whole.max_error)
         stretch.ratio = max(stretch.ratio, settled.ratio)
 
     def loosest(self, name: Name) -> float:

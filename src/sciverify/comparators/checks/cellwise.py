@@ -38,7 +38,8 @@ class Cellwise:
         self.ledger.add(
             part.place, quantity.name, Check(None, part.field, part.zone.tolerance, part.zone.selector(part.field))
         )
-        self.ledger.fault(part.place.series, quantity.name, quantity.fault(fault).outcome, str(fault), part.frames)
+        failed = self.ledger.fault(part.place.series, quantity.name, quantity.fault(fault).outcome, str(fault))
+        failed.add(part.field, part.place.key, part.place.times(part.field), part.zone.rows)
 
     def findings(self, check: str) -> list[Finding]:
         return [replace(finding, check=check) for finding in self.ledger.findings()]

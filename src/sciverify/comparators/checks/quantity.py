@@ -14,7 +14,7 @@ import numpy as np
 from sciverify.comparators.check import BLOCK
 from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
-from sciverify.comparators.ledger import Margins, frames_of
+from sciverify.comparators.ledger import Margins
 from sciverify.comparators.matching import Mismatch, check_meaning, match_cells
 from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
@@ -58,7 +58,11 @@ class Part(NamedTuple):
 
     @property
     def frames(self) -> list[tuple[Key, float]]:
-        return list(frames_of(self.field, self.place.key, self.place.times(self.field), self.zone.rows))
+        """The key and time of its frame, or of its rows of a history."""
+        times, chosen = self.place.times(self.field), slice(None) if self.zone.rows is None else self.zone.rows
+        if self.field.rows is None:
+            return [(self.place.key, float(times[0]))]
+        return list(zip(self.field.rows[chosen].tolist(), times[chosen].tolist(), strict=True))
 
     def selected(self, field: Field | None = None) -> np.ndarray | None:
         """Which stored values the rule covers, if not all."""
