@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 import sciverify as sv
+from sciverify.readers.arrays import run_of_arrays
 
 A = np.array([1.0, 2.0])
 
@@ -65,3 +66,25 @@ def test_integers_are_never_rounded():
         sv.compare([2**63 + 1, -1], [2**63 + 2, -1])
     assert not sv.compare([np.uint64(2**62 + 1), -1], [np.uint64(2**62 + 2), -1]).passed
     assert sv.compare([np.uint64(2**62 + 1), -1], [2**62 + 1, -1]).passed
+
+
+def test_columns_and_index_share_their_rows():
+    table = pd.DataFrame({"id": [4, 7], "kind": ["H", "O"], "a": A}).set_index(["id", "kind"])
+    for data, name in ((table, "a"), (table.a, "")):
+        fields = run_of_arrays(data)[""].frame().fields
+        assert {field.axes for field in fields.values()} == {("row",)}
+        assert fields[name].coordinates() == {"id": fields["id"]}
+    with pytest.raises(AssertionError, match="id=7"):
+        sv.assert_close(table.assign(a=[1.0, 3.0]), table)
+
+
+def test_rows_pair_with_any_one_axis(tmp_path):
+    table = pd.DataFrame({"a": A}, pd.Index([4, 7], name="id"))
+    table.to_csv(tmp_path / "both.csv")
+    table.to_csv(tmp_path / "a.csv", index=False)
+    pairs = [(pd.Series(A), other) for other in (A, xr.DataArray(A, dims="x"), tmp_path / "a.csv")]
+    pairs += [(table, tmp_path / "both.csv"), (table, table.to_xarray())]
+    pairs += [(pd.DataFrame(np.eye(2)), xr.DataArray(np.eye(2)))]
+    for one, other in pairs:
+        assert sv.compare(one, other).passed
+        assert sv.compare(other, one).passed

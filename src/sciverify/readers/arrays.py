@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sciverify.data import limits
@@ -30,12 +30,22 @@ def run_of_arrays(data: Any) -> Run:
 def _fields(name: str, data: Any) -> Mapping[str, Field]:
     if _is_xarray(data):
         return _labelled(name, data)
-    prefix, columns = f"{name}/" if name else "", columns_of(data)
+    prefix, columns, index = f"{name}/" if name else "", columns_of(data), index_of(data)
     fields = {name: field_of(data)} if columns is None else {}
-    for key, field in (*((key, field_of(column)) for key, column in columns or ()), *index_of(data).items()):
+    for key, field in (*((key, field_of(column)) for key, column in columns or ()), *index.items()):
         if fields.setdefault(f"{prefix}{key}", field) is not field:
             raise ReadError(f"a table with two columns named {key!r}")
+    if columns is not None or is_a(data, "pandas", "DataFrame", "Series") or is_a(data, "polars", "Series"):
+        _share_rows(fields.values(), index)
     return fields
+
+
+def _share_rows(fields: Iterable[Field], index: Mapping[str, Field]) -> None:
+    """Put a table's columns and its index on one axis. As in other formats, only numbers are coordinates."""
+    coordinates = {name: level for name, level in index.items() if level.dtype.kind in "iuf"}.copy
+    for field in fields:
+        if index or len(field.shape) == 1:  # a plain matrix pairs with axes of any name
+            field.axes, field.coordinates = ("row", *field.axis_names[1:]), coordinates
 
 
 def _is_xarray(data: Any) -> bool:
