@@ -7,7 +7,7 @@ import pytest
 import sciverify as sv
 from sciverify.data import limits
 from sciverify.readers.everyday import table_rows
-from sciverify.readers.everyday.dialect import find_shape
+from sciverify.readers.everyday.table_shape import find_shape
 from sciverify.readers.everyday.table_words import WordTable
 
 BODY = "x u\n1 1.5\n2 2.5\n3 3.5\n4 1.5\n"
@@ -259,7 +259,7 @@ def test_untidy_rows_at_once_are_the_rows_one_by_one(put, monkeypatch, separator
         if at_once := table_rows._regular_rows(text.encode(), shape):
             one_by_one = table_rows._careful_rows(text, shape, 1)
             assert at_once.values.tobytes() == one_by_one.values.tobytes(), text
-            assert (words(at_once), at_once.lines, None, []) == (words(one_by_one), *one_by_one[3:]), text
+            assert (words(at_once), at_once.lines, None, []) == (words(one_by_one), *one_by_one[3:6]), text
             taken += '"' in text
     assert taken > 100
 

@@ -82,6 +82,8 @@ def parse_cells(
         while some := stream.read(_BYTES_IN_CACHE) + stream.readline():
             piece, cells = _split_cells(some, numeric, delimiter.encode())
             pieces.append(piece)
+            if b"D" in some or b"d" in some:
+                cells = _with_c_exponents(cells)
             rows = numbers(cells).reshape(-1, len(columns))
             columns[:, done : (done := done + len(rows))] = rows.T
         words = b"".join(pieces)
@@ -103,6 +105,13 @@ def _split_cells(lines: bytes, numeric: Sequence[bool], delimiter: bytes) -> tup
         return b"", cells
     words = compress(cells, [not kind for kind in numeric] * count)
     return b"\n".join(words) + b"\n", list(compress(cells, list(numeric) * count))
+
+
+def _with_c_exponents(cells: list[bytes]) -> list[bytes]:
+    """The letter after D is E."""
+    text = np.frombuffer(bytearray(b"\n".join(cells)), np.uint8)
+    text[:-1] += ((text[:-1] | 32) == ord("d")) & ((text[1:] == ord("+")) | (text[1:] == ord("-")))
+    return text.tobytes().split(b"\n")
 
 
 def uses_kernel() -> bool:

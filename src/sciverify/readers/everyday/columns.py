@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import IO
 
@@ -15,11 +15,11 @@ from sciverify.data import limits
 from sciverify.data.field import Field, Printed
 from sciverify.data.sources import Computed, InMemory, Source
 from sciverify.data.special import Refused
-from sciverify.readers.everyday.precision import keeps_to
+from sciverify.readers.everyday.precision import SAMPLE, Earned, keeps_to, precision_of_values
 
 BYTES_IN_MEMORY = 16 << 20
 
-Guess = Callable[[], Printed | None]
+Guess = Callable[[], Earned]
 """Gives the precision that a sample of a column has earned."""
 
 
@@ -57,7 +57,7 @@ class _Numbers(Field):
     """Its precision is worked out when it is first asked for, which most passing comparisons never do."""
 
     __slots__ = ("_printed",)
-    _printed: Guess | Printed | None
+    _printed: Callable[[], Printed | None] | Printed | None
 
     @property
     def printed(self) -> Printed | None:
@@ -66,7 +66,7 @@ class _Numbers(Field):
         return printed
 
     @printed.setter
-    def printed(self, printed: Guess | Printed | None) -> None:
+    def printed(self, printed: Callable[[], Printed | None] | Printed | None) -> None:
         self._printed = printed
 
 
@@ -134,12 +134,14 @@ class Column:
         return field
 
     def _precision(self) -> Printed | None:
-        guess = self.printed and self.printed()
-        return (
-            guess
-            if guess and all(keeps_to(piece().astype(float, copy=False), guess) for piece in self.pieces)
-            else None
-        )
+        assert self.printed is not None
+        guess, short = self.printed()
+        if guess is None and short and not self.whole and self.offsets[-1] > SAMPLE:
+            guess = precision_of_values(self._floats())
+        return guess if guess and all(keeps_to(values, guess) for values in self._floats()) else None
+
+    def _floats(self) -> Iterator[np.ndarray]:
+        return (piece().astype(float, copy=False) for piece in self.pieces)
 
     def _source(self, load: Callable[[int], np.ndarray]) -> Source:
         if len(self.pieces) == 1 and self.spill.file is None:

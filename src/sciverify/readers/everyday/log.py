@@ -11,10 +11,9 @@ from operator import itemgetter
 
 from sciverify.data import limits
 from sciverify.data.access import claim
-from sciverify.data.field import Printed
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.columns import Column, Spill
-from sciverify.readers.everyday.precision import SAMPLE, earned_precisions, is_whole
+from sciverify.readers.everyday.precision import SAMPLE, Earned, earned_precisions, is_whole
 from sciverify.readers.everyday.series import check_options, file_series
 from sciverify.readers.files import File
 from sciverify.readers.numerals import DIGITS_AS_ZEROS, parse_numbers
@@ -65,7 +64,7 @@ def _load(file: File, model: File | None) -> Frame:
     return Frame({name: column.field(("occurrence",)) for name, column in columns.items()})
 
 
-def _precision(sample: str) -> Printed | None:
+def _precision(sample: str) -> Earned:
     return earned_precisions([sample.split("\n")])[0]
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from sciverify.data.decades import POWERS, ZEROTH, decade_of
 from sciverify.data.field import Printed
+from sciverify.data.layout import distinct
 
 SAMPLE = 60
 _REALS = re.compile(r"^[+-]?(?=\.?\d)(\d*+)\.?(\d*+)(?:[eEdDqQ]([+-]?\d+)|([+-]\d{3}))?$", re.MULTILINE).findall
@@ -40,6 +41,10 @@ class _Sample(NamedTuple):
             [len(fraction) for _, fraction, _, _ in parts],
             [lettered or bare for _, _, lettered, bare in parts],
         )
+
+    @property
+    def most_digits(self) -> int:
+        return max(map(len, self.digits), default=0)
 
     @property
     def form(self) -> Form | None:
@@ -69,15 +74,36 @@ def form_of(token: str) -> Form | None:
     return _Sample.of([token]).form
 
 
-def earned_precisions(columns: Sequence[Sequence[str]]) -> list[Printed | None]:
+class Earned(NamedTuple):
+    """What a sample shows. If its numbers are `short`, and not padded, later values can say as much as their text."""
+
+    printed: Printed | None
+    short: bool
+
+
+def earned_precisions(columns: Sequence[Sequence[str]]) -> list[Earned]:
     """From a sample of each column. `keeps_to` must confirm the result for all its values."""
-    samples = [(sample, sample.form) for sample in map(_Sample.of, columns)]
-    proven = {form for sample, form in samples if form and sample.formatted}
-    return [_precision(sample, form, form in proven) for sample, form in samples]
+    samples = [(sample, sample.form, sample.formatted) for sample in map(_Sample.of, columns)]
+    proven = {form for _, form, formatted in samples if form and formatted}
+    return [
+        Earned(_precision(sample, form, form in proven), not formatted and sample.most_digits < _ROUND_TRIP_DIGITS)
+        for sample, form, formatted in samples
+    ]
+
+
+def precision_of_values(pieces: Iterable[np.ndarray]) -> Printed | None:
+    """From distinct values all over a column. Its first rows may all be `1`, as where a wave has not yet arrived."""
+    values = _some(np.concatenate([np.empty(0), *map(_some, pieces)]))
+    return _precision(_Sample.of([repr(value) for value in values.tolist()]), None, proven=False)
+
+
+def _some(values: np.ndarray) -> np.ndarray:
+    values = distinct(values[np.isfinite(values)])
+    return values[:: max(len(values) // SAMPLE, 1)]
 
 
 def _precision(sample: _Sample, form: Form | None, proven: bool) -> Printed | None:
-    digits = max(map(len, sample.digits), default=0)
+    digits = sample.most_digits
     fixed = form is not None and not form[1]
     if not proven:
         numbers = zip(sample.digits, sample.decimals, strict=True)

@@ -6,7 +6,8 @@ import os
 import re
 
 from sciverify.data.access import open_binary
-from sciverify.readers.everyday.dialect import Shape, has_no_rows, is_blank, is_comment, is_number, shape_of
+from sciverify.readers.everyday.dialect import Shape, is_blank, is_comment, is_number
+from sciverify.readers.everyday.table_shape import has_no_rows, shape_of
 from sciverify.readers.files import File
 
 is_spreadsheet = re.compile(r"\.[ct]sv$", re.IGNORECASE).search
@@ -17,6 +18,7 @@ _NEVER = re.compile(
     re.IGNORECASE,
 ).search
 _ONLY_DATA = re.compile(r"\.(dat|tab|asc)$", re.IGNORECASE).search
+_INPUT = re.compile(r"(in|inputs?|params?|parameters?|config|settings)[\W_\d]", re.IGNORECASE).match
 _BROKEN_NUMBER = re.compile(r"(?!--)[\d.*+-][\d.*+eEdD-]*").fullmatch
 _NUMBER_FIRST = re.compile(rb"(?:.*+\n)??-?\d[\d.eE+-]*+[,;\t]").match  # in one of the first two lines
 _MAX_TITLE_LINES, _TAIL_BYTES = 12, 2048
@@ -41,10 +43,13 @@ def is_table(file: File) -> bool:
         return bool(spreadsheet or _ONLY_DATA(file.name)) and has_no_rows(file.path)
     if spreadsheet:
         return True
-    labels = shape.numeric.count(False)
-    if len(shape.title) > _MAX_TITLE_LINES or labels > bool(shape.names and _DATA(file.name)):
+    if len(shape.title) > _MAX_TITLE_LINES:
         return False
-    if len(shape.rows) <= len(shape.title):
+    if _ONLY_DATA(file.name) and not _INPUT(file.basename) and all(map(shape.fits, shape.rows)):
+        return True
+    # R leaves the column of row names out of its header.
+    named = shape.names or any(line.count('"') == 2 * len(shape.numeric) - 2 > 0 for line in shape.title[-1:])
+    if shape.numeric.count(False) > bool(named and _DATA(file.name)) or len(shape.rows) <= len(shape.title):
         return False
     if shape.mixes_marks and _DATA(file.name):
         return True

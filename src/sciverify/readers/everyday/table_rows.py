@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.data.field import Field, Printed
+from sciverify.data.access import claim
+from sciverify.data.field import Field
 from sciverify.data.special import Words
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.dialect import GAPS, TRAILING_REMARK, Shape, is_blank, is_comment, is_number
-from sciverify.readers.everyday.precision import earned_precisions, form_of, is_whole
+from sciverify.readers.everyday.precision import Earned, earned_precisions, form_of, is_whole
 from sciverify.readers.everyday.table_tidying import QUOTED_SEPARATOR, tidied, with_marks_swapped, without_quotes
 from sciverify.readers.everyday.table_words import WordColumn, WordTable
 from sciverify.readers.numerals import fortran_real, parse_numbers
@@ -37,6 +38,8 @@ class _Rows(NamedTuple):
         gaps: Marks the cells without data, in the numeric columns that have some.
         lines: How many lines the stretch has, rows or not.
         empty: For each line of nothing but separators, the number of rows before it.
+        wordy: If a word is the damage: the numeric columns that go on with words and no numbers, after its own.
+        plain: The text that the fast parsers took, if they did.
     """
 
     values: np.ndarray
@@ -45,6 +48,17 @@ class _Rows(NamedTuple):
     lines: int
     damage: str | None = None
     empty: Sequence[int] = ()
+    wordy: Sequence[int] = ()
+    plain: bytes | None = None
+
+
+class Columns(NamedTuple):
+    """A table's `fields`; and of all its rows, what `_Rows` says of a stretch."""
+
+    fields: list[Field]
+    damage: str | None
+    empty: list[int]
+    wordy: Sequence[int]
 
 
 class _Chunk:
@@ -55,10 +69,16 @@ class _Chunk:
         self.cut_short = bool(last) and _ends_in_mid_number(decoded(last), shape)
         self.shape, self.text = shape, text.removesuffix(last) if self.cut_short else text
         self.regular = _regular_rows(self.text, shape)
-        self.cells: list[tuple[str, ...]] | None = None
+        self.cells: Sequence[Sequence[str]] | None = None
 
-    def tokens(self, lines_before: int, count: int, index: int) -> tuple[str, ...]:
+    def tokens(self, lines_before: int, count: int, index: int) -> Sequence[str]:
         """The first `count` cells of a numeric column."""
+        if self.cells is None and self.regular and self.regular.plain:
+            delimiter, width = self.shape.dialect.delimiter, len(self.shape.numeric)
+            text = decoded(self.regular.plain).replace("\n", delimiter)
+            cells = text.split(None if delimiter == " " else delimiter)
+            if len(cells) - (delimiter != " ") == count * width:
+                self.cells = [cells[place::width][:count] for place in compress(range(width), self.shape.numeric)]
         if self.cells is None:
             rows = _careful_cells(decoded(self.text), self.shape, lines_before)[0][:count]
             self.cells = list(compress(_transposed(rows, self.shape), self.shape.numeric))
@@ -72,10 +92,10 @@ class _Sample:
         self.text, self.dialect = "\n\n".join(map("\n".join, map(_with_data, columns))), shape.dialect
 
     @cached_property
-    def precisions(self) -> list[Printed | None]:
+    def precisions(self) -> list[Earned]:
         return earned_precisions([column.split("\n") for column in self.dialect.pointed(self.text).split("\n\n")])
 
-    def precision(self, index: int) -> Printed | None:
+    def precision(self, index: int) -> Earned:
         return self.precisions[index]
 
 
@@ -83,8 +103,22 @@ def _with_data(cells: Iterable[str]) -> Iterator[str]:
     return filterfalse(GAPS.__contains__, cells)
 
 
-def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Field], str | None, list[int]]:
-    """The columns, why the rows break off if they do, and the places of rows of nothing but separators."""
+def read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
+    """A column that is empty up to its first word is read again, as words."""
+    while True:
+        read = _read_columns(path, shape, is_reference)
+        words = {place for place in read.wordy if is_empty(read.fields[place])}
+        if not words or read.wordy[0] not in words or len(words) == sum(shape.numeric):
+            return read
+        shape = shape._replace(numeric=[kind and place not in words for place, kind in enumerate(shape.numeric)])
+        claim(path, os.path.getsize(path), "many columns that begin empty", min(words), dear=True)
+
+
+def is_empty(column: Field) -> bool:
+    return column.dtype.kind == "f" and all(np.isnan(block).all() for block in column.blocks())
+
+
+def _read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
     first = list(compress(_transposed(_whole_rows(shape), shape), shape.numeric))
     spill, sample = Spill(), _Sample(first, shape) if is_reference else None
     numbers = [
@@ -94,6 +128,7 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
     words: list[bytes] = []
     line, damage, count = shape.start, None, 0
     empty: list[int] = []
+    wordy: Sequence[int] = ()
     with closing(_chunks(path, shape, is_reference)) as chunks:
         for chunk in chunks:
             rows = chunk.regular or _careful_rows(decoded(chunk.text), shape, line)
@@ -104,13 +139,14 @@ def read_columns(path: str, shape: Shape, is_reference: bool) -> tuple[list[Fiel
             empty += [count + place for place in rows.empty]
             line, count = line + rows.lines, count + rows.values.shape[1]
             if damage := rows.damage or ("the file is cut short inside its last row" if chunk.cut_short else None):
+                wordy = rows.wordy
                 break
     table = WordTable(b"".join(words), len(shape.numeric) - len(numbers))
     kinds = (
         (Words.lazy((count,), WordColumn(table, place), axes=("row",)) for place in range(table.width)),
         (column.field(("row",)) for column in numbers),
     )
-    return [next(kinds[numeric]) for numeric in shape.numeric], damage, empty
+    return Columns([next(kinds[numeric]) for numeric in shape.numeric], damage, empty, wordy)
 
 
 def _chunks(path: str, shape: Shape, is_reference: bool) -> Generator[_Chunk, None, None]:
@@ -187,7 +223,7 @@ def _plain_rows(text: bytes, shape: Shape, marked: bool) -> _Rows | None:
     gaps = _gaps(values) if gaps_met else {}
     if _may_hold_header(words, shape) or (len(gaps) == len(values) and np.logical_and.reduce([*gaps.values()]).any()):
         return None
-    return _Rows(values, words, gaps, values.shape[1])
+    return _Rows(values, words, gaps, values.shape[1], plain=text)
 
 
 def _may_hold_header(words: bytes, shape: Shape) -> bool:
@@ -227,7 +263,13 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
         if cell not in GAPS and not is_number(shape.dialect.pointed(cell))
     )
     damage = f"line {line_numbers[bad]}, column {place}: {shape.dialect.fault_in(cell)}"
-    return parsed(rows[:bad], damage)
+    later = compress(enumerate(_transposed(rows[bad:], shape)), shape.numeric)
+    wordy = [own for own, cells in later if _are_words([*_with_data(cells)])] if _are_words([cell]) else []
+    return parsed(rows[:bad], damage)._replace(wordy=(place - 1, *wordy) if place - 1 in wordy else ())
+
+
+def _are_words(cells: list[str]) -> bool:
+    return bool(cells) and cells[0][0].isalpha() and not any(map(is_number, cells))
 
 
 def _careful_cells(
@@ -243,7 +285,7 @@ def _careful_cells(
             continue
         if (cells := shape.rows[0] if number == shape.short else shape.dialect.cells(line)) == shape.names:
             continue
-        if shape.is_remark(line):
+        if is_comment(line) and not shape.fits(cells):
             continue
         if "#" in line and all(shape.numeric) and number != shape.short and TRAILING_REMARK.search(line):
             cells = shape.dialect.cells(line := TRAILING_REMARK.sub("", line))

@@ -17,6 +17,7 @@ QUOTED_SEPARATOR = "\x01"
 """Stands for a separator inside a cell, once its quotes are gone."""
 
 _MAX_RUN = 64
+_TUPLES_AS_BLANKS = bytes.maketrans(b"(),", b"   ")
 _NEWLINE, _QUOTE, _MINUS, _POINT = b'\n"-.'
 _TRAILING_REMARK = re.compile(rb" # .*")  # the usual form, which is found ten times quicker than all forms
 
@@ -32,8 +33,13 @@ _INDENTS, _DIGITS, _STARTS_NO_ROW = _among(" \t"), _among("0123456789"), _among(
 
 def tidied(text: bytes, shape: Shape) -> Iterator[tuple[bytes, int]]:
     """Ever plainer forms of these lines, each with the number of lines that it leaves out as no rows."""
-    yield (text := text if text.endswith(b"\n") else text + b"\n"), 0
+    text = text if text.endswith(b"\n") else text + b"\n"
+    if not shape.dialect.tuples:
+        yield text, 0
     text, dropped = _without_remarks(text, shape)
+    if shape.dialect.tuples:
+        yield text.translate(_TUPLES_AS_BLANKS), dropped
+        return
     if dropped:
         yield text, dropped
     if b'"' in text:
