@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import h5py
@@ -17,7 +18,7 @@ from sciverify.data.errors import ReadError
 from sciverify.data.isolation import before_native_parser, brief_calls, memory_limit
 from sciverify.data.run import explain
 from sciverify.data.sources import WINDOW, InFile, Source
-from sciverify.readers.hdf5_chunks import box_reader
+from sciverify.readers.hdf5_chunks import GetBox, box_reader
 from sciverify.readers.hdf5_dataset import Dataset, member
 
 _CHUNK_CACHE_BYTES, _BARE_CACHE_BYTES = 32 << 20, 1 << 20
@@ -107,39 +108,45 @@ def dataset_sources(path: str, dataset: Dataset, split: bool = False, part: np.d
     if whole and not dtype.hasobject and dataset.stored_as_numpy:
         return [InFile(path, offset + number * stride, dtype.base) for number in range(len(leading))]
 
-    name = h5py.h5i.get_name(dataset.id)
-    # A window of whole layers of chunks unpacks each chunk once.
-    layer = max(math.prod(shape[1:]) * (dataset.chunks[split] if dataset.chunks and shape else 1), 1)
-    window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dtype.itemsize, 1))
-    window = min(window, _CHUNKS_AT_ONCE * math.prod(dataset.chunks[split:])) if dataset.chunks else window
+    through_library = _ThroughLibrary(path, dataset, part)
+    # An element of an array type is several values, and no window cuts through one.
+    window = _window(dataset, split) * math.prod(dtype.shape)
+    return [sliceable(shape + dtype.shape, partial(through_library.open, index), window) for index in leading]
 
-    lock, accepted = threading.Lock(), False
-    # Only chunks that must be unpacked are worth keeping.
-    cache = _CHUNK_CACHE_BYTES if dataset.storage.get_nfilters() else _BARE_CACHE_BYTES
 
-    def through_library(index: tuple[int, ...]) -> Source:
-        @contextmanager
-        def open_array() -> Iterator[Callable[[tuple[slice, ...]], np.ndarray]]:
-            nonlocal accepted
+def _window(dataset: Dataset, split: bool) -> int:
+    """How many elements to read at once. Whole layers of chunks unpack each chunk only once."""
+    shape, chunks = dataset.shape[split:], dataset.chunks and dataset.chunks[split:]
+    layer = max(math.prod(shape[1:]) * (chunks[0] if chunks else 1), 1)
+    window = min(layer * max(WINDOW // 4 // layer, 1), max(_WINDOW_BYTES // dataset.dtype.itemsize, 1))
+    return window if chunks is None else min(window, _CHUNKS_AT_ONCE * math.prod(chunks))
 
-            def get_box(box: tuple[slice, ...]) -> np.ndarray:
-                try:
-                    return get_whole_box((*(slice(n, n + 1) for n in index), *box[: len(shape)]))
-                except Exception as error:
-                    raise ReadError(f"{path}: {explain(error)}") from error
 
-            with ExitStack() as stack:
-                try:
-                    with lock:
-                        get_whole_box = box_reader(
-                            member(stack.enter_context(open_file(path, cache)), name), part, accepted
-                        )
-                        accepted = True
-                except Exception as error:
-                    raise ReadError(f"{path}: {explain(error)}") from error
-                yield get_box
+class _ThroughLibrary:
+    """Opens a dataset again, for boxes of it or of one `index` of its first axis."""
 
-        # An element of an array type is several values, and no window cuts through one.
-        return sliceable(shape + dtype.shape, open_array, window * math.prod(dtype.shape))
+    def __init__(self, path: str, dataset: Dataset, part: np.dtype | None) -> None:
+        self.path, self.name, self.rank, self.part = path, h5py.h5i.get_name(dataset.id), len(dataset.shape), part
+        # Only chunks that must be unpacked are worth keeping.
+        self.cache_bytes = _CHUNK_CACHE_BYTES if dataset.storage.get_nfilters() else _BARE_CACHE_BYTES
+        self.lock, self.accepted = threading.Lock(), False
 
-    return [through_library(index) for index in leading]
+    @contextmanager
+    def open(self, index: tuple[int, ...]) -> Iterator[GetBox]:
+        def get_box(box: tuple[slice, ...]) -> np.ndarray:
+            with self._naming_faults():
+                return get_whole_box((*(slice(n, n + 1) for n in index), *box)[: self.rank])
+
+        with ExitStack() as stack:
+            with self._naming_faults(), self.lock:
+                file = stack.enter_context(open_file(self.path, self.cache_bytes))
+                get_whole_box = box_reader(member(file, self.name), self.part, self.accepted)
+                self.accepted = True
+            yield get_box
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise ReadError(f"{self.path}: {explain(error)}") from error

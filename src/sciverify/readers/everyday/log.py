@@ -6,11 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import chain, count, islice
 from operator import itemgetter
+
+import numpy as np
 
 from sciverify.data import limits
 from sciverify.data.access import claim
+from sciverify.data.layout import places_by_value
 from sciverify.data.run import Frame, Run, Series
 from sciverify.readers.everyday.columns import Column, Spill
 from sciverify.readers.everyday.precision import SAMPLE, Earned, earned_precisions, is_whole
@@ -80,34 +83,46 @@ def _later(first: re.Match[str], name: str) -> str | None:
 
 
 def _labelled(text: str) -> dict[str, list[str]]:
-    """Lines that differ only in digits and exponents have numbers in the same places, so each kind is searched once."""
+    """The numbers under each label, in the order of their lines."""
     text = text.replace("\N{MINUS SIGN}", "-")
-    lines, kinds = text.split("\n"), defaultdict(list)
-    for number, kind in enumerate(text.translate(DIGITS_AS_ZEROS).split("\n")):
-        kinds[kind].append(number)
-    merged: dict[str, list[int]] = defaultdict(list)
-    for kind, alike in kinds.items():
-        merged[kind.replace("e-", "e+").replace("E-", "E+")] += alike
+    lines = text.split("\n")
     tokens: dict[str, list[str]] = defaultdict(list)
-    line_numbers: dict[str, list[int]] = defaultdict(list)
-    for kind, alike in merged.items():
+    groups: dict[str, list[list[int]]] = defaultdict(list)
+    for kind, alike in _lines_by_kind(text).items():
         kind = _TIMESTAMP.sub(lambda stamp: " " * len(stamp[0]), kind)
-        spans = [slice(*match.span()) for match in islice(_NUMBER(kind), limits.MAX_FIELDS + 1)]
-        if len(spans) > limits.MAX_FIELDS:
-            raise ValueError(f"a line has more than {limits.MAX_FIELDS} numbers")
-        gaps = [slice(end, span.start) for end, span in zip([0, *(one.stop for one in spans)], spans, strict=False)]
+        spans, gaps = _spans_and_gaps(kind)
         for group in _by_labels(lines, alike, [gap for gap in gaps if "0" in kind[gap]]):
-            own = [lines[number] for number in group]
+            own = list(map(lines.__getitem__, group))
             for name, span in zip(_names(_TIMESTAMP.sub("  ", own[0][gap]) for gap in gaps), spans, strict=True):
                 tokens[name] += map(itemgetter(span), own)
-                line_numbers[name] += group
-    latest: list[int] = []
-    for name, numbers in line_numbers.items():
-        if numbers != latest:  # the numbers of one line share their order
-            latest, order = numbers, numbers != sorted(numbers) and sorted(range(len(numbers)), key=numbers.__getitem__)
-        if order:
-            tokens[name] = list(map(tokens[name].__getitem__, order))
-    return tokens
+                groups[name].append(group)
+    return {name: _in_line_order(own, groups[name]) for name, own in tokens.items()}
+
+
+def _lines_by_kind(text: str) -> dict[str, list[int]]:
+    """Lines that differ only in digits and exponents have numbers in the same places, so each kind is searched once."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    forms = np.fromiter(map(numbers.__getitem__, text.translate(DIGITS_AS_ZEROS).split("\n")), np.intp)
+    kinds: dict[str, int] = defaultdict(count().__next__)
+    merged = np.array([kinds[form.replace("e-", "e+").replace("E-", "E+")] for form in numbers])
+    return dict(zip(kinds, (lines.tolist() for lines in places_by_value(merged[forms])), strict=True))
+
+
+def _spans_and_gaps(line: str) -> tuple[list[slice], list[slice]]:
+    """Where its numbers are, and the text before each."""
+    spans = [slice(*match.span()) for match in islice(_NUMBER(line), limits.MAX_FIELDS + 1)]
+    if len(spans) > limits.MAX_FIELDS:
+        raise ValueError(f"a line has more than {limits.MAX_FIELDS} numbers")
+    ends = [0, *(span.stop for span in spans)]
+    return spans, [slice(end, span.start) for end, span in zip(ends, spans, strict=False)]
+
+
+def _in_line_order(tokens: list[str], groups: list[list[int]]) -> list[str]:
+    """They come group by group, and the lines of each ascend."""
+    if len(groups) == 1:
+        return tokens
+    order = np.argsort(np.fromiter(chain.from_iterable(groups), np.intp, len(tokens)), kind="stable")
+    return list(map(tokens.__getitem__, order.tolist()))
 
 
 def _by_labels(lines: list[str], numbers: list[int], labels: list[slice]) -> Iterable[list[int]]:
@@ -122,11 +137,11 @@ def _by_labels(lines: list[str], numbers: list[int], labels: list[slice]) -> Ite
 
 def _names(gaps: Iterable[str]) -> Iterator[str]:
     """Numbers that follow one another without words between them are `label`, `label#2` and so on."""
-    label, count = "number", 0
+    label, place = "number", 0
     for gap in gaps:
         words = _label(gap[-200:])
-        label, count = (words, 1) if words else (label, count + 1)
-        yield label if count == 1 else f"{label}#{count}"
+        label, place = (words, 1) if words else (label, place + 1)
+        yield label if place == 1 else f"{label}#{place}"
 
 
 @lru_cache(maxsize=1024)
