@@ -38,7 +38,9 @@ class Cellwise:
         self.ledger.add(
             part.place, quantity.name, Check(None, part.field, part.zone.tolerance, part.zone.selector(part.field))
         )
-        failed = self.ledger.fault(part.place.series, quantity.name, quantity.fault(fault).outcome, str(fault))
+        failed = self.ledger.fault(
+            part.place.series, quantity.name, quantity.fault(fault, part.frames[:0]).outcome, str(fault)
+        )
         failed.add(part.field, part.place.key, part.place.times(part.field), part.zone.rows)
 
     def findings(self, check: str) -> list[Finding]:
@@ -58,7 +60,7 @@ def by_frame(
             numbered = next(group[0][0] for key, group in frames.items() if key is not None)
             raise frames[None][0][0].error(f"it is written once, but {numbered.label} in frames; {_APART}")
         for key, group in frames.items():
-            times = [(one, part.frames[0][1]) for one, part in group if key is not None and part.field.rows is None]
+            times = [(one, part.frames.times[0]) for one, part in group if key is not None and part.field.rows is None]
             known = [(one, time) for one, time in times if math.isfinite(time)]
             for one, time in known:
                 if not math.isclose(time, known[0][1], rel_tol=_SAME_TIME):

@@ -143,10 +143,8 @@ def _past_horizon(finding: Finding, quantity: Quantity | None) -> Finding:
     """Frames past a horizon are hardly judged, so they earn nothing once a frame before it has failed."""
     if quantity is None or finding.passed:
         return finding
-    until, frames = quantity.options["until"], zip(quantity.frames, quantity.times, strict=True)
-    return replace(
-        finding, frames=tuple(dict.fromkeys([*finding.frames, *(key for (key, _), time in frames if time > until)]))
-    )
+    later = quantity.frames[quantity.times > quantity.options["until"]]
+    return replace(finding, frames=tuple(dict.fromkeys([*finding.frames, *later.keys.tolist()])))
 
 
 def _is_value(role: Role) -> bool:

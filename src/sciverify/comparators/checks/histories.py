@@ -43,7 +43,7 @@ def history_of(quantity: Quantity, part: Part, run: Counterpart | None = None) -
 
 def need_same_span(quantity: Quantity, part: Part, rows_needed: int | None) -> None:
     """Raise Mismatch unless a history covers the reference's times, or those of its first `rows_needed` rows."""
-    if part.field.rows is None or not part.clocked or not math.isfinite(part.frames[0][1]):
+    if part.field.rows is None or not part.clocked or not math.isfinite(part.frames.times[0]):
         return
     if len(quantity.parts) > 1:  # a history in each frame, whose times are its own
         quantity = replace(quantity, parts=[part])

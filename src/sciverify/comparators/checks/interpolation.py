@@ -23,7 +23,7 @@ def interpolate(quantity: Quantity) -> Iterator[Finding]:
     with quantity.blaming_task():
         for part in quantity.parts:
             _need_floats(part.field, part.selected())
-    if not all(np.isfinite(time) for _, time in quantity.frames):
+    if not np.isfinite(quantity.frames.times).all():
         raise quantity.error('the reference has no times; name the field that holds them, as in time = "t"')
     cellwise, first = Cellwise(quantity.case), quantity.parts[0]
     if first.field.rows is None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sciverify.comparators.check import BLOCK
+from sciverify.comparators.checks.frames import Frames
 from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Margins
@@ -21,7 +22,7 @@ from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome
-from sciverify.data.run import Frame, Key, Run, Series, full_name
+from sciverify.data.run import Frame, Run, Series, full_name
 from sciverify.data.statistics import Statistic
 from sciverify.tolerances.rubric import Rubric, Rule
 
@@ -57,12 +58,12 @@ class Part(NamedTuple):
         return cls(place, in_grid_order(stored) if plain else stored, zone, clocked)
 
     @property
-    def frames(self) -> list[tuple[Key, float]]:
-        """The key and time of its frame, or of its rows of a history."""
-        times, chosen = self.place.times(self.field), slice(None) if self.zone.rows is None else self.zone.rows
+    def frames(self) -> Frames:
+        """Its frame, or its rows of a history."""
+        times = self.place.times(self.field)
         if self.field.rows is None:
-            return [(self.place.key, float(times[0]))]
-        return list(zip(self.field.rows[chosen].tolist(), times[chosen].tolist(), strict=True))
+            return Frames(np.array([self.place.key]), times)
+        return Frames(self.field.rows, times)[slice(None) if self.zone.rows is None else self.zone.rows]
 
     def selected(self, field: Field | None = None) -> np.ndarray | None:
         """Which stored values the rule covers, if not all."""
@@ -110,19 +111,19 @@ class Quantity:
         return full_name(self.series.name, self.name) or "the array"
 
     @cached_property
-    def frames(self) -> list[tuple[Key, float]]:
-        """The key and the time of each frame, or row, that the rule covers."""
+    def frames(self) -> Frames:
+        """Each frame, or row, that the rule covers."""
         with self.blaming_task():
-            frames = [frame for part in self.parts for frame in part.frames]
-        if len({math.isfinite(time) for _, time in frames}) > 1:
+            frames = Frames.joined([part.frames for part in self.parts])
+        if (known := np.isfinite(frames.times)).any() and not known.all():
             raise self.error("some of the reference's times are missing, NaN or infinite")
         return frames
 
     @cached_property
     def times(self) -> np.ndarray:
         """The frames' times, or their keys if the reference has none."""
-        times = np.array([time for _, time in self.frames])
-        return times if np.isfinite(times).all() else np.array([key or 0 for key, _ in self.frames], float)
+        frames = self.frames
+        return frames.times if np.isfinite(frames.times).all() else np.nan_to_num(frames.keys.astype(float))
 
     def error(self, problem: str) -> TaskError:
         return TaskError(f"check = {self.check!r} cannot judge {self.label}: {problem}")
@@ -184,7 +185,7 @@ class Quantity:
         frame = self.frame(part, run)
         theirs = self.field_in(frame, part, run=run)
         if part.field.rows is None and (times := self.time_in(frame, part, run)) is not None:
-            ours = part.frames[0][1]
+            ours = float(part.frames.times[0])
             if not abs(times[0] - ours) <= self.slack(ours):
                 raise Mismatch(Outcome.WRONG_TIME, f"its time is {times[0]:.6g}; the reference has {ours:.6g}")
         return theirs
@@ -208,12 +209,12 @@ class Quantity:
             raise Mismatch(Outcome.MISSING, f"the candidate lacks {lost.sum()} of the reference's {len(lost)} rows")
         return pair.candidate
 
-    def fault(self, fault: Mismatch | ReadError, frames: Sequence[tuple[Key, float]] | None = None) -> Finding:
+    def fault(self, fault: Mismatch | ReadError, frames: Frames | None = None) -> Finding:
         """A failure that is not about the check's own numbers; by default, of all frames."""
         outcome = fault.outcome if isinstance(fault, Mismatch) else Outcome.UNREADABLE
         return self._failed(Finding(outcome, self.series.name, self.name, message=str(fault), check=self.check), frames)
 
-    def finding(self, verdict: Verdict, frames: Sequence[tuple[Key, float]] | None = None) -> Finding:
+    def finding(self, verdict: Verdict, frames: Frames | None = None) -> Finding:
         """The check's own verdict. If it is a failure, then of these frames; by default, of all."""
         statistics = tuple(verdict.statistics)
         ratio = max((abs(one.candidate - one.reference) / one.bound for one in statistics if one.bound), default=None)
@@ -226,24 +227,24 @@ class Quantity:
     def frame_by_frame(self, judge: Callable[[Part], Verdict]) -> Iterator[Finding]:
         """Judge each part apart. The finding shows the first that fails, or else the last."""
         verdicts, failed = [], []
-        faults: dict[Outcome | None, tuple[Mismatch | ReadError, list[tuple[Key, float]]]] = {}
+        faults: dict[Outcome | None, tuple[Mismatch | ReadError, list[Frames]]] = {}
         for part in self.parts:
             try:
                 verdicts.append(judge(part))
             except (Mismatch, ReadError) as fault:
-                faults.setdefault(getattr(fault, "outcome", None), (fault, []))[1].extend(part.frames)
+                faults.setdefault(getattr(fault, "outcome", None), (fault, []))[1].append(part.frames)
             else:
                 if not all(one.passed for one in verdicts[-1].statistics):
                     failed.append((verdicts[-1], part))
-        yield from (self.fault(*fault) for fault in faults.values())
+        yield from (self.fault(fault, Frames.joined(frames)) for fault, frames in faults.values())
         if verdicts:
             shown = (failed[0][0] if failed else verdicts[-1])._replace(cells=sum(one.cells for one in verdicts))
-            yield self.finding(shown, [frame for _, part in failed for frame in part.frames])
+            yield self.finding(shown, Frames.joined([part.frames for _, part in failed]))
 
-    def _failed(self, finding: Finding, frames: Sequence[tuple[Key, float]] | None) -> Finding:
+    def _failed(self, finding: Finding, frames: Frames | None) -> Finding:
         frames = self.frames if frames is None else frames
-        time = frames[0][1] if frames and math.isfinite(frames[0][1]) else None
-        return replace(finding, frames=tuple(key for key, _ in frames), time=time)
+        time = float(frames.times[0]) if frames and math.isfinite(frames.times[0]) else None
+        return replace(finding, frames=tuple(frames.keys.tolist()), time=time)
 
 
 def bounded(name: str, candidate: float, reference: float, bound: float) -> Statistic:

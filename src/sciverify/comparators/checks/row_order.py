@@ -137,22 +137,43 @@ def _pairing(theirs: np.ndarray, ours: np.ndarray, bounds: np.ndarray) -> np.nda
 
 def _rematched(theirs: np.ndarray, ours: np.ndarray, bounds: np.ndarray, fits: np.ndarray) -> np.ndarray:
     """Where bounds overlap, sorting is not enough: find the most pairs among near neighbours."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
     from scipy.spatial import KDTree
 
     count = len(ours)
     units = np.maximum(bounds.max(axis=0), np.abs(ours).max(axis=0) * 1e-16 + 1e-300)
-    tree = KDTree((theirs / units).clip(-1e150, 1e150))
-    near = tree.query(ours / units, range(1, _NEIGHBOURS + 1), p=np.inf, distance_upper_bound=1.001)[1].clip(
-        max=count - 1
-    )
+    points = (theirs / units).clip(-1e150, 1e150)
+    kept = _few_of_each(points, fits)
+    # Without `eps`, the search visits every row that is exactly as far as the last neighbour.
+    found = KDTree(points[kept]).query(ours / units, _NEIGHBOURS, eps=1e-4, p=np.inf, distance_upper_bound=1.001)[1]
+    near = kept[found.clip(max=len(kept) - 1)]
     rows, columns = [np.flatnonzero(fits)], [np.flatnonzero(fits)]
     for other in near.T:
         close = (np.abs(theirs[other] - ours) <= bounds).all(axis=1)
         rows.append(np.flatnonzero(close))
         columns.append(other[close])
-    edges = tuple(np.concatenate(ends).astype(np.int32) for ends in (rows, columns))
-    order = maximum_bipartite_matching(csr_array((np.ones(len(edges[0])), edges), (count, count)), "column")
+    order = _most_pairs(np.concatenate(rows), np.concatenate(columns), count)
     order[order < 0] = np.setdiff1d(np.arange(count), order)
+    return order
+
+
+def _few_of_each(points: np.ndarray, paired: np.ndarray) -> np.ndarray:
+    """Of equal rows, which a tree cannot split, only as many as one search returns; those without a partner first."""
+    rank = np.lexsort((paired, *points.T))
+    surplus = (points[rank[_NEIGHBOURS:]] == points[rank[:-_NEIGHBOURS]]).all(axis=1)
+    return np.delete(rank, _NEIGHBOURS + np.flatnonzero(surplus))
+
+
+def _most_pairs(rows: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
+    """For each row a column, or -1. It is a flow, since SciPy's bipartite matching can take minutes on crowded rows."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_flow
+
+    each, source, sink = np.arange(count), 2 * count, 2 * count + 1
+    tails = np.concatenate([np.full(count, source), rows, count + each], dtype=np.int32)
+    heads = np.concatenate([each, count + columns, np.full(count, sink)], dtype=np.int32)
+    graph = csr_array((np.ones(len(tails), np.int32), (tails, heads)), (sink + 1, sink + 1))
+    flow = maximum_flow(graph, source, sink).flow.tocoo()
+    used = (flow.data > 0) & (flow.row < count)
+    order = np.full(count, -1)
+    order[flow.row[used]] = flow.col[used] - count
     return order
