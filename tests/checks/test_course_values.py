@@ -126,8 +126,10 @@ def test_past_a_horizon_only_a_blow_up_fails():
         (ramp(range(7)), ("missing", "it ends at 6; the reference goes on to 10", 7)),
         (table(range(7), np.arange(7.0), "cut"), ("unreadable", "cut", 7)),
         (ramp([]), ("missing", "the candidate has no rows", 0)),
-        (ramp([0, 2, 1]), ("wrong_time", "its times are not finite, or do not increase", 0)),
-        (ramp([0, math.inf]), ("wrong_time", "its times are not finite, or do not increase", 0)),
+        (ramp([0, 2, 1]), ("wrong_time", "its times are not finite, or do not increase", 3)),
+        (ramp([0, math.inf]), ("wrong_time", "its times are not finite, or do not increase", 1)),
+        (ramp([NAN, 1]), ("wrong_time", "its times are not finite, or do not increase", 0)),
+        (ramp([*range(11), NAN]), ("wrong_time", "its times are not finite, or do not increase", 10)),
         (table([0, 1], [0.0, 1, 2]), ("wrong_shape", "it has 3 rows, but 2 times", 0)),
         (
             table(range(11), np.arange(11) * 1j),
@@ -140,7 +142,7 @@ def test_past_a_horizon_only_a_blow_up_fails():
         ),
         (table(range(11), np.minimum(np.arange(11.0), 2)), ("out_of_bound", FROZEN, 3)),
         (table(range(11), np.minimum(np.arange(11.0), 3)), None),
-        (table(range(11), np.arange(11) / 101), ("out_of_bound", FROZEN, 0)),
+        (table(range(11), np.arange(11) / 101), ("out_of_bound", FROZEN, 1)),
         (table(range(11), np.arange(11) / 99), None),
     ],
 )
@@ -263,7 +265,7 @@ def test_the_time_of_plain_arrays_is_found_or_named():
     assert judge(theirs, ours, time="s", **rule).passed
     assert not judge(theirs | {"x": [2.0]}, ours, time="s", **rule).passed
     assert refusal(judge, theirs, ours, time="y", **rule) == "time = 'y' must name one field with one axis, in the file"
-    assert refusal(judge, theirs, ours, time="x", **rule) == "time = 'x' is not as long as the first axis of u"
+    assert refusal(judge, theirs, ours, time="x", **rule) == "time = 'x' is not as long as any axis of u"
     assert refusal(judge, theirs, ours, rule | {"time": "s"}, **rule | {"match": "x", "time": "x"}).startswith(
         "time = 's' and 'x' must"
     )

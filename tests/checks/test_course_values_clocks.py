@@ -39,12 +39,13 @@ CLOCK, MOMENT = history(range(3), LINE, role=Role.TIME), field(1.0, role=Role.TI
     ],
 )
 def test_which_fields_have_rows_and_which_dates_them(key, fields, rule, names, clock):
-    assert Dating.of(Place("out", (), key, frame(fields)), parse_rubric(rubric(rule)).rules) == (tuple(names), clock)
+    dating = Dating.of(Place("out", (), key, frame(fields)), parse_rubric(rubric(rule)).rules)
+    assert dating == Dating(tuple(names), (clock,) if clock else ())
 
 
 def test_a_named_time_displaces_the_readers():
     fields = {"t": history([2, 4, 6], LINE, role=Role.TIME), "s": LINE, "x": field(LINE, role=Role.GRID), "u": LINE}
-    dated = Dating(tuple(fields), "s").frame(frame(fields)).fields
+    dated = Dating(tuple(fields), ("s",)).frame(frame(fields)).fields
     assert [one.role for one in dated.values()] == ["value", "time", "grid", "value"]
     assert [dated[name].rows.tolist() for name in "tu"] == [[2, 4, 6], [0, 1, 2]]
 

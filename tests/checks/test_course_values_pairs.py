@@ -133,7 +133,7 @@ def test_a_mask_in_either_frame_masks_their_blend():
 
 def test_the_ends_are_extended_by_half_a_step_at_most():
     def passes(first, last):
-        theirs, ours = (table(times, np.array(times) * 2.0) for times in ([first, 5, last], range(11)))
+        theirs, ours = (table(times, np.array(times) * 2.0) for times in ([first, 3, 7, last], range(11)))
         return judge(theirs, ours, check="interpolate", atol=1e-9).passed
 
     assert [passes(*ends) for ends in ((0.5, 9.5), (0.51, 9.5), (0.5, 9.49))] == [True, False, False]

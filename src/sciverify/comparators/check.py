@@ -300,7 +300,7 @@ class Check:
         over, rows = int(np.count_nonzero(failing)), Verdict().rows
         cell, greatest = most_severe(found.error, bounds, slack, over > 0)
         if over and reference.rows is not None:
-            rows = distinct((block.start + np.flatnonzero(failing)) // math.prod(reference.shape[1:]))
+            rows = self._rows_of(block.start, failing)
         worst = _worst(block, cell, float(found.error[cell]), float(bounds[cell]) + slack)
         return greatest, Verdict(over, found.non_finite, found.wrong_mask, worst, rows)
 
@@ -320,8 +320,20 @@ class Check:
             found = self._differences(block)
             non_finite, wrong_mask = non_finite + found.non_finite, wrong_mask + found.wrong_mask
             worst = worst or _worst(block, int(found.error.argmax()), error, bound + slack)
-        rows = np.arange(0 if passed or self.reference.rows is None else len(self.reference.rows))
-        return Verdict(0 if passed else max(self.whole.cells, 1), non_finite, wrong_mask, worst, rows)
+        if passed:
+            return Verdict(0, non_finite, wrong_mask, worst)
+        return Verdict(max(self.whole.cells, 1), non_finite, wrong_mask, worst, self._compared_rows())
+
+    def _compared_rows(self) -> np.ndarray:
+        if self.reference.rows is None or self.select is None:
+            return np.arange(0 if self.reference.rows is None else len(self.reference.rows))
+        size, select = self.reference.size, self.select
+        starts = range(0, size, BLOCK)
+        return np.concatenate([self._rows_of(start, select(start, min(start + BLOCK, size))) for start in starts])
+
+    def _rows_of(self, start: int, cells: np.ndarray) -> np.ndarray:
+        """The rows of a history that hold the marked cells of a block."""
+        return distinct((start + np.flatnonzero(cells)) // math.prod(self.reference.shape[1:]))
 
     def _norms(self) -> tuple[float, float]:
         """The norm of the error, and its bound without the scaled term."""

@@ -95,7 +95,7 @@ class Ledger:
         extent = tally.group if tolerance.scale == "auto" else tally.extent if tolerance.scale == "series" else own
         if self.margins or not (whole.excess <= 0 or whole.excess <= slack_of(tolerance, _scale(tolerance, extent))):
             self._pending.append(
-                _Pending(check, tally, extent, (place.series, name), place.key, place.times(reference))
+                _Pending(check, tally, extent, (place.series, name), place.key, place.of(name).times(reference))
             )
 
     def fault(self, series: str, name: str, outcome: Outcome, message: str) -> FailedFrames:

@@ -42,6 +42,15 @@ class Pair(NamedTuple):
     rows: np.ndarray | None = None
 
 
+def lacking_rows(lost: np.ndarray, damage: str | None = None) -> Mismatch:
+    """The fault of a history without the marked rows. `damage` says why it breaks off, if its reader knows."""
+    if damage is not None:
+        return Mismatch(Outcome.UNREADABLE, damage)
+    return Mismatch(
+        Outcome.MISSING, f"the candidate lacks {np.count_nonzero(lost)} of the reference's {len(lost)} rows"
+    )
+
+
 def match_series(candidate: Run, reference: Run) -> dict[str, Series]:
     """The candidate's series, by the name of the reference's series that each stands for."""
     if candidate.lone and reference.lone and len(candidate.series) == len(reference.series) == 1:
@@ -99,16 +108,21 @@ def _by_axis_name(candidate: Field, reference: Field) -> Field:
         if not whole or len(theirs) != len(ours) or ("row",) in (theirs, ours):
             return candidate
     elif candidate.layout is None and len({*ours}) == len(ours) and not isinstance(candidate, Words):
-        order = [theirs.index(axis) for axis in ours]
-        return replace(
-            candidate,
-            shape=tuple(candidate.shape[axis] for axis in order),
-            axes=ours,
-            source=transposed(candidate.source, candidate.shape, order),
-            mask=candidate.mask and transposed(candidate.mask, candidate.shape, order),
-            rows=None if order[0] else candidate.rows,
-        )
+        return with_axes(candidate, ours)
     raise Mismatch(Outcome.WRONG_SHAPE, f"its axes are {theirs}; the reference has {ours}")
+
+
+def with_axes(field: Field, axes: tuple[str, ...]) -> Field:
+    """The field with its named axes in this order."""
+    order = [field.axes.index(axis) for axis in axes]
+    return replace(
+        field,
+        shape=tuple(field.shape[axis] for axis in order),
+        axes=axes,
+        source=transposed(field.source, field.shape, order),
+        mask=field.mask and transposed(field.mask, field.shape, order),
+        rows=None if order[0] else field.rows,
+    )
 
 
 def _match_words(candidate: Field, reference: Field, pair: Pair) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from sciverify.comparators.check import Check
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Ledger, Margins
-from sciverify.comparators.matching import Mismatch, match_cells
+from sciverify.comparators.matching import Mismatch, lacking_rows, match_cells
 from sciverify.comparators.zones import Place, Zone, Zoning
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field, Role
@@ -69,7 +69,8 @@ class _Walk:
         self.ledger = ledger
         self.not_compared = dict(reference.skipped)
         self.graded: dict[str, set[Key]] = defaultdict(set)
-        self.graded_rows: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.graded_rows: dict[str, dict[str | None, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+        self.histories: dict[tuple[str, str], str | None] = {}  # each field's clock, where a file has several
         self.reference_cells = 0
         self.notes: dict[str, None] = {}
 
@@ -109,7 +110,7 @@ class _Walk:
                 from sciverify.comparators.checks.dating import Dating
 
                 dating = Dating.of(place, self.rubric.rules)
-                place = Place(series.name, entry.files, key, dating.frame(place.frame))
+                place = Place(series.name, entry.files, key, dating.frame(place.frame), dating.turn)
             zones = self._zones(place, series.format)
         except ReadError as error:
             raise _unreadable(str(error)) from error
@@ -140,14 +141,19 @@ class _Walk:
             if isinstance(zones, str):
                 self.not_compared[full_name(place.series, name)] = zones
                 continue
-            chosen[name] = zones
+            chosen[name], history = zones, None
+            if place.several_histories and field.rows is not None:
+                history, entered = place.of(name).clock, None
+                self.histories[place.series, name] = history
             if field.role not in _PLACES:
                 graded, keys = True, self.graded[place.series]
                 if field.rows is None:
                     keys.add(place.key)
                 elif field.rows is not entered:  # the columns of a table share their rows
                     for zone in zones:
-                        self.graded_rows[place.series].append(field.rows[... if zone.rows is None else zone.rows])
+                        self.graded_rows[place.series][history].append(
+                            field.rows[... if zone.rows is None else zone.rows]
+                        )
                         entered = field.rows if zone.rows is None else entered
         return chosen if graded else {}
 
@@ -190,15 +196,13 @@ class _Walk:
             self._fail(place, name, zone, Mismatch(Outcome.UNREADABLE, str(error)))
         else:
             if pair.found is not None and (lost := ~pair.found & wanted).any():
-                message = f"the candidate lacks {np.count_nonzero(lost)} of the reference's {len(lost)} rows"
-                fault = Mismatch(Outcome.MISSING, message) if damage is None else Mismatch(Outcome.UNREADABLE, damage)
-                self._fail(place, name, zone._replace(rows=lost), fault, whole_frame=True)
+                self._fail(place, name, zone.spoilt_by(lost), lacking_rows(lost, damage), not place.several_histories)
 
     def _fail(self, place: Place, name: str, zone: Zone, fault: Mismatch, whole_frame: bool = False) -> None:
         ours = place.frame.fields[name]
         self._check(place, name, zone, None, ours)
         failed = self.ledger.fault(place.series, "" if whole_frame else name, fault.outcome, str(fault))
-        failed.add(ours, place.key, place.times(ours), zone.rows)
+        failed.add(ours, place.key, place.of(name).times(ours), zone.rows)
 
     def _check(self, place: Place, name: str, zone: Zone, theirs: Field | None, ours: Field) -> None:
         progress = None if self.progress is None else self.progress.values
@@ -235,14 +239,21 @@ class _Walk:
             ] = None
 
     def _series_results(self, findings: list[Finding]) -> tuple[SeriesResult, ...]:
-        failed: dict[str, set[Key]] = defaultdict(set)
-        for (series, _), frames in {(one.series, id(one.frames)): one.frames for one in findings}.items():
-            failed[series].update(frames)
-        return tuple(
-            result
-            for name, keys in self.graded.items()
-            if (result := _series_result(name, keys, self.graded_rows[name], failed[name]))
-        )
+        """Of several histories in one file the worst counts, or a long one would hide the failure of a short one."""
+        failed: dict[tuple[str, str | None], set[Key]] = defaultdict(set)
+        lost = {(one.series, self.histories.get((one.series, one.field)), id(one.frames)): one for one in findings}
+        for (series, history, _), finding in lost.items():
+            failed[series, history].update(finding.frames)
+        results = []
+        for name, keys in self.graded.items():
+            each = [
+                _series_result(
+                    name, keys, rows, failed[name, history] | failed[name, None] if history else failed[name, None]
+                )
+                for history, rows in (self.graded_rows[name] or {None: []}).items()
+            ]
+            results += sorted(filter(None, each), key=lambda one: (one.share_after_first, not one.failed))[:1]
+        return tuple(results)
 
 
 def _series_result(name: str, keys: set[Key], rows: list[np.ndarray], failed: set[Key]) -> SeriesResult | None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from sciverify.comparators.check import BLOCK, Select
+from sciverify.comparators.clocks import Clocks
 from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.places import between, region_selector
 from sciverify.data.errors import TaskError
@@ -23,11 +25,40 @@ from sciverify.tolerances.tolerance import Tolerance
 
 
 class Place:
-    """One entry of a reference series."""
+    """One entry of a reference series.
 
-    def __init__(self, series: str, files: Sequence[str], key: Key, frame: Frame) -> None:
-        self.series, self.files, self.key, self.frame = series, files, key, frame
-        self._clock: tuple[np.ndarray, np.ndarray | None] | None = None
+    Attributes:
+        clock: The name of the field that holds its times.
+        turn: Does to another run's field of some name what was done to the reference's, to put time first.
+    """
+
+    def __init__(
+        self,
+        series: str,
+        files: Sequence[str],
+        key: Key,
+        frame: Frame,
+        turn: Callable[[str, Field], Field] = lambda _, field: field,
+    ) -> None:
+        self.series, self.files, self.key, self.frame, self.turn = series, files, key, frame, turn
+        times = {name: field for name, field in frame.fields.items() if field.role is Role.TIME}
+        self.clock = next(iter(times), None)
+        self._clocks = (
+            Clocks({name: one for name, one in times.items() if one.rows is not None}) if len(times) > 1 else None
+        )
+        self._read: dict[str | None, tuple[np.ndarray, np.ndarray | None]] = {}
+
+    @property
+    def several_histories(self) -> bool:
+        return self._clocks is not None and self._clocks.several
+
+    def of(self, name: str) -> Place:
+        """The same place with the clock of this field, which differs only among several histories."""
+        if self._clocks is None or not self.several_histories or (field := self.frame.fields[name]).rows is None:
+            return self
+        own = copy(self)
+        own.clock = self._clocks.of(name, field)
+        return own
 
     def keys(self, field: Field) -> np.ndarray:
         """The key of the frame, NaN if it has none; or of each of the field's rows."""
@@ -35,10 +66,12 @@ class Place:
 
     def times(self, field: Field) -> np.ndarray:
         """The time of the frame, or of each of the field's rows; NaN where it is not known."""
-        if self._clock is None:  # read once for all the frame's fields
-            clock = self.frame.clock
-            self._clock = (np.empty(0), None) if clock is None else (clock.stored().astype(float), clock.rows)
-        times, timed_rows = self._clock
+        if self.clock not in self._read:  # once for all the frame's fields
+            clock = None if self.clock is None else self.frame.fields[self.clock]
+            self._read[self.clock] = (
+                (np.empty(0), None) if clock is None else (clock.stored().astype(float), clock.rows)
+            )
+        times, timed_rows = self._read[self.clock]
         if not len(times) or (timed_rows is None) != (field.rows is None):
             return np.full(1 if field.rows is None else len(field.rows), np.nan)
         if timed_rows is None or field.rows is None:
@@ -91,6 +124,10 @@ class Zone(NamedTuple):
 
     def within(self, rows: np.ndarray | None) -> Zone:
         return self._replace(rows=_both(self.rows, rows))
+
+    def spoilt_by(self, rows: np.ndarray) -> Zone:
+        """What fails for lack of these rows. One wrong row fails all under a norm, so leaving it out must too."""
+        return self.within(rows) if self.tolerance.norm == "pointwise" else self
 
 
 class _Rest(NamedTuple):
@@ -156,6 +193,7 @@ class Zoning:
         if not rubric.rules and not rubric.include and format not in _USUAL_CHECKS:
             return _ONLY_IF_NAMED if field.role is Role.INFO else [Zone(rubric.default_for(field))]
         self.names[full_name(place.series, name)] = None
+        place = place.of(name)
         zones: list[Zone] = []
         rest = unskipped = _ALL
         reason = ""

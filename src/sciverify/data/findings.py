@@ -94,6 +94,13 @@ class SeriesResult(NamedTuple):
     first_frame: Key
     failed: tuple[Key, ...]
 
+    @property
+    def share_after_first(self) -> float:
+        """The share of frames that pass. Any build gets the initial state right, so it earns nothing."""
+        if self.frames == 1:
+            return 0.0 if self.failed else 1.0
+        return (self.frames - 1 - len(self.failed) + (self.first_frame in self.failed)) / (self.frames - 1)
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:

@@ -15,3 +15,8 @@ def leading_parts(path: str) -> Iterator[str]:
     while "/" in path:
         path = path.rpartition("/")[0]
         yield path
+
+
+def groups_of(name: str) -> list[str]:
+    """The groups that hold an array, innermost first: `a/b`, `a` and the root for `a/b/u`."""
+    return [*leading_parts(name), ""][1:]

@@ -48,12 +48,4 @@ def _share_of_all(series: Sequence[SeriesResult]) -> float:
     return passed / total
 
 
-def _share_after_first(series: SeriesResult) -> float:
-    if series.frames == 1:
-        return 0.0 if series.failed else 1.0
-    # Any build gets the initial state right, so it earns nothing.
-    failed = sum(key != series.first_frame for key in series.failed)
-    return (series.frames - 1 - failed) / (series.frames - 1)
-
-
-SHARES = {"worst-series": lambda series: min(map(_share_after_first, series)), "all": _share_of_all}
+SHARES = {"worst-series": lambda series: min(one.share_after_first for one in series), "all": _share_of_all}

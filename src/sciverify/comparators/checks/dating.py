@@ -9,26 +9,33 @@ from typing import NamedTuple
 import numpy as np
 
 from sciverify.comparators.checks.values import most_values
+from sciverify.comparators.clocks import Clocks
+from sciverify.comparators.matching import with_axes
 from sciverify.comparators.zones import Place
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame
+from sciverify.data.special import Refused, Words
 from sciverify.readers.everyday.roles import is_time, snapshot_clock
 from sciverify.tolerances.check_options import KINDS
 from sciverify.tolerances.rubric import Rule
 
 
 class Dating(NamedTuple):
-    """The fields whose first axis is time, and the one that holds the times. A snapshot has only the latter."""
+    """The fields that have an axis of time, and those that hold the times. A snapshot has only the latter.
+
+    `turned` has the reference's fields in which time is not the first axis, with the axis that it is.
+    """
 
     names: tuple[str, ...] = ()
-    clock: str | None = None
+    clocks: tuple[str, ...] = ()
+    turned: Mapping[str, tuple[Field, int]] = {}
 
     @classmethod
     def of(cls, place: Place, rules: Sequence[Rule]) -> Dating:
         fields, clock = place.frame.fields, place.frame.clock
         if (moment := _moment(place, rules)) is not None:
-            return cls((), moment)
+            return cls((), (moment,))
         if place.key is not None or (clock is not None and not clock.shape):
             return cls()
         followed = {
@@ -42,33 +49,71 @@ class Dating(NamedTuple):
         named = sorted({rule.options["time"] for rule in followed.values() if "time" in rule.options})
         if len(named) > 1 or any(name not in fields or len(fields[name].shape) != 1 for name in named):
             raise TaskError(f"time = {' and '.join(map(repr, named))} must name one field with one axis, in the file")
-        lengths = {fields[name].shape[:1] for name in followed}
-        usual = [name for name, field in fields.items() if field is clock or (clock is None and is_time(name))]
-        for name in named or usual:
-            if fields[name].shape in lengths:
-                return cls(tuple(own for own, field in fields.items() if field.shape[:1] == fields[name].shape), name)
+        usual = [name for name, field in fields.items() if field.role is Role.TIME]
+        usual += [name for name in fields if is_time(name)]
+        clocks = Clocks({name: fields[name] for name in named or usual if len(fields[name].shape) == 1})
+        axes = {name: axis for name in followed if (axis := _time_axis(name, fields[name], clocks))}
+        turning = cls(turned={name: (fields[name], axis) for name, axis in axes.items()})
+        dated_by = {name: clocks.of(name, turning.turn(name, field)) for name, field in fields.items()}
+        used = tuple(dict.fromkeys(own for name in followed if (own := dated_by[name]) is not None))
+        if used:
+            return turning._replace(names=tuple(name for name in fields if dated_by[name] in used), clocks=used)
         if named:
-            raise TaskError(f"time = {named[0]!r} is not as long as the first axis of {', '.join(followed)}")
-        return cls(tuple(followed))
+            raise TaskError(f"time = {named[0]!r} is not as long as any axis of {', '.join(followed)}")
+        for name, rule in followed.items() if clocks.fields else ():
+            if rule.options.keys() & {"until", "window"} or "final" in rule.options.get("statistic", ()):
+                raise TaskError(
+                    f"check = {rule.check!r} needs the times of {name}, but {next(iter(clocks.fields))!r} is not as "
+                    'long as any of its axes; name the field that holds them, as in time = "t_out"'
+                )
+        return turning._replace(names=tuple(followed))
+
+    def turn(self, name: str, field: Field) -> Field:
+        """Any run's field with time as its first axis. Axes pair by position unless both sides name them."""
+        if name not in self.turned or not _can_turn(field):
+            return field
+        ours, axis = self.turned[name]
+        names = ours.axis_names
+        own = field.axes if field.axes and ours.axes else names
+        if len(field.shape) != len(names) or {*own} != {*names}:
+            return field
+        return with_axes(replace(field, axes=own), (names[axis], *names[:axis], *names[axis + 1 :]))
 
     def fields(self, fields: Mapping[str, Field], reference: Frame) -> Mapping[str, Field]:
         """One that is far longer than the reference's stays as it is, and so fails on its shape."""
         dated = dict(fields)
-        if not self.names and self.clock is not None and self.clock in fields:
-            dated[self.clock] = replace(fields[self.clock], role=Role.TIME)
+        for name in () if self.names else fields.keys() & self.clocks:
+            dated[name] = replace(fields[name], role=Role.TIME)
         for name in self.names:
             if (
                 name in fields
-                and (field := fields[name]).shape
+                and (field := self.turn(name, fields[name])).shape
                 and field.shape[0] <= most_values(reference.fields[name])
             ):
                 rows = np.arange(field.shape[0]) if field.rows is None else field.rows
-                role = Role.TIME if name == self.clock else Role.VALUE if field.role is Role.TIME else field.role
+                role = Role.TIME if name in self.clocks else Role.VALUE if field.role is Role.TIME else field.role
                 dated[name] = replace(field, rows=rows, role=role)
         return dated
 
     def frame(self, frame: Frame) -> Frame:
         return frame._replace(fields=self.fields(frame.fields, frame))
+
+
+def _time_axis(name: str, field: Field, clocks: Clocks) -> int:
+    """By its name, else by its length. SciPy's `solve_ivp` puts time last."""
+    if field.rows is not None or len(field.shape) < 2 or not _can_turn(field):
+        return 0
+    for clock in map(clocks.fields.__getitem__, clocks.near(name, field)):
+        if clock.axes and clock.axes[0] in field.axes:
+            return field.axes.index(clock.axes[0])
+        if clock.size in field.shape and not (clock.axes and field.axes):
+            return next(axis for axis in (0, *range(len(field.shape) - 1, 0, -1)) if field.shape[axis] == clock.size)
+    return next((axis for axis, own in enumerate(field.axes) if is_time(own)), 0)
+
+
+def _can_turn(field: Field) -> bool:
+    plain = field.layout is None and not isinstance(field, Words) and not isinstance(field.source, Refused)
+    return plain and len({*field.axes}) == len(field.axes)
 
 
 def _moment(place: Place, rules: Sequence[Rule]) -> str | None:

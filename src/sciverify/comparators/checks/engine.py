@@ -43,23 +43,29 @@ class Checks:
     def take(self, series: Series, place: Place, zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
         """Keep the zones of this frame that have a check. Gives those that are left to the pointwise rule."""
         fields, left = place.frame.fields, {}
-        zones, clock = _with_row_labels(fields, zones), place.frame.clock
-        clocked = any(zone.rule is None for name, own in zones.items() if fields[name] is clock for zone in own)
+        clocks = {name: place.of(name).clock for name in zones}
+        zones = _with_row_labels(fields, zones, clocks)
+        free = {name for name, own in zones.items() if any(zone.rule is None for zone in own)}
         for name, own in zones.items():
             for zone in own:
                 if zone.rule is not None and zone.check:
                     quantities = self.by_rule[id(zone.rule)]
                     quantity = quantities.setdefault((series.name, name), Quantity(self.case, series, name, zone.rule))
-                    quantity.parts.append(Part.of(place, name, zone, clocked))
+                    quantity.parts.append(Part.of(place, name, zone, clocks[name] in free))
             left[name] = [zone for zone in own if not zone.check]
         values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
         holding = [(field, zone) for field, zone in values if not _frees_time(field, zone)]
+        by_clock: dict[str | None, list[tuple[Field, Zone]]] = defaultdict(list)
+        for name, own in zones.items():
+            if _is_value(fields[name].role):
+                by_clock[clocks[name]] += [(fields[name], zone) for zone in own if not _frees_time(fields[name], zone)]
         for name, own in left.items():
             field = fields[name]
             if field.role is Role.GRID and not holding and _frees_grid(field, values):
                 left[name] = [zone for zone in own if zone.rule is not None]
             elif field.role is Role.TIME:
-                dated = [zone for held, zone in holding if field.rows is None or held.rows is not None]
+                near = holding if field.rows is None else by_clock.get(clocks[name], holding)
+                dated = [zone for held, zone in near if field.rows is None or held.rows is not None]
                 rows = [zone.rows for zone in dated if zone.rows is not None and field.rows is not None]
                 if not dated:
                     left[name] = [zone for zone in own if zone.rule is not None]
@@ -74,8 +80,10 @@ class Checks:
         tested = [quantity for group in groups for quantity in group if KINDS[quantity.check].statistical]
         for quantity in tested:
             quantity.alpha = self.case.rubric.false_reject_rate / len(tested)
-        horizons = {(one.series.name, one.name): one for group in groups for one in group if one.check == "horizon"}
-        findings = [_past_horizon(finding, horizons.get((finding.series, finding.field))) for finding in pointwise]
+        horizons = [one for group in groups for one in group if one.check == "horizon"]
+        # A finding without a field is about missing frames, which must cost as much as wrong ones.
+        by_field = {(one.series.name, name): one for one in horizons for name in ("", one.name)}
+        findings = [_past_horizon(finding, by_field.get((finding.series, finding.field))) for finding in pointwise]
         for group in groups:
             if empty := [quantity for quantity in group if not quantity.frames]:
                 raise empty[0].error("the reference has no rows")
@@ -115,14 +123,23 @@ def _frees_grid(grid: Field, values: list[tuple[Field, Zone]]) -> bool:
     return bool(samples) and all(grid.axes and one.axes and {*grid.axes}.isdisjoint(one.axes) for one in others)
 
 
-def _with_row_labels(fields: Mapping[str, Field], zones: dict[str, list[Zone]]) -> dict[str, list[Zone]]:
+def _with_row_labels(
+    fields: Mapping[str, Field], zones: dict[str, list[Zone]], clocks: Mapping[str, str | None]
+) -> dict[str, list[Zone]]:
     """The times and coordinates of rows that may come in any order move with them, under their own tolerance."""
-    values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
+    values = [(name, zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
+    if all(zone.check != "unordered" for _, zone in values):
+        return zones
     zones = dict(zones)
     for name, own in zones.items():
         if _is_value(fields[name].role) or any(zone.check for zone in own):
             continue
-        labelled = [zone for column, zone in values if _labels_rows(name, fields[name], column)]
+        labelled = [
+            zone
+            for column, zone in values
+            if _labels_rows(name, fields[name], fields[column])
+            if fields[name].role is not Role.TIME or clocks[name] == clocks[column]
+        ]
         if rules := {id(zone.rule): zone.rule for zone in labelled if zone.check == "unordered"}:
             also_in_place = len(own) > 1 or any(zone.check != "unordered" for zone in labelled)
             moved = [Zone(own[0].tolerance, rule=rule, check="unordered") for rule in rules.values()]
@@ -143,8 +160,10 @@ def _past_horizon(finding: Finding, quantity: Quantity | None) -> Finding:
     """Frames past a horizon are hardly judged, so they earn nothing once a frame before it has failed."""
     if quantity is None or finding.passed:
         return finding
-    later = quantity.frames[quantity.times > quantity.options["until"]]
-    return replace(finding, frames=tuple(dict.fromkeys([*finding.frames, *later.keys.tolist()])))
+    later = quantity.frames.keys[quantity.times > quantity.options["until"]].tolist()
+    if finding.field != quantity.name and {*later}.issuperset(finding.frames):
+        return finding
+    return replace(finding, frames=tuple(dict.fromkeys([*finding.frames, *later])))
 
 
 def _is_value(role: Role) -> bool:

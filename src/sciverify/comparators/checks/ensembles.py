@@ -131,5 +131,5 @@ def _members(tracers: list[Tracer]) -> np.ndarray:
 
 
 def _summaries(tracer: Tracer, trace: Trace) -> np.ndarray:
-    quantity = tracer.quantity
-    return np.concatenate([reduced(quantity, trace.whole(), one) for one in quantity.options.get("statistic", _USUAL)])
+    quantity, trace = tracer.quantity, tracer.while_bounded(trace).whole()
+    return np.concatenate([reduced(quantity, trace, one) for one in quantity.options.get("statistic", _USUAL)])

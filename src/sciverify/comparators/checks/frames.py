@@ -21,6 +21,10 @@ class Frames:
             return cls(np.empty(0, int), np.empty(0))
         return cls(np.concatenate([one.keys for one in runs]), np.concatenate([one.times for one in runs]))
 
+    @property
+    def first_time(self) -> float | None:
+        return float(self.times[0]) if len(self) and np.isfinite(self.times[0]) else None
+
     def __len__(self) -> int:
         return len(self.keys)
 

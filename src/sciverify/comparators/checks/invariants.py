@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sciverify.comparators.checks.quantity import Quantity, Verdict, bounded, verdict_of
+from sciverify.comparators.checks.stillness import blown_up
 from sciverify.comparators.checks.tracer import Tracer
 from sciverify.comparators.checks.traces import Trace
 from sciverify.comparators.matching import Mismatch
 from sciverify.data.findings import Finding, Outcome
 
 _BLOW_UP = 10  # times the reference's largest value
+_MISSED_PEAKS = 2  # in a row; a small shift in time puts so many between two others
 _LEAST_WEIGHT = 1e-3  # of a step
 
 
@@ -45,7 +47,7 @@ def drift(quantity: Quantity) -> Iterator[Finding]:
         over = ~((drifts <= bounds) & (np.abs(theirs[0] - totals[0]) <= bounds)).all(axis=1)
         first = int(trace.slots[over.argmax()])
         yield quantity.finding(verdict_of(statistics, tracer.cells), quantity.frames[first:])
-    yield from _fault_of(quantity, trace)
+    yield from _fault_of(quantity, tracer.while_bounded(trace))
 
 
 def reduce(quantity: Quantity) -> Iterator[Finding]:
@@ -59,6 +61,8 @@ def reduce(quantity: Quantity) -> Iterator[Finding]:
         for name, ours in zip(names, expected, strict=True)
         for column, theirs in enumerate(reduced(quantity, trace, name).tolist())
     ]
+    if all(one.passed for one in statistics):  # else the wrong statistic is the better cause
+        tracer.while_bounded(trace).whole()
     yield quantity.finding(verdict_of(statistics, tracer.cells))
 
 
@@ -66,18 +70,22 @@ def rate(quantity: Quantity) -> Iterator[Finding]:
     """The slope of the logarithm of the amplitude is the reference's, or the expected one."""
     tracer = Tracer(quantity)
     with quantity.blaming_task():
-        measured = _rates(quantity, tracer.reference)
+        ours = _fits(quantity, tracer.reference)
+    measured = np.array([fit.rate for fit in ours])
     expected = np.full_like(measured, quantity.options["expected"]) if "expected" in quantity.options else measured
     bounds = _bound(quantity, expected)
     if not (np.abs(measured - expected) <= bounds).all():
         raise quantity.error(f"the reference's own rate is {', '.join(f'{one:.6g}' for one in measured)}")
     trace = tracer.trace(may_rest=True).whole()
+    theirs = _fits(quantity, trace)
     statistics = [
-        bounded(tracer.name("the rate", column), theirs, expected[column], bounds[column])
-        for column, theirs in enumerate(_rates(quantity, trace))
+        bounded(tracer.name("the rate", column), fit.rate, expected[column], bounds[column])
+        for column, fit in enumerate(theirs)
     ]
     if all(one.passed for one in statistics):  # else the wrong rate is the better cause
         tracer.while_alive(trace).whole()
+        for fit, reference in zip(theirs, ours, strict=True):
+            _need_whole_window(fit, reference)
     yield quantity.finding(verdict_of(statistics, tracer.cells))
 
 
@@ -88,12 +96,12 @@ def horizon(quantity: Quantity) -> Iterator[Finding]:
         raise quantity.error(f"until={until} leaves no frame after the first to compare, and any build gets that right")
     own = quantity.rule.tolerance
     trace = tracer.trace(may_rest=own is not None and tracer.scale <= own.atol)
-    sizes = np.maximum(np.abs(trace.sums.low), np.abs(trace.sums.high)).max(axis=1)
+    sizes = trace.sizes
     tolerance = quantity.parts[0].zone.tolerance
     bound = _BLOW_UP * max(tracer.scale, tracer.noise, tolerance.atol)
     statistic = bounded("the largest magnitude", sizes.max(initial=0.0), tracer.scale, bound - tracer.scale)
     if (over := sizes > bound).any():
-        message = f"it has blown up to {sizes.max():.6g}; the reference stays within {tracer.scale:.6g}"
+        message = blown_up(trace, tracer.scale)
         yield quantity.finding(
             Verdict([statistic], message, tracer.cells), quantity.frames[trace.slots[over.argmax()] :]
         )
@@ -145,20 +153,42 @@ def _window(quantity: Quantity, trace: Trace, needed: int) -> np.ndarray:
     return rows
 
 
-def _rates(quantity: Quantity, trace: Trace) -> np.ndarray:
+class _Fit(NamedTuple):
+    """`peaks` are the times of those that were fitted. `excess` is how far the logarithm ever lies over the line."""
+
+    rate: float
+    peaks: np.ndarray
+    excess: float
+
+
+def _fits(quantity: Quantity, trace: Trace) -> list[_Fit]:
     rows, sums = _window(quantity, trace, 2), trace.sums
-    rates = []
+    fits, by_peaks = [], quantity.options.get("peaks")
     for amplitude in np.hypot(sums.mean, np.sqrt(sums.variance)).T:
-        times, logs = trace.times[rows], np.log(amplitude[rows])
-        if quantity.options.get("peaks"):
-            times, logs = _peaks(trace.times, amplitude, rows)
+        every_time, every_log = trace.times[rows], np.log(amplitude[rows])
+        times, logs = _peaks(trace.times, amplitude, rows) if by_peaks else (every_time, every_log)
         if len(times) < 2 or times[0] == times[-1]:
             raise Mismatch(Outcome.OUT_OF_BOUND, "the window holds fewer than two peaks, or times, to fit a rate to")
         if not np.isfinite(logs).all():
             raise Mismatch(Outcome.OUT_OF_BOUND, "the amplitude is 0 in the window, so it has no rate")
         centred = times - times.mean()
-        rates.append(centred @ (logs - logs.mean()) / (centred @ centred))
-    return np.array(rates)
+        slope = centred @ (logs - logs.mean()) / (centred @ centred)
+        excess = (every_log - slope * (every_time - times.mean())).max() - logs.mean()
+        fits.append(_Fit(slope, times if by_peaks else times[:0], excess))
+    return fits
+
+
+def _need_whole_window(theirs: _Fit, ours: _Fit) -> None:
+    """Two peaks give a slope, and a few rows hardly move one, so a right slope says little of the rest."""
+    if not theirs.excess <= ours.excess + math.log(_BLOW_UP):
+        over, usual = np.exp([theirs.excess, ours.excess])
+        message = f"it rises to {over:.3g} times its fitted exponential; the reference stays within {usual:.3g} times"
+        raise Mismatch(Outcome.OUT_OF_BOUND, message)
+    stretches = np.searchsorted(theirs.peaks, ours.peaks)
+    if len(stretches) and (counts := np.bincount(stretches)).max() > _MISSED_PEAKS:
+        missed = ours.peaks[stretches == counts.argmax()]
+        message = f"it has no peak from time {missed[0]:.6g} to {missed[-1]:.6g}, where the reference has {len(missed)}"
+        raise Mismatch(Outcome.OUT_OF_BOUND, message)
 
 
 def _peaks(times: np.ndarray, amplitude: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from sciverify.comparators.checks.frames import Frames
 from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Margins
-from sciverify.comparators.matching import Mismatch, check_meaning, match_cells
+from sciverify.comparators.matching import Mismatch, check_meaning, lacking_rows, match_cells
 from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError, TaskError
@@ -55,7 +55,7 @@ class Part(NamedTuple):
     def of(cls, place: Place, name: str, zone: Zone, clocked: bool) -> Part:
         stored = place.frame.fields[name]
         plain = stored.layout is not None and stored.layout.complete and not stored.layout.max_level
-        return cls(place, in_grid_order(stored) if plain else stored, zone, clocked)
+        return cls(place.of(name), in_grid_order(stored) if plain else stored, zone, clocked)
 
     @property
     def frames(self) -> Frames:
@@ -162,14 +162,13 @@ class Quantity:
         theirs = frame.fields.get(wanted) or run.fields(frame, part.place.frame, part.place.series).get(wanted)
         if theirs is None:
             raise Mismatch(Outcome.MISSING, f"the candidate lacks {'this field' if name is None else repr(name)}")
-        return theirs
+        return part.place.turn(wanted, theirs)
 
     def time_in(self, frame: Frame, part: Part, run: Counterpart | None = None) -> np.ndarray | None:
         """The time of a frame of another run, or of its rows. None if the reference has none."""
-        ours = part.place.frame
-        if not math.isfinite(part.place.times(part.field)[0]):
+        ours, name = part.place.frame, part.place.clock
+        if name is None or not math.isfinite(part.place.times(part.field)[0]):
             return None
-        name = next(name for name, field in ours.fields.items() if field is ours.clock)
         clock = self.field_in(frame, part, name, run)
         try:
             check_meaning(clock, ours.fields[name])
@@ -206,7 +205,7 @@ class Quantity:
             pair.found is not None
             and (lost := ~pair.found & (True if part.zone.rows is None else part.zone.rows)).any()
         ):
-            raise Mismatch(Outcome.MISSING, f"the candidate lacks {lost.sum()} of the reference's {len(lost)} rows")
+            raise lacking_rows(lost)
         return pair.candidate
 
     def fault(self, fault: Mismatch | ReadError, frames: Frames | None = None) -> Finding:
@@ -243,8 +242,7 @@ class Quantity:
 
     def _failed(self, finding: Finding, frames: Frames | None) -> Finding:
         frames = self.frames if frames is None else frames
-        time = float(frames.times[0]) if frames and math.isfinite(frames.times[0]) else None
-        return replace(finding, frames=tuple(frames.keys.tolist()), time=time)
+        return replace(finding, frames=tuple(frames.keys.tolist()), time=frames.first_time)
 
 
 def bounded(name: str, candidate: float, reference: float, bound: float) -> Statistic:

@@ -1,4 +1,4 @@
-"""A run that has stopped or gone blank keeps its totals and extremes, so that must fail by itself."""
+"""A run that has stopped, gone blank or blown up can keep its totals and extremes, so that must fail by itself."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from sciverify.data.findings import Outcome
 
 FROZEN = "it has stopped changing, or nearly, though the reference goes on"
 _SLUGGISH = 0.01  # of the reference's motion
+_RUNAWAY = 100  # times the reference's largest value
 _ENOUGH_VALUES = 8  # so many do not stand still by chance
 
 
@@ -22,6 +23,7 @@ def until_frozen(trace: Trace, reference: Trace, noise: float, width: int) -> Tr
     ours = np.where(ours > noise, ours, 0.0)[:frames]
     theirs = np.zeros_like(ours)
     np.add.at(theirs, trace.slots, trace.sums.motion)
+    slow = theirs < _SLUGGISH * ours
     theirs, moving, ours = (one[::-1].cumsum(axis=0)[::-1] for one in (theirs, ours > 0, ours))
     steps = np.arange(frames, 0, -1)[:, None]
     enough = moving * width >= _ENOUGH_VALUES
@@ -30,7 +32,10 @@ def until_frozen(trace: Trace, reference: Trace, noise: float, width: int) -> Tr
     frozen = (enough & sluggish) | ((theirs == 0) & (moving > 0) & (enough | (steps == frames)))
     if not frozen.any():
         return trace
-    return trace.cut(int(frozen.any(axis=1).argmax()), Mismatch(Outcome.OUT_OF_BOUND, FROZEN))
+    # Where the reference speeds up, right frames add up to little too. They count, as in a run that ends there.
+    first = int(frozen.any(axis=1).argmax())
+    kept_up = 0 if (theirs[first] == 0)[frozen[first]].any() else int(slow[first:, frozen[first]].any(axis=1).argmax())
+    return trace.cut(first + kept_up, Mismatch(Outcome.OUT_OF_BOUND, FROZEN))
 
 
 def until_blank(trace: Trace, reference: Trace, noise: float, width: int) -> Trace:
@@ -41,3 +46,14 @@ def until_blank(trace: Trace, reference: Trace, noise: float, width: int) -> Tra
         return trace
     message = "all its cells hold one value, though the reference's differ"
     return trace.cut(int(trace.slots[blank.any(axis=1).argmax()]), Mismatch(Outcome.OUT_OF_BOUND, message))
+
+
+def until_blown_up(trace: Trace, scale: float, noise: float) -> Trace:
+    """Cut at the first frame that dwarfs `scale`, the reference's largest value."""
+    if not (over := trace.sizes > _RUNAWAY * max(scale, noise)).any():
+        return trace
+    return trace.cut(int(trace.slots[over.argmax()]), Mismatch(Outcome.OUT_OF_BOUND, blown_up(trace, scale)))
+
+
+def blown_up(trace: Trace, scale: float) -> str:
+    return f"it has blown up to {trace.sizes.max():.6g}; the reference stays within {scale:.6g}"

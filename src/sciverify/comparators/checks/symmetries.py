@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from sciverify.comparators.checks.cellwise import Cellwise, by_frame
 from sciverify.comparators.checks.quantity import Part, Quantity
 from sciverify.comparators.checks.values import present, read
-from sciverify.comparators.matching import Mismatch
+from sciverify.comparators.matching import Mismatch, lacking_rows, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.findings import Finding
 
 
 class _Piece(NamedTuple):
+    """`overlap` broadcasts against `values`. In a history it has one for each row."""
+
     quantity: Quantity
     part: Part
     values: np.ndarray
@@ -24,45 +27,81 @@ class _Piece(NamedTuple):
 
 def phase(quantities: list[Quantity]) -> list[Finding]:
     """Turn the candidate by the factor of modulus 1 that brings it nearest to the reference, then compare pointwise."""
-    each, check = quantities[0].options.get("each", "frame"), quantities[0].check
-    cellwise = Cellwise(quantities[0].case)
-    for group in by_frame(quantities, lambda quantity, _: each == "frame" or (quantity.series.name, quantity.name)):
-        pieces = []
-        for quantity, part in group:
-            try:
-                pieces.append(_piece(quantity, part, each))
-            except (Mismatch, ReadError) as fault:
-                cellwise.fail(quantity, part, fault)
-        overlap = np.asarray(sum(piece.overlap for piece in pieces))
-        for quantity, part, values, absent, _ in pieces:
-            if check == "phase" and overlap.dtype.kind == "c":
-                values = values * np.exp(-1j * np.angle(overlap))
-            elif _has_negative(values, absent):
-                values = np.where(overlap.real < 0, -values, values)
-            cellwise.add(quantity, part, values.ravel(), absent)
-    return cellwise.findings(check)
+    findings = _turned(quantities, running=False)
+    histories = {(one.series.name, one.name): one for one in quantities if one.parts[-1].field.rows is not None}
+    if all(one.passed or (one.series, one.field) not in histories for one in findings):
+        return findings
+    # Wrong late rows would spoil the factor of the early ones, and so earn less than no rows at all.
+    again = _turned(quantities, running=True)
+    failed = {(one.series, one.field) for one in again if not one.passed}
+    by_row = [one for one in again if (one.series, one.field) in failed]
+    for one in findings:
+        if (name := (one.series, one.field)) in failed:
+            continue
+        if not one.passed and name in histories:  # no row is wrong by itself, but together they are
+            last = histories[name].frames[-1:]
+            one = replace(one, frames=tuple(last.keys.tolist()), time=last.first_time)
+        by_row.append(one)
+    return by_row
 
 
 sign = phase
 
 
-def _piece(quantity: Quantity, part: Part, each: str) -> _Piece:
-    field, selected = part.field, part.selected()
-    apart = each in ("row", "column")
-    if apart and (len(field.shape) < 2 or field.layout is not None):
+def _turned(quantities: list[Quantity], running: bool) -> list[Finding]:
+    """If `running`, each row of a history takes the factor that is best for the rows up to it."""
+    each, check = quantities[0].options.get("each", "frame"), quantities[0].check
+    case = quantities[0].case
+    cellwise = Cellwise(replace(case, margins=False) if running else case)  # a report hears of each field once
+    for group in by_frame(quantities, lambda quantity, _: each == "frame" or (quantity.series.name, quantity.name)):
+        pieces = []
+        for quantity, part in group:
+            try:
+                pieces.append(_piece(quantity, part, each, cellwise))
+            except (Mismatch, ReadError) as fault:
+                cellwise.fail(quantity, part, fault)
+        overlaps = [piece.overlap for piece in pieces] if each == "row" else _shared(pieces, running)
+        for (quantity, part, values, absent, _), overlap in zip(pieces, overlaps, strict=True):
+            if check == "phase" and overlap.dtype.kind == "c":
+                values = values * np.exp(-1j * np.angle(overlap))
+            elif _has_negative(values.ravel(), absent):
+                values = np.where(overlap.real < 0, -values, values)
+            cellwise.add(quantity, part, values.ravel(), absent)
+    return cellwise.findings(check)
+
+
+def _shared(pieces: list[_Piece], running: bool) -> list[np.ndarray]:
+    """The overlap of all the pieces together, for each of them. What has no rows comes before the first row."""
+    if not (running and pieces):
+        return [np.asarray(sum(piece.overlap.sum(axis=0) for piece in pieces))] * len(pieces)
+    keys = [np.array([-np.inf]) if piece.part.field.rows is None else piece.part.field.rows for piece in pieces]
+    order = np.argsort(every := np.concatenate(keys))
+    totals, every = np.concatenate([piece.overlap for piece in pieces])[order].cumsum(axis=0), every[order]
+    return [totals[np.searchsorted(every, own, "right") - 1] for own in keys]
+
+
+def _piece(quantity: Quantity, part: Part, each: str, cellwise: Cellwise) -> _Piece:
+    """Rows that the candidate lacks fail here, and are left out of the piece."""
+    field = part.field
+    if each in ("row", "column") and (len(field.shape) < 2 or field.layout is not None):
         raise quantity.error(f"each={each!r} needs an array with two axes or more")
     ours, gaps = quantity.ours(part)
-    values, absent = read(quantity.cells_of(part, quantity.partner(part)))
+    pair = match_cells(quantity.partner(part), field)
+    values, absent = read(pair.candidate)
+    if pair.found is not None and (lost := ~pair.found & (True if part.zone.rows is None else part.zone.rows)).any():
+        fault = lacking_rows(lost, quantity.frame(part).damage)
+        cellwise.fail(quantity, part._replace(zone=part.zone.spoilt_by(lost)), fault)
+        part = part._replace(zone=part.zone.within(pair.found))
+    selected = part.selected()
     products = _scaled(values, ours, gaps) * _scaled(ours, ours, gaps).conj()
     products = np.where(np.isfinite(products) & (True if selected is None else selected), products, 0)
-    if not apart:
-        size = 1.0 if each == "field" else _size(ours, gaps)
-        return _Piece(quantity, part, values, absent, np.asarray(products.sum() * size))
-    axes = range(len(field.shape))
-    others = tuple(axes[1:] if each == "row" else axes[:-1])
-    return _Piece(
-        quantity, part, values.reshape(field.shape), absent, products.reshape(field.shape).sum(others, keepdims=True)
+    rows, columns = (
+        field.shape[0] if each == "row" or field.rows is not None else 1,
+        field.shape[-1] if each == "column" else 1,
     )
+    shape = rows, field.size // (rows * columns or 1), columns
+    overlap = products.reshape(shape).sum(axis=1, keepdims=True) * (_size(ours, gaps) if each == "frame" else 1.0)
+    return _Piece(quantity, part, values.reshape(shape), absent, overlap)
 
 
 def _has_negative(values: np.ndarray, absent: np.ndarray | None) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from sciverify.comparators.checks.histories import Cut, history_of, rows_in_reach
 from sciverify.comparators.checks.quantity import Part, Quantity
-from sciverify.comparators.checks.stillness import until_blank, until_frozen
+from sciverify.comparators.checks.stillness import until_blank, until_blown_up, until_frozen
 from sciverify.comparators.checks.traces import Sums, Trace
 from sciverify.comparators.checks.values import as_floats, by_row, components, finite, limited, need_real, read
 from sciverify.comparators.checks.volumes import volumes, weights_of
@@ -53,8 +53,7 @@ class Tracer:
         self.reference = self._narrowed(everything)
         if not all(np.isfinite(one).all() for one in self.reference.sums[:-1]):
             raise quantity.error("the reference's values are too large to add up their squares")
-        sums = self.reference.sums
-        self.scale = float(max(np.abs(sums.low).max(), np.abs(sums.high).max()))
+        self.scale = float(self.reference.sizes.max())
         self.noise = noise_of(first, self.scale)
 
     def name(self, what: str, column: int) -> str:
@@ -68,6 +67,9 @@ class Tracer:
     def while_alive(self, trace: Trace) -> Trace:
         terms = self.reference, self.noise, self.width
         return until_blank(until_frozen(trace, *terms), *terms)
+
+    def while_bounded(self, trace: Trace) -> Trace:
+        return until_blown_up(trace, self.scale, max(self.noise, self.quantity.options.get("atol", 0.0)))
 
     def _narrowed(self, trace: Trace) -> Trace:
         return replace(trace, sums=Sums(*(one[:, self.components] for one in trace.sums)))
@@ -140,10 +142,10 @@ class Tracer:
         ours = None if absent is None else absent[wanted]
         rows, slots, cut = wanted, np.arange(len(wanted)), None
         if run is not None:
-            theirs, own_times = history_of(quantity, part, run)
-            values, absent = by_row(*read(theirs), len(own_times))
-            rows, slots, cut = rows_in_reach(quantity, part, own_times, quantity.frame(part, run).damage)
-            times = own_times[rows]
+            theirs = history_of(quantity, part, run)
+            values, absent = by_row(*read(theirs.field), theirs.field.shape[0])
+            rows, slots, cut = rows_in_reach(quantity, part, theirs, quantity.frame(part, run).damage)
+            times = theirs.times[rows]
         values, absent = values[rows], None if absent is None else absent[rows]
         ours = None if ours is None else ours[slots]
         weights = weights[slots] if len(weights) > 1 else weights

@@ -33,6 +33,11 @@ class Trace:
     reached: int
     fault: Mismatch | ReadError | None = None
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """The largest magnitude in each frame."""
+        return np.maximum(np.abs(self.sums.low), np.abs(self.sums.high)).max(axis=1)
+
     def cut(self, reached: int, fault: Mismatch | ReadError) -> Trace:
         if reached >= self.reached:
             return self

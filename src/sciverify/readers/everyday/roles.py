@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from sciverify.data.field import Field, Role
+from sciverify.data.patterns import groups_of
 from sciverify.data.run import Frame
 from sciverify.data.special import Words
 
@@ -77,19 +78,26 @@ def _coordinates(name: str, field: Field, places: Mapping[str, Field]) -> dict[s
 def find_history(fields: Mapping[str, Field], increasing: bool = True) -> None:
     """Where no axis is named time: a 1-D array of that name dates the arrays of its length in its group.
 
-    A candidate's times need not be `increasing`, since wrong ones should cost only their own rows.
+    That includes inner groups, unless their own times do. A candidate's times need not be `increasing`, since wrong
+    ones should cost only their own rows.
     """
-    name = next((name for name, field in fields.items() if is_time(name) and field.dtype.kind in "iuf"), None)
-    if name is None or len((clock := fields[name]).shape) != 1 or not 1 <= clock.size <= MAX_HISTORY_ROWS:
+    clocks: dict[str, Field] = {}
+    for name, field in fields.items():
+        if is_time(name) and field.dtype.kind in "iuf":
+            clocks.setdefault(groups_of(name)[0], field)
+    members: dict[str, list[Field]] = {group: [] for group in clocks}
+    for name, field in fields.items() if clocks else ():
+        for group in members.keys() & groups_of(name):
+            members[group].append(field)
+    for group in sorted(clocks, key=len, reverse=True):
+        _date(clocks[group], members[group], increasing)
+
+
+def _date(clock: Field, fields: list[Field], increasing: bool) -> None:
+    if len(clock.shape) != 1 or clock.rows is not None or not 1 <= clock.size <= MAX_HISTORY_ROWS:
         return
-    dated = [
-        field
-        for own, field in fields.items()
-        if field.shape[:1] == clock.shape
-        and own.startswith(name[: name.rfind("/") + 1])
-        and field.axes[:1] == clock.axes
-    ]
-    if clock.rows is not None or not any(field.role is Role.VALUE and field is not clock for field in dated):
+    dated = [one for one in fields if one.rows is None and one.shape[:1] == clock.shape and one.axes[:1] == clock.axes]
+    if not any(field.role is Role.VALUE and field is not clock for field in dated):
         return
     if increasing and not (clock.size > 1 and ((times := clock.stored())[1:] > times[:-1]).all()):
         return
