@@ -95,6 +95,12 @@ mismatch ¦ md ¦ takes 300 min ¦ 300 ¦ cell ¦ 1;Small;Time, min
 consistent ¦ md ¦ takes roughly 300 min ¦ 300 ¦ cell ¦ 1;Small;Time, min
 consistent ¦ md ¦ takes ~310 min ¦ 310 ¦ cell ¦ 1;Small;Time, min
 consistent ¦ md ¦ takes more than 5 hours ¦ 5 ¦ cell ¦ 1;Small;Time, min
+consistent ¦ md ¦ takes 5 hours or more ¦ 5 ¦ cell ¦ 1;Small;Time, min
+mismatch ¦ md ¦ takes 5 hours or less ¦ 5 ¦ cell ¦ 1;Small;Time, min
+mismatch ¦ md ¦ fails to exceed 5 hours ¦ 5 ¦ cell ¦ 1;Small;Time, min
+mismatch ¦ md ¦ isn't above 5 hours ¦ 5 ¦ cell ¦ 1;Small;Time, min
+consistent ¦ md ¦ is not under 5 hours ¦ 5 ¦ cell ¦ 1;Small;Time, min
+undecided ¦ md ¦ is not 5 hours ¦ 5 ¦ cell ¦ 1;Small;Time, min
 mismatch ¦ md ¦ takes less than 5 hours ¦ 5 ¦ cell ¦ 1;Small;Time, min
 undecided ¦ md ¦ takes 312 mnt ¦ 312 ¦ cell ¦ 1;Small;Time, min
 undecided ¦ md ¦ takes 412 min ¦ 312 ¦ cell ¦ 1;Small;Time, min

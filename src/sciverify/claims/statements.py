@@ -29,6 +29,11 @@ _BOUNDS = (
     (1, rf"(?:(?:more|greater|higher) than|at least|exceed\w*|{_BEFORE_BOUND}(?:over|above)|[>≥]) ?$"),
     (-1, rf"(?:(?:less|fewer|lower) than|at most|{_BEFORE_BOUND}(?:under|below)|[<≤]) ?$"),
 )
+_BOUNDS_AFTER = ((1, r"(?i) ?or (?:more|greater|higher|above)\b"), (-1, r"(?i) ?or (?:less|fewer|lower|below)\b"))
+_DENIAL = re.compile(
+    r"(?i)(?:\b(?:not|never|cannot|no(?= \w+ than)|fail\w* to)|n['’]t) (?:(?:be|get|go|\w+ly) )?"
+    r"((?:\w+ than|exceed\w*|over|above|under|below)? ?)$"
+)
 
 
 @dataclass(frozen=True)
@@ -86,10 +91,14 @@ def _field(record: Mapping, key: str, default: str | None = None) -> str:
 
 @dataclass(frozen=True)
 class Stated:
-    """A quantity as prose states it. ``bound`` is 1 after "more than" and -1 after "less than"."""
+    """A quantity as prose states it. ``bound`` is 1 after "more than" and -1 after "less than".
+
+    One that is ``denied``, as in "is not 5", states nothing that a cell could bear out.
+    """
 
     quantity: Quantity
     bound: int = 0
+    denied: bool = False
 
 
 def _in_context(before: str, quantity: Quantity) -> Stated:
@@ -97,9 +106,11 @@ def _in_context(before: str, quantity: Quantity) -> Stated:
     if _ROUGHLY.search(before) and number.value and number.place >= 1:
         while number.value % (10 * number.place) == 0:
             number = Number(number.value, 10 * number.place)
-    bound = next((side for side, words in _BOUNDS if re.search(words, before, re.IGNORECASE)), 0)
-    is_denied = re.search(r"(?i)\b(?:no|not|never) (?:\w+ than|exceed\w*) ?$", before)
-    return Stated(replace(quantity, number=number), -bound if is_denied else bound)
+    plain_before, denials = _DENIAL.subn(r"is \1", before)
+    bound = next((side for side, words in _BOUNDS if re.search(words, plain_before, re.IGNORECASE)), 0)
+    if not denials:
+        bound = bound or next((side for side, words in _BOUNDS_AFTER if re.match(words, quantity.rest)), 0)
+    return Stated(replace(quantity, number=number), -bound if denials else bound, bool(denials) and not bound)
 
 
 def with_decimal_points(text: str) -> str:
@@ -139,6 +150,8 @@ def stated_by(claim: Claim) -> Stated:
         matches = [found for found in quoted if _is_quotation_of(found.quantity, wanted, by_digits)]
         if len({(found.quantity.unit, found.quantity.uncertainty) for found in matches}) > 1:
             raise Unreadable(f"claim_text gives {claim.claimed!r} more than once; quote less of it")
+        if matches and matches[0].denied:
+            raise Unreadable(f"claim_text denies {claim.claimed!r}, and so states no number")
         if matches:
             found = matches[0].quantity
             whole = replace(found, unit=found.unit or wanted.unit, uncertainty=found.uncertainty or wanted.uncertainty)
