@@ -412,3 +412,22 @@ def test_each_tile_of_float_trajectories_is_a_list_of_its_own(sides):
     first, second = sv.compare(*sides).findings
     assert (first.field, first.passed, first.cells) == ("tile.001.001", True, 4)
     assert (second.field, second.worst.index) == ("tile.002.001", {"axis0": 2, "axis1": 1})
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "// Begin MONITOR dynamic field statistics\n",
+        "// Begin MONITOR dynamic field statistics\n%MON time_tsnumber = 3\n%MON u_max = 1.",
+        "%MON time_tsnumber = 3\n%MON u_max = *****\n",
+        "cg2d_init_res = ***\n%MON time_tsnumber = 3\n%MON u_max = 2.5\n",
+    ],
+)
+@pytest.mark.parametrize("rank", ["", " 0: ", "[1,0]<stdout>:"])
+def test_a_bad_last_block_costs_no_more_than_a_missing_one(tmp_path, ending, rank):
+    blocks = [f"%MON time_tsnumber = {iteration}\n%MON u_max = 1.\n" for iteration in range(4)]
+    for side, text in (("reference", "".join(blocks)), ("candidate", "".join(blocks[:3]) + ending)):
+        (tmp_path / side / "case").mkdir(parents=True)
+        (tmp_path / side / "case" / "output.txt").write_text("".join(rank + line for line in text.splitlines(True)))
+    assert sv.grade(tmp_path / "candidate", tmp_path / "reference").reward == pytest.approx(1 / 3)

@@ -18,7 +18,7 @@ from sciverify.data.layout import places_by_value
 from sciverify.data.run import Entry, Frame, Run, Series
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
-from sciverify.readers.mitgcm.printout import MONITOR_LABEL, Label, Printout
+from sciverify.readers.mitgcm.printout import MONITOR_LABEL, Label, Printout, number_or_nan
 from sciverify.readers.mitgcm.quantities import statistics_fields
 from sciverify.readers.numerals import parse_numbers
 from sciverify.readers.text import decoded, line_chunks
@@ -70,32 +70,36 @@ def _holds_monitor_lines(file: File, whole: bool) -> bool:
 def _load(file: File) -> Frame:
     log = Printout(line_chunks(file.path))
     claim(file.path, 256 * len(log.restarts), f"{len(log.restarts)} restarts")
-    columns = sorted(_joined(list(_legs(log))).items(), key=lambda item: item[1].lines[0])
-    numbers = {name: one for label, column in columns for name, one in _numbers(log, label, column)}
+    damage = None if log.unfinished is None else "the log is cut short inside a block of %MON lines"
+    numbers: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+    for label, column in sorted(_joined(list(_legs(log))).items(), key=lambda item: item[1].lines[0]):
+        if label.of_solver:
+            numbers.update(_solver_numbers(log, label, column))
+            continue
+        if faults := dict(_faults(log, column)):  # which cost a candidate only their own rows
+            damage = f"{label.names[0]}: {next(iter(faults.values()))}"
+            if not len((column := column.only(~np.isin(column.lines, list(faults)))).lines):
+                raise ValueError(damage)
+        numbers[label.names[0]] = column.iterations, log.values[column.lines]
     if not 0 < len(numbers) <= limits.MAX_FIELDS:
         raise ValueError("the log has no whole block of %MON lines" if not numbers else "the log has too many names")
-    damage = f"{file.name}: the log is cut short inside a block of %MON lines" if log.cut_short else None
-    return Frame(statistics_fields(numbers, DIGITS), damage=damage)
+    return Frame(statistics_fields(numbers, DIGITS), damage=damage and f"{file.name}: {damage}")
 
 
 def _legs(log: Printout) -> Iterator[_Leg]:
     """Each line belongs to the iteration stated above it. The solver's, and those above the first, to the next."""
     states_iteration = np.array([label.names[0].endswith("_tsnumber") for label in log.labels], bool)[log.kinds]
     of_solver = np.array([label.of_solver for label in log.labels], bool)[log.kinds]
-    undated = not states_iteration.any()
-    for start, stop in pairwise([0, *log.restarts, len(log.kinds)]):
+    undated, end = not states_iteration.any(), len(log.kinds) if log.unfinished is None else log.unfinished
+    for start, stop in pairwise([0, *log.restarts, end]):
         lines, stated = np.arange(start, stop), states_iteration[start:stop]
-        if undated and start < stop == len(log.kinds):
+        if undated and start < stop == end:
             yield _leg(log, 0, _Column(np.zeros_like(lines), lines))
         elif stated.any():
             iterations, above = _whole_numbers(log.values[lines[stated]]), np.cumsum(stated)
             blocks = np.where(of_solver[start:stop], above, np.maximum(above - 1, 0))
             every = _Column(iterations.take(blocks, mode="clip"), lines)
-            whole = blocks < len(iterations)
-            if log.cut_short and start >= max(log.restarts[-1:], default=0):
-                whole &= every.iterations != iterations[-1]
-            if whole.any():
-                yield _leg(log, int(iterations[0]), every.only(whole))
+            yield _leg(log, int(iterations[0]), every.only(blocks < len(iterations)))
 
 
 def _leg(log: Printout, start: int, every: _Column) -> _Leg:
@@ -144,15 +148,21 @@ def _whole_numbers(values: np.ndarray) -> np.ndarray:
     return values.astype(np.int64)
 
 
-def _numbers(log: Printout, label: Label, column: _Column) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
-    """By name, the iterations and the values. A word that is no number is a fault only here, where it counts."""
-    values = log.values[column.lines]
-    if not label.of_solver:
-        if np.count_nonzero(odd := np.isnan(values)):
-            values[odd] = parse_numbers([decoded(log.texts[line]).strip() for line in column.lines[odd].tolist()])
-        yield label.names[0], (column.iterations, values)
-        return
+def _solver_numbers(
+    log: Printout, label: Label, column: _Column
+) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
+    """By name, the iterations and the values. Few rubrics compare these, so a word that is no number is only NaN."""
     rows = [decoded(log.texts[line]).split() for line in column.lines.tolist()]
     for place, name in enumerate(label.names):
-        if words := [row[place] for row in rows if len(row) > place]:
-            yield name, (column.iterations[[len(row) > place for row in rows]], parse_numbers(words))
+        if words := [row[place] if row[place].isascii() else "" for row in rows if len(row) > place]:
+            values = parse_numbers(words, number_or_nan)
+            yield name, (column.iterations[[len(row) > place for row in rows]], values)
+
+
+def _faults(log: Printout, column: _Column) -> Iterator[tuple[int, str]]:
+    """The lines whose word is no number, each with the cause."""
+    for line in column.lines[np.isnan(log.values[column.lines])].tolist():
+        try:
+            parse_numbers([decoded(log.texts[line]).strip()])
+        except ValueError as error:
+            yield line, str(error)

@@ -17,7 +17,8 @@ from sciverify.readers.numerals import fortran_real
 from sciverify.readers.rows import parse_cells
 from sciverify.readers.text import decoded
 
-MONITOR_LABEL = re.compile(r"(?:\(PID\.TID [\d.]+\))?\s*+%MON\s++([^\s=]++)\s*+=")
+_RANK = r"(?: *+\d++: |\[\d++(?:,\d++)?\](?:<stdout>:| ))?"  # as srun and mpirun can put before each line
+MONITOR_LABEL = re.compile(_RANK + r"(?:\(PID\.TID [\d.]+\))?\s*+%MON\s++([^\s=]++)\s*+=")
 _SOLVER = re.compile(r"(cg2d_\w{1,16}_res|cg2d_iters(?=\(min,last\))|cg2d: Sum\(rhs\),rhsMax)[^=]{0,80}+=")
 _SOLVER_NAMES = {
     "cg2d_iters": ("cg2d_iters_min", "cg2d_iters_last"),
@@ -41,7 +42,7 @@ class Printout:
         kinds: For each line, its place in `labels`.
         values: The number after each label. Where it is NaN, as for the solver, `texts` has all that follows.
         restarts: The place of the first line after each start of the model.
-        cut_short: Whether the log ends inside a block.
+        unfinished: If the log ends inside a block, the place of that block's first line.
     """
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
@@ -49,7 +50,7 @@ class Printout:
         self._lines = 0
         self.texts: dict[int, bytes] = {}
         self.restarts: list[int] = []
-        self.cut_short = False
+        self.unfinished: int | None = None
         parts = list(map(self._read, chunks)) or [self._read(b"")]
         self.kinds, self.values = map(np.concatenate, zip(*parts, strict=True))
         self.labels = list(self._places)
@@ -73,8 +74,8 @@ class Printout:
             zip((self._lines + np.flatnonzero(np.isnan(values))).tolist(), compress(texts, sound), strict=True)
         )
         self.restarts += (self._lines + np.searchsorted(lines, np.flatnonzero(kinds == _BANNER))).tolist()
-        for last in kinds[(kinds > _NOTHING) & (kinds < 0)][-1:]:
-            self.cut_short = bool(last == _BEGIN)
+        for last in np.flatnonzero((kinds > _NOTHING) & (kinds < 0))[-1:]:
+            self.unfinished = self._lines + int(np.searchsorted(lines, last)) if kinds[last] == _BEGIN else None
         self._lines += len(lines)
         return kinds[lines], values
 
@@ -123,11 +124,11 @@ def _numbers(text: bytes, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     if groups := list(_by_length(text, starts, stops)):
         places, pieces = zip(*groups, strict=True)
         cells = b"".join(pieces).replace(b"\0", b"?")
-        values[np.concatenate(places)] = parse_cells(cells, [True], "\n", _number_or_nan)[0][0]
+        values[np.concatenate(places)] = parse_cells(cells, [True], "\n", number_or_nan)[0][0]
     return values
 
 
-def _number_or_nan(word: str) -> float:
+def number_or_nan(word: str) -> float:
     try:
         return fortran_real(word)
     except ValueError:
