@@ -26,6 +26,7 @@ def test_the_fill_value_of_a_dataset_is_not_its_scale(put, h5):
         ({"missing_value": 1e20}, float(np.float32(1e20))),
         ({"valid_range": [-1e3, 1e3]}, 1e20),
         ({"valid_max": 1e3}, 1e20),
+        ({"valid_max": 1e3}, 99999999.0),
         ({"valid_min": -5.0}, -1e20),
     ],
 )
@@ -71,3 +72,12 @@ def test_the_fill_value_of_a_record_is_no_scale(h5, declared):
 def test_a_candidate_cannot_declare_thousands_of_fill_values(nc):
     candidate = nc("c.nc", u=("x", [1.0], {"missing_value": np.arange(2.0, 5000)}))
     assert "at most 64" in sv.compare(candidate, nc("r.nc", u=("x", [1.0]))).cause
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+def test_only_markers_beyond_a_stale_range_are_gaps(nc, values, dtype):
+    stored, stale = np.array([291, 293, -999.9, 32767, 20000], dtype), {"valid_range": [-2.0, 40.0]}
+    reference = nc("r.nc", u=("x", stored, stale), v=("x", np.ones(5)))
+    assert values(reference)["u"] == [291, 293, None, None, None]
+    stored[0] = 512
+    assert not sv.compare(nc("c.nc", u=("x", stored, stale), v=("x", np.ones(5))), reference).passed

@@ -188,3 +188,29 @@ def test_dots_in_a_comment_are_no_key(put, values):
 def test_a_lone_surrogate_is_named(put, values):
     with pytest.raises(sv.ReadError, match="surrogate"):
         values(put("t.json", '{"path": "\\udc80", "u": 1.5}'))
+
+
+@pytest.mark.parametrize(
+    ("line", "numbers"),
+    [
+        ("w = 1.5 - 0.25im", [1.5, -0.25]),
+        ("w = 1.5 - 2.5e-01i", [1.5, -0.25]),
+        ("w = 1.5 + 0.25*j", [1.5, 0.25]),
+        ("w = - 1.5", [-1.5]),
+        ("w 10 - 20 items", [10, 20]),
+    ],
+)
+def test_a_sign_may_stand_apart_from_its_number(put, values, line, numbers):
+    assert [number for (number,) in values(put("a.log", f"{line}\n")).values()] == numbers
+
+
+def test_a_key_that_only_some_rows_have(put, values, monkeypatch):
+    plain, noted = '{"t": 0, "e": 1.5}\n{"t": 1, "e": 2.5}\n', '{"t": 0, "e": 1.5}\n{"t": 1, "e": 2.5, "n": 7}\n'
+    result = sv.compare(put("c.jsonl", noted), put("r.jsonl", plain))
+    assert result.passed and list(result.not_compared) == ["r.jsonl/1/n"]
+    assert not sv.compare(put("c.jsonl", noted.replace("2.5", "2.6")), put("r.jsonl", plain)).passed
+    assert not sv.compare(put("c.jsonl", plain), put("r.jsonl", noted)).passed
+    assert sv.compare(put("c.jsonl", noted), put("r.jsonl", noted)).findings[1].field == "0/t"
+    monkeypatch.setattr("sciverify.data.limits.MAX_FIELDS", 5)
+    assert values(put("r.jsonl", noted)) == {"t": [0, 1], "e": [1.5, 2.5], "1/n": 7}
+    assert sv.compare(put("c.jsonl", noted), put("r.jsonl", noted)).passed

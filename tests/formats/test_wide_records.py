@@ -1,5 +1,6 @@
 import gc
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -77,6 +78,18 @@ def test_only_the_latest_two_arrays_stay_sorted(tmp_path):
 
 def test_a_candidate_far_wider_than_its_reference_is_not_copied(tmp_path, monkeypatch):
     monkeypatch.setattr(wide_records.WideRecords, "_sort", lambda _: pytest.fail("it was sorted"))
+    monkeypatch.setattr("sciverify.readers.everyday.records.SPARE_BYTES", 0)
     np.save(tmp_path / "reference.npy", np.ones(500, MEMBERS[:4]))
     np.save(tmp_path / "candidate.npy", np.ones(500, [*MEMBERS, ("padding", "f8", 100)]))
     assert sv.compare(tmp_path / "candidate.npy", tmp_path / "reference.npy").passed
+
+
+def test_threads_do_not_undo_each_others_sorting(tmp_path):
+    for name in "abc":
+        np.save(tmp_path / f"{name}.npy", np.ones(50, MEMBERS))
+    ours, *others = (series.frame().fields for series in sv.read(tmp_path).series.values())
+    for field in ours.values():
+        field.stored()
+    with ThreadPoolExecutor(1) as pool:
+        list(pool.map(lambda fields: fields["m0"].stored(), others))
+    assert ours["m0"].source.records._sorted

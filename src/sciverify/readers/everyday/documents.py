@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -18,9 +19,13 @@ from sciverify.data.field import Field, only_floats
 from sciverify.data.run import Frame, Run, Series
 from sciverify.data.sources import InMemory
 from sciverify.data.special import Words
+from sciverify.readers.everyday.records import add_fields
 from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.text import decoded, read_lines
+
+Wanted = Callable[[], Collection[str]] | None
+"""For a candidate, gives the names of the reference's fields."""
 
 # rtoml bounds nested tables and dotted keys each alone, but together they can overflow its stack.
 _PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -42,7 +47,8 @@ def _load(file: File, model: File | None) -> Frame:
     else:
         document = _parse_json(text)
     fields: dict[str, Field] = {}
-    for name, field in _fields(document, ()):
+    wanted = None if model is None else cache(lambda: _load(model, None).fields.keys())
+    for name, field in _fields(document, (), wanted):
         if name in fields or len(fields) == limits.MAX_FIELDS:
             raise ValueError(f"two values are both named {name!r}, or there are over {limits.MAX_FIELDS} fields")
         fields[name] = field
@@ -70,14 +76,14 @@ def _parse_line(line: bytes, number: int) -> Any:
         raise ValueError(str(error).replace("at line 1 ", f"at line {number} ")) from error
 
 
-def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
+def _fields(value: Any, path: tuple[str, ...], wanted: Wanted) -> Iterator[tuple[str, Field]]:
     if len(path) > limits.MAX_FOLDER_DEPTH:
         raise ValueError(f"it is nested more than {limits.MAX_FOLDER_DEPTH} deep")
     if type(value) is float or (type(value) is list and only_floats(value)):  # most are
         yield "/".join(path), Field.of(np.array(value))
         return
-    if isinstance(value, list) and value and all(type(row) is dict and row.keys() == value[0].keys() for row in value):
-        value = {key: [row[key] for row in value] for key in value[0]}
+    if isinstance(value, list) and value and all(type(row) is dict for row in value):
+        value = _columns(value, path, wanted)
     if not isinstance(value, dict) and (field := _array(value)) is not None:
         yield "/".join(path), field
         return
@@ -85,7 +91,25 @@ def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Field]]:
         # A bound on numbers must not reach the length, so it is a word.
         value = {"length": str(len(value))} | {str(index): item for index, item in enumerate(value)}
     for key, item in value.items():
-        yield from _fields(item, (*path, key))
+        yield from _fields(item, (*path, key), wanted)
+
+
+def _columns(rows: list[dict[str, Any]], path: tuple[str, ...], wanted: Wanted) -> Any:
+    """Like objects as columns. Unlike ones stay a list, unless they are too many or the reference has columns.
+
+    Then the keys that some rows lack are named by their row.
+    """
+    first = rows[0].keys()
+    if all(row.keys() == first for row in rows):
+        return {key: [row[key] for row in rows] for key in first}
+    listed = sum(map(len, rows)) < limits.MAX_FIELDS if wanted is None else "/".join((*path, "length")) in wanted()
+    shared = [] if listed else [key for key in first if all(key in row for row in rows)]
+    if not shared:
+        return rows
+    columns: dict[str, Any] = {key: [row[key] for row in rows] for key in shared}
+    others = {f"{place}/{key}": row[key] for place, row in enumerate(rows) for key in row if key not in columns}
+    add_fields(columns, others)
+    return columns
 
 
 def _array(value: Any) -> Field | None:

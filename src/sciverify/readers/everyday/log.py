@@ -22,9 +22,10 @@ from sciverify.readers.files import File
 from sciverify.readers.numerals import DIGITS_AS_ZEROS, parse_numbers
 from sciverify.readers.text import AFTER_STRAY_BYTE, decoded, line_chunks
 
-# A sign is always taken, since Fortran's fixed-width numbers can touch.
+# A sign is always taken, since Fortran's fixed-width numbers can touch. Across a blank it is if it must be one.
 _NUMBER = re.compile(
-    rf"((?:[+-]|(?<![\w.])|{AFTER_STRAY_BYTE})"
+    r"((?:(?<=[=:] )[+-] |[+-] (?=[\d.e+-]{1,40}+ ?\*?(?:im?|j)\b)|"
+    rf"[+-]|(?<![\w.])|{AFTER_STRAY_BYTE})"
     r"(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}(?![\d.])|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?|(?:nan|inf(?:inity)?)\b))",
     re.IGNORECASE | re.ASCII,
 ).finditer
@@ -94,7 +95,8 @@ def _labelled(text: str) -> dict[str, list[str]]:
         for group in _by_labels(lines, alike, [gap for gap in gaps if "0" in kind[gap]]):
             own = list(map(lines.__getitem__, group))
             for name, span in zip(_names(_TIMESTAMP.sub("  ", own[0][gap]) for gap in gaps), spans, strict=True):
-                tokens[name] += map(itemgetter(span), own)
+                found = map(itemgetter(span), own)
+                tokens[name] += (token.replace(" ", "") for token in found) if " " in kind[span] else found
                 groups[name].append(group)
     return {name: _in_line_order(own, groups[name]) for name, own in tokens.items()}
 

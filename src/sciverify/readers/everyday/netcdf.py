@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.netcdf_classic import parse_header
 
+_ALWAYS_A_MARKER = 1e15
 FILL_ATTRIBUTES = ("_FillValue", "missing_value")
 _MAX_FILLS = 64
 # What the library puts in cells that were never written. Bytes have no such value by default.
@@ -125,7 +127,10 @@ def _twins(fill: np.floating) -> list[np.float64]:
 
 
 def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
-    """The field without the values that lie far outside its valid range. A mere overshoot is still data."""
+    """The field without the markers that lie far outside its valid range.
+
+    A mere overshoot is still data. So are ordinary numbers, since a range is often left behind by a change of units.
+    """
     ends = _valid_range(attributes)
     if field.dtype.kind not in "iuf" or not ends:
         return field
@@ -135,8 +140,23 @@ def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
     lowest, highest = np.float64(low - max(abs(low), 1)), np.float64(high + max(abs(high), 1))
     if not low < high:
         return field
-    mask = Mapped(field.source, lambda values: ((values <= lowest) | (values >= highest)) & np.isfinite(values))
-    return replace(field, mask=mask)
+
+    def marked(values: np.ndarray) -> np.ndarray:
+        far = ((values <= lowest) | (values >= highest)) & np.isfinite(values)
+        sizes = np.abs(values[far].astype(np.float64))
+        far[far] = (sizes >= _ALWAYS_A_MARKER) | np.isin(sizes, _markers())
+        return far
+
+    return replace(field, mask=Mapped(field.source, marked))
+
+
+@cache
+def _markers() -> np.ndarray:
+    """Numbers such as 30000, 999.9 and 32767, in double and in single precision."""
+    markers = [float(digit * 10**zeros) for digit in range(10) for zeros in range(15)]
+    markers += [int(digit * length) / 10**places for digit in "789" for length in range(2, 10) for places in range(4)]
+    markers += [2**bits - less for bits in (7, 8, 15, 16, 31, 32) for less in range(3)]
+    return np.append(markers, np.array(markers, np.float32))
 
 
 def _valid_range(attributes: Mapping[str, Any]) -> dict[str, Any]:

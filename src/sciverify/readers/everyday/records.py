@@ -18,7 +18,7 @@ from sciverify.data.sources import Read, Source
 from sciverify.data.special import Refused, Words
 from sciverify.data.views import Mapped
 from sciverify.readers.everyday.labels import enum_labels
-from sciverify.readers.everyday.wide_records import BYTES_IN_CACHE, LEAST_MEMBERS, Member, WideRecords
+from sciverify.readers.everyday.wide_records import BYTES_IN_CACHE, LEAST_MEMBERS, SPARE_BYTES, Member, WideRecords
 from sciverify.readers.text import decoded
 
 Item = TypeVar("Item")
@@ -93,7 +93,7 @@ def _wide(field: Field, path: str) -> WideRecords | None:
     if isinstance(source, Records):
         source, dtype = source.numbers, without_objects(dtype)
     worthwhile = len(dtype.names or ()) >= LEAST_MEMBERS and not dtype.hasobject
-    fits = 0 < field.size * dtype.itemsize <= justified_bytes(path) if worthwhile else False
+    fits = 0 < field.size * dtype.itemsize <= SPARE_BYTES + justified_bytes(path) if worthwhile else False
     return WideRecords(source, dtype, field.size) if fits else None
 
 

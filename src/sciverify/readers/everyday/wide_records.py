@@ -20,9 +20,10 @@ BYTES_IN_CACHE = 1 << 19
 LEAST_MEMBERS = 12  # sorting takes about as long as this many passes
 _MEMBERS_BEFORE_SORTING = 2
 _BYTES_AT_ONCE = 8 << 20
+SPARE_BYTES = 256 << 20  # since a reference that is compressed justifies far less than it holds
 
-# Only the latest candidate and reference stay sorted, so that a run's frames do not pile up.
-_latest: list[weakref.ref[WideRecords]] = []
+# Only each thread's latest candidate and reference stay sorted, so that a run's frames do not pile up.
+_thread = threading.local()
 
 
 class WideRecords:
@@ -38,8 +39,8 @@ class WideRecords:
         self._sorted: dict[str, Source] | None = None
 
     def sorted_member(self, member: str) -> Source | None:
-        if (own := weakref.ref(self)) not in (latest := _latest.copy()):
-            _latest[:] = *latest[-1:], own
+        if (own := weakref.ref(self)) not in (latest := getattr(_thread, "latest", ())):
+            _thread.latest = *latest[-1:], own
             for earlier in filter(None, (one() for one in latest[:-1])):
                 earlier._forget()
         with self._lock:
