@@ -20,7 +20,7 @@ def share(*runs, **rule):
 
 
 @pytest.mark.parametrize(
-    ("row", "rate", "words"), [(270, 2, "it rises to"), (2900, 9, "it rises to"), (215, -0.2, "no peak from time 3.1")]
+    ("row", "rate", "words"), [(270, 2, "it rises to"), (2900, 9, "it rises to"), (215, -0.08, "no peak from time 3.1")]
 )
 def test_right_peaks_do_not_excuse_the_rest_of_the_window(row, rate, words):
     theirs = np.concatenate([DAMPED[:row], DAMPED[row] * np.exp(rate * (T[row:] - T[row]))])
@@ -73,6 +73,15 @@ def test_stopping_never_earns_more_than_going_on_wrongly(rule, times, norm):
             theirs[right:] = late
             assert share(table(STEPS, theirs), ours, **rule) >= stopped
         assert stopped <= share(table(np.where(right > STEPS, STEPS, np.nan), GROWING), ours, **rule) < 1
+
+
+def test_an_ensemble_of_minima_does_not_excuse_a_blow_up(tmp_path):
+    *members, ours, theirs = 100 + np.random.default_rng(0).random((12, 50))
+    for number, member in enumerate(members):
+        np.save(tmp_path / f"{number}.npy", member)
+    rule = {"check": "ensemble", "statistic": "min", "members": str(tmp_path / "*.npy")}
+    assert judge(theirs, ours, **rule).passed
+    assert "blown up" in cause(np.append(theirs[:-1], 1e9), ours, **rule)
 
 
 def test_a_norm_fails_only_the_rows_of_its_rule():
