@@ -82,15 +82,25 @@ def test_absolute_noise_on_a_tail_does_not_loosen_the_peak(relative):
     assert not passes(pulse + 1e-7, pulse, result)
 
 
-@pytest.mark.parametrize("size", [0.0, 1e-17])
+@pytest.mark.parametrize("size", [0.0, 0.25])
 def test_a_quantity_that_is_only_noise(size):
-    def run(seed, size=1e-16):
-        return {"u": WAVE, "net": size * np.abs(jitter(seed, 20))}
+    def run(seed, size=1.0):
+        terms = size * jitter(seed, (20, 10))
+        return {"u": WAVE, "net": np.c_[terms, -terms / 3, -2 * terms / 3].sum(axis=1)}
 
     result = sv.calibrate(run(0, size), [run(1), run(2)])
     assert (result.quantities["net"].kind, result.warnings) == ("noise only", ())
     assert passes(run(3), run(0, size), result)
-    assert not passes(run(3, 1e-13), run(0, size), result)
+    assert not passes(run(3, 1e3), run(0, size), result)
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-17])
+@pytest.mark.parametrize("wrong", [-WAVE, jitter(1)], ids=["sign", "erratic"])
+def test_a_large_neighbour_does_not_make_a_quantity_noise(unit, wrong):
+    density = 1e19 * (2 + WAVE)
+    result = sv.calibrate({"n": density, "B": unit * WAVE}, [{"n": density, "B": unit * wrong}])
+    assert result.quantities["B"].kind == "calibrated"
+    assert all(words in " ".join(result.warnings) for words in ("far more than round-off", "zeros would pass, for B"))
 
 
 def test_early_frames_are_held_tighter_when_noise_grows(study):

@@ -23,7 +23,7 @@ from sciverify.data.storage import write_atomically
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tolerances.rubric_file import load_document
 from sciverify.tuning.bounds import HEADROOM, stages_for, tightened
-from sciverify.tuning.common import NOISE_ONLY_SHARE, without_tolerances
+from sciverify.tuning.common import without_tolerances
 from sciverify.tuning.evidence import Quantity, Trial, evidence_for, summary_lines, warnings_about
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.noise import Noise, Survey
@@ -147,8 +147,7 @@ class _Calibrator:
         self.overruled: set[Name] = set()  # those of them for which it misjudges a run
         self._measure()
         self.patterns = patterns_for(self.noise, complete=not draft.rubric.rules)
-        largest = max((noise.magnitude for noise in self.noise.values() if noise.role is Role.VALUE), default=0.0)
-        self.noise_only = {name for name, noise in self.noise.items() if _is_noise_only(noise, largest)}
+        self.noise_only = {name for name, noise in self.noise.items() if _is_noise_only(noise)}
         self.stages = {name: stages_for(noise, name in self.noise_only) for name, noise in self.noise.items()}
 
     def run(self) -> Calibration:
@@ -281,7 +280,6 @@ def _unacceptable(run: str, comparison: Comparison) -> TaskError:
     return TaskError(f"no tolerance can accept {run}: {comparison.cause}. {advice}.")
 
 
-def _is_noise_only(noise: Noise, largest: float) -> bool:
-    """Whether the quantity is no larger than its noise, and negligible beside the run's other values."""
-    tiny = max(noise.magnitude, noise.net) <= NOISE_ONLY_SHARE * max(largest, noise.scale)
-    return noise.role is Role.VALUE and tiny and noise.net > 0 and noise.net * 10 >= noise.magnitude
+def _is_noise_only(noise: Noise) -> bool:
+    """A wrong or chaotic quantity can be as large as its noise too, so it must also look like round-off."""
+    return noise.role is Role.VALUE and noise.round_off and noise.net > 0 and noise.net * 10 >= noise.magnitude

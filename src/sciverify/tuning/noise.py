@@ -13,6 +13,7 @@ from sciverify.comparators.differences import MIN_PRINTED_DIGITS, printed_unit
 from sciverify.comparators.ledger import Ledger, Settled
 from sciverify.data.field import Printed, Role
 from sciverify.tolerances.tolerance import DEFAULT, EXACT, Tolerance
+from sciverify.tuning.round_off import is_round_off
 
 _SMALL_FACTOR = 30
 
@@ -33,6 +34,7 @@ class Noise:
 
     Attributes:
         default: The tolerance that it has without a rubric. `scale` is what that one's `stol` is a share of.
+        round_off: In every frame of every run, its values look like nothing else.
         largest: The largest |a - r|. `by_run` is the largest net error of each run.
         peaks: (frame, error, error/|r|) for at least every frame in which either exceeds all frames before it.
         octaves: Without a `scale`: (cells, error, error/|r|) by the binary exponent of |r|.
@@ -47,6 +49,7 @@ class Noise:
     magnitude: float
     scale: float
     single_precision: bool = False
+    round_off: bool = True
     history: bool = False
     zeros_differ: bool = False
     first_frame: float = math.inf
@@ -76,6 +79,7 @@ class Noise:
             self.first_frame = first if math.isnan(first) else min(self.first_frame, first)
         self.cells[run] = self.cells.get(run, 0) + check.whole.cells
         self.single_precision |= any(side.dtype.char in "efF" for side in (reference, check.candidate))
+        self.round_off = self.round_off and is_round_off(settled)
         for cells in check.cells(settled.scale, differing=True):
             if not (largest := greatest(cells.error)) < math.inf:
                 continue  # the comparison fails for this, and the caller refuses the run
