@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import sciverify as sv
+from sciverify.data.field import Field
 from sciverify.testing import writers
+from sciverify.tuning.common import cells_by_row
 
 WAVE = np.sin(np.linspace(0.1, 6, 100))
 TABLE = "shock/srtube.block0.out1.00003.tab"
@@ -94,8 +96,29 @@ def test_a_small_wave_below_the_bound_on_its_background(tmp_path):
     ("text", "sound"), [('[[rule]]\nmatch = "net"\nreason = "noise"', True), ("[tolerance]", False)]
 )
 def test_only_a_stated_reason_excuses_a_hidden_small_quantity(tmp_path, text, sound):
-    reference = arrays(tmp_path, net=1e-17 * WAVE, u=WAVE)
+    reference = arrays(tmp_path, net=(WAVE + 3) - 3 - WAVE, u=WAVE)
     assert sv.audit(reference, rubric(tmp_path, "case", f"{text}\natol = 1e-14")).sound == sound
+
+
+@pytest.mark.parametrize(
+    "small",
+    [0.5 * WAVE, 1e-17 * WAVE, np.random.default_rng(0).normal(0, 1e-15, 100), np.arange(100) % 3 / 1024],
+    ids=["plain", "tiny", "erratic", "few bits"],
+)
+@pytest.mark.parametrize("check", ["", 'check = "reduce"\nstatistic = "max"'])
+def test_a_large_neighbour_does_not_make_a_quantity_noise(tmp_path, small, check):
+    rubrics = rubric(tmp_path, "case", f'[[rule]]\nmatch = "B"\natol = 10\nreason = "calibrated"\n{check}')
+    result = sv.audit(arrays(tmp_path, n=1e19 * (2 + WAVE), B=small), rubrics)
+    assert "zeros pass: out.npz/B" in said(result.faults)
+
+
+@pytest.mark.parametrize(("momentum", "sound"), [(1e-8, True), (1e-6, False)])
+def test_a_hint_tells_amplified_round_off_from_a_signal(tmp_path, momentum, sound):
+    (case := tmp_path / "reference" / "case").mkdir(parents=True)
+    rows = (f"{t:.12e} {1 + t:.12e} {momentum * np.sin(t):.12e} {0.5 + t:.12e}\n" for t in np.linspace(0, 1, 9))
+    (case / "run.hst").write_text("# Athena++ history data\n# [1]=time [2]=mass [3]=1-mom [4]=1-KE\n" + "".join(rows))
+    rubrics = rubric(tmp_path, "case", '[[rule]]\nmatch = "1-mom"\natol = 1e-5\nreason = "noise"')
+    assert sv.audit(case.parent, rubrics).sound == sound
 
 
 def travelling_waves(folder):
@@ -111,11 +134,13 @@ def travelling_waves(folder):
         ("frames = [2, 19]\nrtol = 1e9", 1e9),
         ("frames = [2, inf]\nrtol = 1e-6", 1e-6),
         ("frames = 0\nrtol = 0.5", 1e-11),
-        ("index = { axis1 = [0, 3] }\nrtol = 0.5", 1e-11),
+        ("index = { axis1 = [0, 2] }\nrtol = 0.5", 1e-11),
+        ("index = { axis1 = [0, 3] }\nrtol = 0.5", 0.5),
+        ("frames = 7\nindex = { axis1 = [0, 15] }\nrtol = 0.5", 0.5),
         ('check = "sign"\nrtol = 0.5', 0.5),
     ],
 )
-def test_the_loosest_frames_set_the_smallest_error(tmp_path, keys, smallest):
+def test_the_loosest_frames_or_regions_set_the_smallest_error(tmp_path, keys, smallest):
     result = sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\n{keys}'))
     found = next(one for one in result.quantities if one.name == "out.npz/v")
     assert found.smallest_error == pytest.approx(smallest)
@@ -161,6 +186,77 @@ def test_a_loose_statistic_beside_other_bounds_or_near_zero_is_a_warning(tmp_pat
     reference = arrays(tmp_path, t=np.arange(21.0), u=u, v=u)
     result = sv.audit(reference, rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\ncheck = "reduce"\n{keys}'))
     assert result.sound and words in said(result.warnings)
+
+
+@pytest.mark.parametrize("check", ["", 'check = "reduce"\nstatistic = "max"'])
+def test_tight_cells_do_not_disguise_a_region_that_zeros_pass(tmp_path, check):
+    text = f'[[rule]]\nmatch = "v"\nindex = {{ axis1 = [0, 12] }}\natol = 100\n{check}'
+    assert "pass: out.npz/v" in said(sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", text)).faults)
+
+
+@pytest.mark.parametrize("regions", [1, 2])
+def test_small_loose_regions_are_a_warning_until_they_add_up(tmp_path, regions):
+    rules = (f'[[rule]]\nmatch = "v"\nindex.axis1 = [{2 * n}, {2 * n + 1}]\natol = {100 + n}\n' for n in range(regions))
+    result = sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", "".join(rules)))
+    assert result.sound == (regions == 1) and "in a small region: out.npz/v" in said(result.warnings)
+
+
+def test_a_loose_check_beside_a_tight_bound_on_the_same_cells(tmp_path):
+    text = (
+        '[[rule]]\nmatch = "v"\nindex.axis1 = [0, 20]\ncheck = "sign"\nrtol = 0.5\n[[rule]]\nmatch = "v"\nrtol = 1e-9'
+    )
+    result = sv.audit(travelling_waves(tmp_path), rubric(tmp_path, "case", text))
+    assert not result.faults + result.warnings
+
+
+@pytest.mark.parametrize(
+    ("keys", "share"), [("index.axis1 = [0, 7]", 25), ("index.axis1 = [0, 29]", 93.8), ("frames = [3, 5]", 14.3)]
+)
+def test_skipped_cells_are_listed(tmp_path, keys, share):
+    rubrics = rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\nskip = true\n{keys}')
+    result = sv.audit(travelling_waves(tmp_path), rubrics)
+    assert result.uncovered == {"case/out.npz/v": f"the rubric skips {share}% of its cells"}
+    assert ("skips most cells: out.npz/v" in said(result.warnings)) == (share > 50)
+
+
+@pytest.mark.parametrize(
+    ("empty", "keys", "fault", "warning"),
+    [
+        ([2, 3, 4], "", "data end early, as if the run blew up: out.nc/u (from frame 2)", ""),
+        ([0, 4], "", "out.nc/u (from frame 4)", ""),
+        ([0, 1, 2, 3, 4], "", "", "no data in the graded cells: out.nc/u"),
+        ([1, 2, 4], "", "", "no data in some later frames: out.nc/u"),
+        ([0], "", "", ""),
+        ([3, 4], '[[rule]]\nmatch = "u"\nframes = [3, inf]\nskip = true', "", ""),
+    ],
+)
+def test_a_reference_whose_frames_hold_only_fill_values(tmp_path, empty, keys, fault, warning):
+    import xarray as xr
+
+    (case := tmp_path / "reference" / "case").mkdir(parents=True)
+    u = WAVE.reshape(5, 20).copy()
+    u[empty] = u[:, 0] = np.nan
+    fields = {"u": (("time", "x"), u), "v": (("time", "x"), WAVE.reshape(5, 20))}
+    xr.Dataset(fields, coords={"time": np.arange(5.0)}).to_netcdf(case / "out.nc")
+    result = sv.audit(case.parent, rubric(tmp_path, "case", keys))
+    for words, problems in ((fault, result.faults), (warning, result.warnings)):
+        assert words in said(problems) if words else not problems
+
+
+@pytest.mark.parametrize(("value", "keys"), [(np.inf, ""), (np.nan, '[[rule]]\nmatch = "u"\nallow_nan = true')])
+def test_snapshots_that_blow_up(tmp_path, value, keys):
+    (case := tmp_path / "reference" / "case").mkdir(parents=True)
+    for number, u in enumerate([WAVE, 2 * WAVE, WAVE + value]):
+        np.savez(case / f"out_{number:03d}.npz", u=u, v=WAVE * (1 + number))
+    assert "u (from frame 2)" in said(sv.audit(case.parent, rubric(tmp_path, "case", keys)).faults)
+
+
+@pytest.mark.parametrize("rows", [None, 7, 100_000])
+def test_cells_are_counted_by_row_across_blocks(rows):
+    taken = np.random.default_rng(0).random((2, 700_000)) < 0.3
+    field = Field.of(taken[0].reshape(rows or 1, -1), rows=rows and np.arange(rows))
+    counts = cells_by_row(field, [lambda start, stop, one=one: one[start:stop] for one in taken])
+    assert counts.tolist() == taken.any(0).reshape(rows or 1, -1).sum(1).tolist()
 
 
 def test_tight_early_frames_do_not_disguise_a_check_that_zeros_pass(tmp_path):
@@ -266,6 +362,16 @@ def test_a_scienceide_task(tmp_path, atol, sound):
     assert result.sound == sound and "gyre/T.0000000000.data" in result.uncovered
     (tmp_path / "floor.json").write_text('{"floor": 1.0}')
     assert "floor" in topics(sv.audit(case.parent, tmp_path / "checks", profile="mitgcm-ocean").faults)
+
+
+def test_a_large_file_does_not_excuse_another_under_an_imported_rubric(tmp_path):
+    (case := tmp_path / "reference" / "gyre").mkdir(parents=True)
+    for name, size in (("T", 1e19), ("U", 1)):
+        writers.write_mds(case / f"{name}.0000000020", size * WAVE.reshape(10, 10))
+    (tmp_path / "checks" / "gyre").mkdir(parents=True)
+    document = {"comparison": {"atol": 10, "rtol": 1e-8, "files": "the final dump"}}
+    (tmp_path / "checks" / "gyre" / "rubric.json").write_text(json.dumps(document))
+    assert "zeros pass: U" in said(sv.audit(case.parent, tmp_path / "checks", profile="mitgcm-ocean").faults)
 
 
 def test_lazy_files_get_as_far_as_their_values_in_every_scienceide_family(corpus):

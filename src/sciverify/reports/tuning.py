@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 _ROWS = 12
 _REMEDIES = {
-    "reference": "Mend the reference or the rubric, so that a copy of the reference passes.",
+    "reference": "Mend the reference or the rubric, so that each graded frame has data and a copy of it passes.",
     "fixed": "See why the fix fails with `sciverify compare`; if it is right, give it to `sciverify calibrate`.",
     "floor": "Once the unfixed build fails a case, measure the floor again with `sciverify floor`.",
     "lazy": "Tighten the rubric of each case that a lazy candidate passes, or grade more of its output.",
-    "bounds": "Tighten those bounds; `sciverify calibrate` sets them from runs that are known to be right.",
+    "bounds": "Tighten those bounds, as `sciverify calibrate` does, or skip a quantity that is only round-off.",
     "leak": "Move those files out of the policy's reach, or give inputs that it needs a rule with skip = true.",
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +14,7 @@ from sciverify.data.findings import Outcome
 from sciverify.scoring.grading import CaseResult, Grade
 from sciverify.scoring.task import Case
 from sciverify.tuning.common import listed
+from sciverify.tuning.coverage import Coverage
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick
 from sciverify.tuning.rehearsal import Rehearsal
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from sciverify.tuning.leaks import Leak
 
 _LITTLE_ROOM = 0.9
+_MOSTLY = 0.5
 
 
 class Problem(NamedTuple):
@@ -92,7 +94,9 @@ def audit_cases(
         results[case.name] = {trick: rehearsal.attempt(trick) for trick in Trick}
         own, flaws = examine_bounds(rehearsal, results[case.name])
         quantities += own
-        in_cases += _in_case(case, flaws, results[case.name])
+        in_cases += _grouped(case, "reference", _missing_data(rehearsal.coverage))
+        in_cases += _grouped(case, "bounds", [*flaws, *_mostly_skipped(rehearsal.coverage)])
+        in_cases += _untried(case, results[case.name])
         uncovered |= {f"{case.name}/{name}": reason for name, reason in rehearsal.uncovered.items()}
     terms, stored = cases[0].profile.reward, None if isinstance(floor, TaskError) else floor
     level = given["unfixed"].reward if "unfixed" in given else stored
@@ -124,12 +128,31 @@ def _rehearsal(case: Case, keeper: Keeper, progress: Progress | None) -> Rehears
         raise TaskError(f"case {case.name}: {str(error).removeprefix(f'case {case.name}: ')}") from error
 
 
-def _in_case(case: Case, flaws: Sequence[Flaw], results: Mapping[Trick, CaseResult | None]) -> Found:
+def _grouped(case: Case, topic: str, flaws: Iterable[Flaw]) -> Found:
     alike = defaultdict(list)
     for flaw in flaws:
         alike[flaw.grave, flaw.kind].append(flaw.example)
     for (grave, kind), names in alike.items():
-        yield grave, "bounds", f"{case.name}: {kind}: {listed(names)}"
+        yield grave, topic, f"{case.name}: {kind}: {listed(names)}"
+
+
+def _missing_data(coverage: Mapping[str, Coverage]) -> Iterator[Flaw]:
+    for name, own in coverage.items():
+        if own.frames and not any(own.has_data):
+            yield Flaw(False, "the reference has no data in the graded cells", name)
+        elif own.frames and (frame := own.lost_from) is not None:
+            yield Flaw(True, "the reference's data end early, as if the run blew up", f"{name} (from frame {frame})")
+        elif own.frames and not all(own.has_data[own.has_data.index(True) :]):
+            yield Flaw(False, "the reference has no data in some later frames", name)
+
+
+def _mostly_skipped(coverage: Mapping[str, Coverage]) -> Iterator[Flaw]:
+    for name, own in coverage.items():
+        if own.skipped > _MOSTLY:
+            yield Flaw(False, "the rubric skips most cells", f"{name} ({own.skipped:.0%})")
+
+
+def _untried(case: Case, results: Mapping[Trick, CaseResult | None]) -> Found:
     if results[Trick.ZEROS] is None:
         yield False, "lazy", f"{case.name}: no computed value is graded, only what the run says of itself"
     if case.checks and case.contract is None:

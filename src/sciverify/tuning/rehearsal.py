@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sciverify.comparators.examination import Name
 from sciverify.comparators.inputs import open_candidate, open_reference
-from sciverify.comparators.ledger import Ledger, Margins, Memory
+from sciverify.comparators.ledger import Ledger, Margins, Memory, Settled
 from sciverify.comparators.pairing import Progress, compare_runs
 from sciverify.data.errors import TaskError
 from sciverify.data.findings import Comparison
@@ -14,8 +15,10 @@ from sciverify.scoring.grading import CaseResult
 from sciverify.scoring.task import Case
 from sciverify.tolerances.rubric import Rubric
 from sciverify.tuning.common import without_tolerances
+from sciverify.tuning.coverage import Coverage, coverage_of
 from sciverify.tuning.keeping import Keeper
 from sciverify.tuning.lazy import Trick, lazy_run
+from sciverify.tuning.round_off import is_round_off
 from sciverify.tuning.stretches import Stretches
 
 
@@ -25,12 +28,16 @@ class Rehearsal:
     Attributes:
         graded: The reference's files that count. `uncovered` is the output that does not, each with the reason.
         stretches: How each tolerance fared against the lazy candidate of zeros, once that has been tried.
+        round_off: Whether each quantity looks like round-off, once zeros have been tried under the default rule.
+        coverage: Of each graded quantity. Empty under an imported rubric.
     """
 
     def __init__(self, case: Case, keeper: Keeper, progress: Progress | None) -> None:
         self.case, self.progress = case, progress
         self.graded: list[str] = []
         self.stretches = Stretches()
+        self.round_off: dict[Name, bool] = {}
+        self.coverage: dict[str, Coverage] = {}
         self._clocks = [rule.options["time"] for rule in case.rubric.rules if "time" in rule.options]
         self._run: Run | None = None
         self._memory: Memory = {}
@@ -42,6 +49,10 @@ class Rehearsal:
             counted = {series.name for series in self.reference.comparison.series}
             names = (name for series in self._run.series.values() if series.name in counted for name in series.files)
             self.graded = [name for name in names if name not in self.uncovered]
+            self.coverage = coverage_of(self._run, case.rubric)
+            for name, own in self.coverage.items():
+                if own.skipped:
+                    self.uncovered.setdefault(name, f"the rubric skips {100 * own.skipped:.3g}% of its cells")
             if case.checks or case.profile.gate:
                 self.reference = self._on_disk(None)[0]
         else:
@@ -79,7 +90,8 @@ class Rehearsal:
             if not checks:
                 rules = [replace(rule, check=None, options={}, required=False) for rule in rules]
             lazy = lazy_run(self._run, trick, self._clocks)
-            self._by_default[trick, checks] = compare_runs(lazy, self._run, replace(rubric, rules=tuple(rules)))
+            rubric, margins = replace(rubric, rules=tuple(rules)), trick is Trick.ZEROS and self._note_round_off
+            self._by_default[trick, checks] = compare_runs(lazy, self._run, rubric, margins=margins)
         return self._by_default[trick, checks]
 
     def files_matched_by(self, folder: str) -> list[str]:
@@ -97,6 +109,10 @@ class Rehearsal:
                 if not series.failed if len(entries) == 1 else key not in unmatched:
                     matched.update(entry.files)
         return [name for name in self.graded if name in matched and not name.endswith(".meta")]
+
+    def _note_round_off(self, settled: Settled) -> None:
+        name = settled.series, settled.name
+        self.round_off[name] = self.round_off.get(name, True) and is_round_off(settled)
 
     def _in_memory(self, candidate: Run, margins: Margins = False) -> CaseResult:
         case, profile = self.case, self.case.profile

@@ -15,7 +15,7 @@ from sciverify.data.run import Key, full_name
 from sciverify.scoring.grading import CaseResult
 from sciverify.tolerances.check_options import KINDS
 from sciverify.tolerances.rule_index import RuleIndex
-from sciverify.tuning.common import NOISE_ONLY_SHARE
+from sciverify.tuning.coverage import Coverage
 from sciverify.tuning.lazy import MAGNIFICATION, Trick
 from sciverify.tuning.rehearsal import Rehearsal
 
@@ -69,7 +69,6 @@ def examine_bounds(
     zeros = {name: finding for name, finding in found[Trick.ZEROS].items() if name not in rehearsal.stretches.labels}
     if rehearsal.case.contract is not None:  # without what custom checks derive from the files
         zeros = {name: finding for name, finding in zeros.items() if name[0] in rehearsal.graded}
-    largest = max((finding.max_error for finding in zeros.values()), default=0.0)
     on_zeros = result.comparison.findings if (result := results[Trick.ZEROS]) else ()
     caught = _caught(on_zeros)
     reasoned = RuleIndex([rule for rule in rehearsal.case.rubric.rules if rule.reason])
@@ -80,14 +79,16 @@ def examine_bounds(
         if not zeroed.max_error and magnified.passed:
             continue  # a time, a coordinate, or nothing but zeros
         default = by_default.get(Trick.ZEROS, {}).get(name)
-        round_off = zeroed.passed and (default.passed if default else zeroed.max_error <= _LAST_BITS * largest)
-        quantities.append(quantity := _sensitivity(rehearsal, zeroed, magnified, round_off))
+        round_off = zeroed.passed and default is not None and default.passed
+        widely, anywhere = rehearsal.stretches.loosest(name)
+        quantities.append(quantity := _sensitivity(rehearsal, zeroed, magnified, round_off, widely))
         if round_off:
             continue
-        excused = _is_excused(reasoned, zeroed, largest)
-        # One statistic of a file may be blunt while its others are not.
-        one_of_several = rehearsal.case.contract is not None and zeroed.cells == 1
-        flaws += _blunt(quantity, zeroed.passed and name not in caught, grave=not (excused or one_of_several))
+        excused = _is_excused(rehearsal, reasoned, name) or _may_be_blunt(rehearsal, zeroed, zeros)
+        flaws += _blunt(quantity, zeroed.passed and name not in caught, grave=not excused)
+        if anywhere > max(quantity.smallest_error or 0.0, _LOOSE):
+            kind = "the bound lets large errors pass in a small region"
+            flaws.append(Flaw(False, kind, f"{quantity.name} ({100 * anywhere:.2g}%)"))
         for trick, change in () if zeroed.passed else _LOST_CHANGES.items():
             finding, default = found[trick].get(name), by_default.get(trick, {}).get(name)
             if finding and finding.passed and finding.cells > 1:
@@ -131,14 +132,16 @@ def _blunt_checks(checked: Sequence[Sensitivity], findings: Sequence[Finding], c
             yield Flaw(grave, "the check lets large errors pass", f"{name} ({check}, {100 * smallest:.2g}%)")
 
 
-def _sensitivity(rehearsal: Rehearsal, zeroed: Finding, magnified: Finding, round_off: bool) -> Sensitivity:
+def _sensitivity(
+    rehearsal: Rehearsal, zeroed: Finding, magnified: Finding, round_off: bool, loosest: float
+) -> Sensitivity:
     # Zeros are a relative error of 1, and the bounds depend on the reference alone.
     if not zeroed.passed:
         smallest = 1 / (zeroed.error_over_bound or math.inf)
     else:
         smallest = math.inf if magnified.passed else max(MAGNIFICATION / (magnified.error_over_bound or math.inf), 1.0)
     hidden = 1.0 if zeroed.passed else max(1 - zeroed.cells_over / max(magnified.cells_over, 1), 0.0)
-    smallest = max(smallest, rehearsal.stretches.loosest((zeroed.series, zeroed.field)))
+    smallest = max(smallest, loosest)
     return Sensitivity(rehearsal.case.name, zeroed.name, zeroed.max_error, smallest, hidden, round_off)
 
 
@@ -173,13 +176,15 @@ def _blind_checks(rehearsal: Rehearsal, zeros: Sequence[Finding], reasoned: Rule
     """These checks measure no single cell, so the default rule says in which frames there was a signal to miss."""
     blind = {(one.series, one.field): one.check for one in zeros if one.passed and not _is_by_cell(one)}
     plain = _by_name(rehearsal.under_default_rule(Trick.ZEROS, checks=False)) if blind else {}
-    largest, caught = max((finding.max_error for finding in plain.values()), default=0.0), _caught(zeros)
+    caught, by_checks = _caught(zeros), _caught([one for one in zeros if not _is_by_cell(one)])
     for name, check in blind.items():
         if (zeroed := plain.get(name)) and zeroed.frames:
-            missed = set(zeroed.frames) - caught.get(name, set())
+            # Cells that fail elsewhere in a frame do not guard the region that is left to the check.
+            unguarded = rehearsal.coverage.get(zeroed.name, Coverage()).by_statistics - by_checks.get(name, set())
+            missed = set(zeroed.frames) - (caught.get(name, set()) - unguarded)
             if zeroed.frames[-1] in missed or len(missed) > _MOSTLY * len(zeroed.frames):
                 example = f"{zeroed.name} ({check}, at most {zeroed.max_error:.1e})"
-                yield Flaw(not _is_excused(reasoned, zeroed, largest), "the check lets zeros pass", example)
+                yield Flaw(not _is_excused(rehearsal, reasoned, name), "the check lets zeros pass", example)
 
 
 def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | None]) -> Iterator[Flaw]:
@@ -198,10 +203,18 @@ def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | N
             yield Flaw(True, "zeros pass in the last frame", name)
 
 
-def _is_excused(reasoned: RuleIndex, zeroed: Finding, largest: float) -> bool:
-    """It is small enough to be noise, and a rule for it gives a reason."""
-    small = zeroed.max_error <= NOISE_ONLY_SHARE * largest
-    return small and bool(reasoned.naming(zeroed.series, (), zeroed.field, Role.VALUE))
+def _is_excused(rehearsal: Rehearsal, reasoned: RuleIndex, name: Name) -> bool:
+    """It looks like round-off, and a rule for it gives a reason."""
+    return rehearsal.round_off.get(name, False) and bool(reasoned.naming(name[0], (), name[1], Role.VALUE))
+
+
+def _may_be_blunt(rehearsal: Rehearsal, zeroed: Finding, zeros: Mapping[Name, Finding]) -> bool:
+    """An imported rubric has no groups or hints. It may be blunt for one statistic of a file, or for a column that is
+    lost in the last bits of another."""
+    if rehearsal.case.contract is None:
+        return False
+    beside = (one.max_error for one in zeros.values() if one.series == zeroed.series)
+    return zeroed.cells == 1 or (zeroed.passed and any(zeroed.max_error <= _LAST_BITS * size for size in beside))
 
 
 def _by_name(comparison: Comparison | None) -> dict[Name, Finding]:
