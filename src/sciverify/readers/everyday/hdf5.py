@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,14 @@ from sciverify.data.run import Frame, Run, Series
 from sciverify.data.special import Words
 from sciverify.readers.everyday.bookkeeping import is_bookkeeping
 from sciverify.readers.everyday.hdf5_contents import Contents
-from sciverify.readers.everyday.netcdf import FILL_ATTRIBUTES, attribute_fields, described, netcdf_frame, within_range
+from sciverify.readers.everyday.netcdf import (
+    FILL_ATTRIBUTES,
+    Stored,
+    attribute_fields,
+    described,
+    netcdf_frame,
+    within_range,
+)
 from sciverify.readers.everyday.records import add_fields, members
 from sciverify.readers.everyday.roles import find_history, frame_of, is_time
 from sciverify.readers.everyday.series import file_series
@@ -31,21 +39,32 @@ def load(file: File, model: File | None) -> Frame:
         contents = Contents(file.path, root, model)
         if file.format == "netcdf" or "_NCProperties" in root.attrs:
             return netcdf_frame(file.path, contents.variables, contents.unlimited, contents.attributes)
+    return hdf5_frame(file.path, contents.variables, contents.attributes, contents.fills, increasing=model is None)
+
+
+def hdf5_frame(
+    path: str | None,
+    variables: Mapping[str, Stored],
+    attributes: Mapping[str, Any],
+    fills: Mapping[str, Any],
+    increasing: bool = True,
+) -> Frame:
+    """Datasets, and the numeric attributes of them and of their groups. The arguments are as in `Contents`."""
     fields: dict[str, Field] = {}
-    attributes = dict(contents.attributes)
-    for name, (field, own) in contents.variables.items():
+    attributes = dict(attributes)
+    for name, (field, own) in variables.items():
         # The reference's fill value holds for both sides. A candidate's says only how it stores its numbers.
-        if name in contents.fills:
-            field = replace(field, fills=(contents.fills[name],))
-        add_fields(fields, members(name, within_range(described(field, own), own) if own else field, file.path))
+        if name in fills:
+            field = replace(field, fills=(fills[name],))
+        add_fields(fields, members(name, within_range(described(field, own), own) if own else field, path))
         add_fields(attributes, {f"{name}@{key}": own[key] for key in own if key not in FILL_ATTRIBUTES})
     for name, value in attributes.items():
         key = name.rpartition("@")[2]
         role = Role.INFO if is_bookkeeping(key) else Role.VALUE
-        clock = is_time(key) and np.size(value) == 1 and bool(contents.variables)
+        clock = is_time(key) and np.size(value) == 1 and bool(variables)
         add_fields(fields, attribute_fields(name, value, Role.TIME if clock else role))
     frame = frame_of(fields)
-    find_history(fields, increasing=model is None)
+    find_history(fields, increasing)
     return frame
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -125,25 +125,7 @@ class Contents:
         return {decoded(key): key for key in keys}
 
     def _attributes(self, item: h5py.HLObject, keys: dict[str, bytes]) -> dict[str, Any]:
-        """One text as a string, and anything else as an array or a number."""
-        found: dict[str, Any] = {}
-        for name, key in keys.items():
-            if name in _STRUCTURAL:
-                continue
-            try:
-                array = np.asarray(attribute(self.path, item, key))
-                if not array.shape and array.dtype.kind in "iu":  # h5py drops the labels of a lone enum
-                    array = np.array(array.item(), item.attrs.get_id(key).dtype)
-            except (OSError, TypeError):  # a type that h5py cannot convert
-                array = np.array(None)
-            if array.size != 1:
-                found[name] = array
-            elif array.dtype.kind in "SUO" and isinstance(array.item(), str | bytes):
-                found[name] = as_words(array)[0]
-            else:
-                plain = array.dtype.kind in "biufc" and not array.dtype.metadata
-                found[name] = array.reshape(())[()] if plain else array.reshape(())
-        return found
+        return attributes_of(item, keys, partial(attribute, self.path, item))
 
     def _add_dataset(self, name: str, dataset: Dataset) -> None:
         keys = self._attribute_names(name, dataset)
@@ -162,7 +144,7 @@ class Contents:
         field.axes = (self._names[dataset.id],) if is_scale else self._axes(dataset, keys)
         name = name.replace(_RENAMED, "")
         add_fields(self.variables, {name: Stored(field, attributes)})
-        if self.model is None and (fill := _declared_fill(dataset)) is not None:
+        if self.model is None and (fill := declared_fill(dataset)) is not None:
             self.fills[name] = fill
 
     def _field(self, dataset: Dataset, chunk: int) -> Field:
@@ -212,7 +194,29 @@ class Contents:
         return tuple(names) if all(names) and len(names) == len(dataset.shape or ()) and not dataset.dtype.shape else ()
 
 
-def _declared_fill(dataset: Dataset) -> Any:
+def attributes_of(item: h5py.HLObject, keys: Mapping[str, Any], read: Callable[[Any], Any]) -> dict[str, Any]:
+    """One text as a string, and anything else as an array or a number."""
+    found: dict[str, Any] = {}
+    for name, key in keys.items():
+        if name in _STRUCTURAL:
+            continue
+        try:
+            array = np.asarray(read(key))
+            if not array.shape and array.dtype.kind in "iu":  # h5py drops the labels of a lone enum
+                array = np.array(array.item(), item.attrs.get_id(key).dtype)
+        except (OSError, TypeError):  # a type that h5py cannot convert
+            array = np.array(None)
+        if array.size != 1:
+            found[name] = array
+        elif array.dtype.kind in "SUO" and isinstance(array.item(), str | bytes):
+            found[name] = as_words(array)[0]
+        else:
+            plain = array.dtype.kind in "biufc" and not array.dtype.metadata
+            found[name] = array.reshape(())[()] if plain else array.reshape(())
+    return found
+
+
+def declared_fill(dataset: Dataset) -> Any:
     """None for 0, which some libraries declare for every dataset."""
     dtype = dataset.dtype
     if dtype.hasobject or not (dtype.names or dtype.kind in "iufc"):

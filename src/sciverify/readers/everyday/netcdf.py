@@ -66,7 +66,7 @@ def load_netcdf(file: File, model: File | None) -> Frame:
 
 
 def netcdf_frame(
-    path: str, variables: Mapping[str, Stored], unlimited: Collection[str], attributes: Mapping[str, Any]
+    path: str | None, variables: Mapping[str, Stored], unlimited: Collection[str], attributes: Mapping[str, Any]
 ) -> Frame:
     """Decode the variables by the CF conventions. The numeric `attributes` are compared only on request."""
     fields: dict[str, Field] = {}
