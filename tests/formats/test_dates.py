@@ -1,5 +1,6 @@
 """Dates in labelled arrays and data frames."""
 
+import cftime
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,10 +20,35 @@ def test_a_relative_tolerance_does_not_apply_to_dates(hold):
     assert sv.compare(hold(later), hold(noon), atol=601e9).passed
 
 
-def test_dates_beyond_nanoseconds_are_refused_and_not_wrapped():
-    far = pd.DataFrame({"when": np.array(["3000-01-01"], "M8[s]")})
-    with pytest.raises(sv.TaskError, match="nanoseconds"):
-        sv.compare(far, far)
+@pytest.mark.parametrize("hold", [*HOLDERS, lambda dates: pd.Series(dates).dt.tz_localize("UTC")])
+def test_dates_beyond_nanoseconds_must_be_equal(hold):
+    far = np.array(["3000-01-01", "NaT"], "M8[s]")
+    assert sv.compare(hold(far.astype("M8[us]")), hold(far)).passed
+    assert not sv.compare(hold(far + np.timedelta64(1, "us")), hold(far), atol=10).passed
+
+
+@pytest.mark.parametrize("hold", HOLDERS)
+def test_so_must_durations(hold):
+    long = np.array([10**12], "m8[s]")
+    assert sv.compare(hold(long.copy()), hold(long)).passed
+    assert not sv.compare(hold(long + 1), hold(long)).passed
+
+
+@pytest.mark.parametrize("hold", HOLDERS)
+def test_zoned_dates_are_instants(hold):
+    dates = pd.date_range("2020", periods=2, tz="CET")
+    assert sv.compare(hold(dates.tz_convert("UTC")), hold(dates)).passed
+    assert not sv.compare(hold(dates.tz_localize(None).tz_localize("UTC")), hold(dates)).passed
+
+
+def test_cftime_dates_are_written_out_only_if_they_differ(monkeypatch):
+    def dated(kind=cftime.DatetimeNoLeap, microsecond=0):
+        return xr.DataArray([1.0, 2.0], {"time": [cftime.DatetimeNoLeap(1, 1, 1), kind(1, 1, 2, 0, 0, 0, microsecond)]})
+
+    assert "000001" in sv.compare(dated(microsecond=1), dated()).cause
+    assert "mixes calendars" in sv.compare(dated(cftime.Datetime360Day), dated()).cause
+    monkeypatch.setattr("sciverify.readers.cells.as_words", None)
+    assert sv.compare(dated(), dated()).passed
 
 
 def test_nor_to_dates_in_a_file(tmp_path):

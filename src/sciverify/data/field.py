@@ -68,11 +68,11 @@ class Field:
     def of(cls, values: Any, **properties: Any) -> Field:
         """Wrap an array, a masked array, a list or a number. Raises ReadError for anything that is not numeric."""
         if type(values) is not np.ndarray:
-            if hasattr(values, "mask") and np.ma.is_masked(values):
-                properties["mask"] = from_array(np.ma.getmaskarray(values))
             try:
+                if hasattr(values, "mask") and np.ma.is_masked(values):
+                    properties["mask"] = from_array(np.ma.getmaskarray(values))
                 values = np.asarray(values)
-            except (ValueError, TypeError, RuntimeError) as error:
+            except Exception as error:  # the object's own code runs here
                 raise ReadError(f"not an array of numbers: {error}") from error
         if values.dtype.kind not in "biufc":
             raise ReadError(f"not an array of numbers: its dtype is {values.dtype}")

@@ -128,6 +128,8 @@ def refusal(path: str, confined_to: str | None) -> str | None:
             return LEADS_OUT
     except OSError as error:
         return f"a broken link ({error.strerror})" if os.path.islink(path) else error.strerror
+    except ValueError as error:  # such as a NUL, which no file's name can hold
+        return f"not a path ({error})"
     return None if stat.S_ISREG(mode) or stat.S_ISDIR(mode) else "not a regular file"
 
 

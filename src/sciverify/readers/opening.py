@@ -51,7 +51,7 @@ def open_run(
         watch: For a candidate. Every file is opened under it.
     """
     models = None if reference is None or confined_to is None else reference.paths.values()
-    files, skipped, lone = _find_files(path, confined_to, models)
+    files, skipped, lone = _find_files(os.fsdecode(path), confined_to, models)
     if watch is not None:
         share = Share(watch, models) if models else None
         for file in files:
