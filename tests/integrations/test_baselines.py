@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cftime
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -81,6 +82,12 @@ KINDS = {
     "labelled array": lambda change: dataset(change)["T"],
     "tree": lambda change: xr.DataTree.from_dict({"/": dataset(), "/fine": dataset(change)}),
     "mixed": lambda change: {"run": dataset(change), "steps": 3},
+    "frame": lambda change: pd.DataFrame({"a": [1.0, 2.0], "b": ["x", 1 + change]}, pd.period_range("2020", periods=2)),
+    "keys": lambda change: pd.Series({1: 0.5, 2 + bool(change): 0.1}),
+    "quantity": lambda change: np.ones(2).view(type("Quantity", (np.ndarray,), {"unit": "km" if change else "m"})),
+    "list": lambda change: [dataset(), dataset().assign_coords(z=2 + change)],
+    "objects": lambda change: xr.DataArray(np.array([1.0, 2 + change], object)),
+    "stacked": lambda change: dataset(change).stack(cell=("time", "site")),
 }
 
 
@@ -142,7 +149,7 @@ def test_mistakes_are_named(tmp_path, monkeypatch):
     with pytest.raises(sv.TaskError, match="holds the baselines"):
         Baseline(tmp_path, "t").check(tmp_path)
     monkeypatch.setattr(snapshots, "VERSION", 0)
-    with pytest.raises(sv.TaskError, match="version 1"):
+    with pytest.raises(sv.TaskError, match="version 2"):
         Baseline(tmp_path, "t").check({"u": 1.0}, "x")
     (tmp_path / "t.npz").write_bytes(b"PK\x03\x04 cut")
     with pytest.raises(sv.TaskError, match="cannot be read"):
@@ -171,3 +178,11 @@ def test_a_baseline_keeps_what_its_numbers_stand_for(tmp_path, data, other):
     assert Baseline(tmp_path, "test").check(data).passed
     with pytest.raises(AssertionError, match="the reference has"):
         Baseline(tmp_path, "test").check(other)
+
+
+def test_a_column_that_cannot_be_compared_stays_so_in_its_baseline(tmp_path):
+    table = pd.DataFrame({"a": [1.0, 2.0], "b": ["x", np.ones(3)]})
+    for _ in range(2):
+        assert Baseline(tmp_path, "t").check(table, exclude="b").passed
+    with pytest.raises(sv.TaskError, match="ndarray"):
+        Baseline(tmp_path, "t").check(table)

@@ -42,7 +42,7 @@ class Baseline:
         """Raise AssertionError unless the data matches its baseline. Without a baseline, record one.
 
         Args:
-            data: An array, a mapping of arrays, an xarray object, or the path of a file or folder.
+            data: An object that `compare` takes, such as an array or a data frame, or the path of a file or folder.
             name: Tells a test's baselines apart. By default they are numbered in the order of the calls.
             **options: Those of `compare`, such as `rubric`, `rtol` and `exclude`.
         """

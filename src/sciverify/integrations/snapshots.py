@@ -1,26 +1,28 @@
-"""Arrays, mappings and xarray objects in one .npz file, bit for bit.
+"""Objects in memory in one .npz file, bit for bit.
 
-NetCDF would change types and times on the way, and cannot hold a mapping of datasets.
+What is stored are the fields that `compare` reads from them, so a baseline loses nothing that a comparison would see.
 """
 
 from __future__ import annotations
 
 import json
-import sys
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sciverify.data.errors import TaskError
+from sciverify.data.field import Field, Role
 from sciverify.data.run import Run
-from sciverify.readers.everyday.labels import ATTRIBUTES, enum_codes
+from sciverify.data.special import Refused, Words
+from sciverify.integrations import snapshots_v1
+from sciverify.readers.arrays import fields_in, run_of_fields
 
-VERSION = 1
+VERSION = 2
 _LAYOUT = "layout.json"
-_FILLS = ("_FillValue", "missing_value")
 _Arrays = dict[str, np.ndarray]
 
 
@@ -29,7 +31,9 @@ def save(data: Any, path: Path) -> None:
     if isinstance(data, Run):
         raise TaskError("a baseline is made from the path of a run, not from what `read` returns")
     arrays: _Arrays = {}
-    layout = {"version": VERSION, "data": _describe(data, "", arrays)}
+    fields = fields_in("", data)
+    names = {field: name for name, field in fields.items()}
+    layout = {"version": VERSION, "fields": {name: _describe(field, names, arrays) for name, field in fields.items()}}
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_LAYOUT), json.dumps(layout))
         for name, values in arrays.items():
@@ -38,96 +42,62 @@ def save(data: Any, path: Path) -> None:
 
 
 def load(path: Path) -> Any:
+    """What to pass as the reference."""
     try:
         with path.open("rb") as stream, np.load(stream) as arrays:
             layout = json.loads(arrays[_LAYOUT])
+            if layout["version"] == 1:
+                return snapshots_v1.build(layout["data"], arrays)
             if layout["version"] != VERSION:
                 raise ValueError(f"it has version {layout['version']!r}, which this release cannot read")
-            return _build(layout["data"], arrays)
+            fields: dict[str, Field] = {}
+            for name, node in layout["fields"].items():
+                fields[name] = _build(node, fields, arrays)
+            return run_of_fields(fields)
     except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise TaskError(f"the baseline {path} cannot be read: {error}") from error
 
 
-def _describe(data: Any, name: str, arrays: _Arrays) -> dict[str, Any]:
-    def each(items: Mapping[Any, Any]) -> dict[str, Any]:
-        return {str(key): _describe(item, f"{name}/{key}".lstrip("/"), arrays) for key, item in items.items()}
-
-    if xr := sys.modules.get("xarray"):
-        if isinstance(data, xr.DataTree):
-            own = _describe(data.to_dataset(inherit=False), name, arrays)
-            return {"kind": "tree", "own": own, "items": each(data.children)}
-        if isinstance(data, xr.Dataset):
-            return {"kind": "dataset", "items": each(data.variables), "coordinates": list(map(str, data.coords))}
-        if isinstance(data, xr.DataArray):
-            own = _describe(data.variable, name, arrays)
-            return {"kind": "labelled", "own": own, "items": each(data.coords.variables)}
-        if isinstance(data, xr.Variable):
-            values, attributes = data.values, data.attrs
-            enum = _enum_of(np.dtype(data.encoding.get("dtype", values.dtype)))
-            if values.dtype.kind in "OT":
-                # The text of one of cftime's dates leaves out its calendar.
-                attributes = {"calendar": getattr(next(values.flat, None), "calendar", None)}
-                values = np.array(list(map(str, values.flat)), str).reshape(values.shape)
-            return {
-                "kind": "variable",
-                "own": _describe(values, name, arrays),
-                "dims": list(map(str, data.dims)),
-                "attrs": _chosen(attributes, ("units", *_FILLS, *ATTRIBUTES)),
-                "encoding": _chosen(data.encoding, _FILLS),
-                **enum,
-            }
-    if isinstance(data, Mapping):
-        return {"kind": "mapping", "items": each(data)}
-    values = np.asarray(data)
-    bare = values.view(values.dtype.str) if (enum := _enum_of(values.dtype)) else values
-    node = {"kind": "array", "values": _store(bare, name or "values", arrays), **enum}
-    if np.ma.isMaskedArray(data):
-        node["mask"] = _store(np.ma.getmaskarray(data), f"{node['values']}.mask", arrays)
+def _describe(field: Field, names: Mapping[Field, str], arrays: _Arrays) -> dict[str, Any]:
+    name = names[field] or "values"
+    node: dict[str, Any] = {key: getattr(field, key) for key in ("shape", "axes", "role", "units", "labels")}
+    node["history"] = field.rows is not None
+    node["coordinates"] = {key: names[place] for key, place in field.coordinates().items()}
+    node["fills"] = [_store(np.asarray(fill), f"{name}.fill{n}", arrays) for n, fill in enumerate(field.fills)]
+    if isinstance(field.source, Refused):
+        node["refused"] = field.source.cause
+    elif isinstance(field, Words):
+        node["words"] = field.words()
+    else:
+        node["values"] = _store(field.stored().reshape(field.shape), name, arrays)
+    if field.mask is not None:
+        mask = Field(field.shape, np.dtype(bool), field.mask)
+        node["mask"] = _store(mask.stored().reshape(field.shape), f"{name}.mask", arrays)
     return node
-
-
-def _enum_of(dtype: np.dtype) -> dict[str, Any]:
-    """The labels that h5py keeps with a type, which `np.save` drops."""
-    codes = enum_codes(dtype)
-    return {"enum": {str(label): int(code) for label, code in codes.items()}} if codes else {}
-
-
-def _with_enum(dtype: np.dtype, node: Mapping[str, Any]) -> np.dtype:
-    return np.dtype(dtype, metadata={"enum": node["enum"]}) if "enum" in node else dtype
-
-
-def _chosen(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
-    plain = {key: np.asarray(attributes[key]) for key in keys if key in attributes}
-    return {key: value.tolist() for key, value in plain.items() if value.dtype.kind in "iufU"}
 
 
 def _store(values: np.ndarray, name: str, arrays: _Arrays) -> str:
     while name in arrays or name == _LAYOUT:
         name += "_"
-    arrays[name] = values
+    arrays[name] = values.view(values.dtype.str)  # `np.save` warns of an enum's labels, which the layout has
     return name
 
 
-def _build(node: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
-    kind = node["kind"]
-    if kind == "array":
-        values = arrays[f"{node['values']}.npy"]
-        values = values.view(_with_enum(values.dtype, node))
-        return np.ma.masked_array(values, arrays[f"{node['mask']}.npy"]) if "mask" in node else values
-    items = {key: _build(item, arrays) for key, item in node.get("items", {}).items()}
-    if kind == "mapping":
-        return items
-    import xarray as xr
-
-    if kind == "dataset":
-        coordinates = {key: items.pop(key) for key in node["coordinates"]}
-        return xr.Dataset(items, coordinates)
-    own = _build(node["own"], arrays)
-    if kind == "variable":
-        stored = {"dtype": _with_enum(own.dtype, node)} if "enum" in node else {}
-        return xr.Variable(node["dims"], own, node["attrs"], node["encoding"] | stored)
-    if kind == "tree":
-        return xr.DataTree(own, items)
-    labelled = xr.DataArray(own, items)
-    labelled.encoding = own.encoding
-    return labelled
+def _build(node: Mapping[str, Any], fields: Mapping[str, Field], arrays: Mapping[str, np.ndarray]) -> Field:
+    if "refused" in node:
+        field = Refused(node["refused"]).field()
+    elif "words" in node:
+        field = Words.lazy(tuple(node["shape"]), node["words"].copy)
+    else:
+        field = Field.of(arrays[f"{node['values']}.npy"])
+    return replace(
+        field,
+        axes=tuple(node["axes"]),
+        role=Role(node["role"]),
+        units=node["units"],
+        labels=node["labels"],
+        rows=np.arange(field.shape[0]) if node["history"] else None,
+        coordinates=lambda: {key: fields[name] for key, name in node["coordinates"].items()},
+        fills=tuple(arrays[f"{name}.npy"][()] for name in node["fills"]),
+        mask=Field.of(arrays[f"{node['mask']}.npy"]).source if "mask" in node else None,
+    )
