@@ -31,7 +31,7 @@ _BOUNDS = (
 )
 _BOUNDS_AFTER = ((1, r"(?i) ?or (?:more|greater|higher|above)\b"), (-1, r"(?i) ?or (?:less|fewer|lower|below)\b"))
 _DENIAL = re.compile(
-    r"(?i)(?:\b(?:not|never|cannot|no(?= \w+ than)|fail\w* to)|n['’]t) (?:(?:be|get|go|\w+ly) )?"
+    r"(?i)(?:\b(?:not|never|cannot|no(?= \w+ than)|fail\w* to)|n't) (?:(?:be|get|go|\w+ly) )?"
     r"((?:\w+ than|exceed\w*|over|above|under|below)? ?)$"
 )
 
@@ -106,7 +106,7 @@ def _in_context(before: str, quantity: Quantity) -> Stated:
     if _ROUGHLY.search(before) and number.value and number.place >= 1:
         while number.value % (10 * number.place) == 0:
             number = Number(number.value, 10 * number.place)
-    plain_before, denials = _DENIAL.subn(r"is \1", before)
+    plain_before, denials = _DENIAL.subn(r" is \1", before)
     bound = next((side for side, words in _BOUNDS if re.search(words, plain_before, re.IGNORECASE)), 0)
     if not denials:
         bound = bound or next((side for side, words in _BOUNDS_AFTER if re.match(words, quantity.rest)), 0)
