@@ -112,6 +112,13 @@ def test_a_large_neighbour_does_not_make_a_quantity_noise(tmp_path, small, check
     assert "zeros pass: out.npz/B" in said(result.faults)
 
 
+@pytest.mark.parametrize(("size", "sound"), [(1e-15, True), (1e-11, False)])
+def test_an_author_may_vouch_for_minute_noise(tmp_path, size, sound):
+    rubrics = rubric(tmp_path, "case", '[[rule]]\nmatch = "net"\natol = 1e-10\nreason = "round-off"')
+    result = sv.audit(arrays(tmp_path, net=size * WAVE, u=WAVE), rubrics)
+    assert result.sound == sound and "zeros pass: out.npz/net" in said(result.warnings + result.faults)
+
+
 @pytest.mark.parametrize(("momentum", "sound"), [(1e-8, True), (1e-6, False)])
 def test_a_hint_tells_amplified_round_off_from_a_signal(tmp_path, momentum, sound):
     (case := tmp_path / "reference" / "case").mkdir(parents=True)

@@ -11,6 +11,8 @@ from sciverify.comparators.check import BLOCK, Select
 from sciverify.data.field import Field
 from sciverify.tolerances.rubric import Rubric
 
+CALIBRATED = "calibrated"
+"""The reason of each rule that `calibrate` writes."""
 SMALL_REGION = 0.1
 """Up to this share of a frame's cells, such as those around a shock, may have a loose rule without a fault."""
 

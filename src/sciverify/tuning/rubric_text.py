@@ -15,11 +15,11 @@ from sciverify.data.run import full_name
 from sciverify.tolerances.rubric import Range, Rubric, matches
 from sciverify.tolerances.rubric_file import VERSION, parse_rubric
 from sciverify.tolerances.tolerance import DEFAULT, TERMS, Tolerance
+from sciverify.tuning.common import CALIBRATED
 from sciverify.tuning.noise import Noise
 
 MARK = "#:"
 """Starts the comments that calibration writes, and rewrites. All others are the author's."""
-REASON = "calibrated"
 _LINE = 110
 
 
@@ -41,7 +41,9 @@ class Draft:
             from sciverify.tuning.authored import authored_parts
 
             lines = (line for line in text.rstrip().split("\n") if not line.lstrip().startswith(MARK))
-            self._before, self._comments, self._after = authored_parts("".join(f"{line}\n" for line in lines), REASON)
+            self._before, self._comments, self._after = authored_parts(
+                "".join(f"{line}\n" for line in lines), CALIBRATED
+            )
         self.origin = origin
         self.rubric = self.parse(self.with_rules([]))
 
@@ -105,7 +107,7 @@ def _merged(rules: Sequence[NewRule], comments: dict[str, list[str]]) -> Iterato
             for term in TERMS
             if (value := getattr(rule.tolerance, term)) != getattr(DEFAULT, term)
         ]
-        yield "\n".join([*lines, f'reason = "{REASON}"'])
+        yield "\n".join([*lines, f'reason = "{CALIBRATED}"'])
 
 
 def _value(value: object) -> str:

@@ -15,13 +15,14 @@ from sciverify.data.run import Key, full_name
 from sciverify.scoring.grading import CaseResult
 from sciverify.tolerances.check_options import KINDS
 from sciverify.tolerances.rule_index import RuleIndex
+from sciverify.tuning.common import CALIBRATED
 from sciverify.tuning.coverage import Coverage
 from sciverify.tuning.lazy import MAGNIFICATION, Trick
 from sciverify.tuning.rehearsal import Rehearsal
 
 _LOOSE, _USELESS = 1e-3, 0.099  # a tenth, however it was rounded
 _MOSTLY = 0.5
-_LAST_BITS = 1e-13
+_LAST_BITS, _MINUTE = 1e-13, 1e-12
 _PROPORTIONAL_CHECKS = ("reduce", "drift")
 _LOST_CHANGES = {Trick.FROZEN: "change over time", Trick.SHUFFLED: "variation from cell to cell"}
 
@@ -84,7 +85,7 @@ def examine_bounds(
         quantities.append(quantity := _sensitivity(rehearsal, zeroed, magnified, round_off, widely))
         if round_off:
             continue
-        excused = _is_excused(rehearsal, reasoned, name) or _may_be_blunt(rehearsal, zeroed, zeros)
+        excused = _is_excused(rehearsal, reasoned, zeroed) or _may_be_blunt(rehearsal, zeroed, zeros)
         flaws += _blunt(quantity, zeroed.passed and name not in caught, grave=not excused)
         if anywhere > max(quantity.smallest_error or 0.0, _LOOSE):
             kind = "the bound lets large errors pass in a small region"
@@ -184,7 +185,7 @@ def _blind_checks(rehearsal: Rehearsal, zeros: Sequence[Finding], reasoned: Rule
             missed = set(zeroed.frames) - (caught.get(name, set()) - unguarded)
             if zeroed.frames[-1] in missed or len(missed) > _MOSTLY * len(zeroed.frames):
                 example = f"{zeroed.name} ({check}, at most {zeroed.max_error:.1e})"
-                yield Flaw(not _is_excused(rehearsal, reasoned, name), "the check lets zeros pass", example)
+                yield Flaw(not _is_excused(rehearsal, reasoned, zeroed), "the check lets zeros pass", example)
 
 
 def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | None]) -> Iterator[Flaw]:
@@ -203,9 +204,14 @@ def _unguarded_ends(rehearsal: Rehearsal, results: Mapping[Trick, CaseResult | N
             yield Flaw(True, "zeros pass in the last frame", name)
 
 
-def _is_excused(rehearsal: Rehearsal, reasoned: RuleIndex, name: Name) -> bool:
-    """It looks like round-off, and a rule for it gives a reason."""
-    return rehearsal.round_off.get(name, False) and bool(reasoned.naming(name[0], (), name[1], Role.VALUE))
+def _is_excused(rehearsal: Rehearsal, reasoned: RuleIndex, zeroed: Finding) -> bool:
+    """It looks like round-off, and a rule for it gives a reason. Noise that was scaled or printed short has lost that
+    look, so for a minute quantity the word of the rubric's author will do."""
+    rules = [rule for rule in rehearsal.case.rubric.rules if rule.reason]
+    reasons = {rules[number].reason for number in reasoned.naming(zeroed.series, (), zeroed.field, Role.VALUE)}
+    if rehearsal.round_off.get((zeroed.series, zeroed.field)):
+        return bool(reasons)
+    return zeroed.max_error <= _MINUTE and bool(reasons - {CALIBRATED})
 
 
 def _may_be_blunt(rehearsal: Rehearsal, zeroed: Finding, zeros: Mapping[Name, Finding]) -> bool:
