@@ -421,6 +421,8 @@ def test_each_tile_of_float_trajectories_is_a_list_of_its_own(sides):
         "// Begin MONITOR dynamic field statistics\n",
         "// Begin MONITOR dynamic field statistics\n%MON time_tsnumber = 3\n%MON u_max = 1.",
         "%MON time_tsnumber = 3\n%MON u_max = *****\n",
+        "%MON time_tsnumber = ***\n%MON u_max = 1.\n",
+        "%MON scheme = upwind\n",
         "cg2d_init_res = ***\n%MON time_tsnumber = 3\n%MON u_max = 2.5\n",
     ],
 )

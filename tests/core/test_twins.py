@@ -13,11 +13,11 @@ ROWS = "u\n" + "1.5\n" * 100_000
 
 @pytest.fixture
 def parsed(monkeypatch):
-    paths, read_columns = [], table.read_columns
+    tables, find_history = [], table.find_history
     monkeypatch.setattr(
-        table, "read_columns", lambda path, *rest, **more: paths.append(path) or read_columns(path, *rest, **more)
+        table, "find_history", lambda fields, **more: tables.append(fields) or find_history(fields, **more)
     )
-    return paths
+    return tables
 
 
 def write(path, text):

@@ -27,6 +27,8 @@ def test_the_fill_value_of_a_dataset_is_not_its_scale(put, h5):
         ({"valid_range": [-1e3, 1e3]}, 1e20),
         ({"valid_max": 1e3}, 1e20),
         ({"valid_max": 1e3}, 99999999.0),
+        ({"valid_range": [-1.0, 1.0]}, -9.99e8),
+        ({"valid_range": [-1.0, 1.0]}, -1.234e10),
         ({"valid_min": -5.0}, -1e20),
     ],
 )
@@ -45,9 +47,9 @@ def test_an_overshoot_of_the_valid_range_is_data(nc):
     assert not sv.compare(candidate, reference).passed
 
 
-@pytest.mark.parametrize("valid_range", [np.int16([0, 1000]), np.float32([0, 10])])
+@pytest.mark.parametrize("valid_range", [np.int32([0, 1000]), np.float32([0, 10])])
 def test_the_type_of_a_range_says_whether_it_is_packed(nc, values, valid_range):
-    path = nc("a.nc", u=("x", np.int16([100, 900, 30000]), {"scale_factor": 0.01, "valid_range": valid_range}))
+    path = nc("a.nc", u=("x", np.int32([100, 900, 30_000_000]), {"scale_factor": 0.01, "valid_range": valid_range}))
     assert values(path) == {"u": [1, 9, None]}
 
 
@@ -76,8 +78,8 @@ def test_a_candidate_cannot_declare_thousands_of_fill_values(nc):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
 def test_only_markers_beyond_a_stale_range_are_gaps(nc, values, dtype):
-    stored, stale = np.array([291, 293, -999.9, 32767, 20000], dtype), {"valid_range": [-2.0, 40.0]}
+    stored, stale = np.array([291, 293, -999.9, 32767, 300], dtype), {"valid_range": [-2.0, 40.0]}
     reference = nc("r.nc", u=("x", stored, stale), v=("x", np.ones(5)))
-    assert values(reference)["u"] == [291, 293, None, None, None]
-    stored[0] = 512
+    assert values(reference)["u"] == [291, 293, None, None, 300]
+    stored[4] = 900
     assert not sv.compare(nc("c.nc", u=("x", stored, stale), v=("x", np.ones(5))), reference).passed

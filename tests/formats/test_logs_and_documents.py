@@ -196,8 +196,9 @@ def test_a_lone_surrogate_is_named(put, values):
         ("w = 1.5 - 0.25im", [1.5, -0.25]),
         ("w = 1.5 - 2.5e-01i", [1.5, -0.25]),
         ("w = 1.5 + 0.25*j", [1.5, 0.25]),
-        ("w = - 1.5", [-1.5]),
-        ("w 10 - 20 items", [10, 20]),
+        ("w = - 1.5 - i*0.25", [-1.5, -0.25]),
+        ("w =  -  1.5", [-1.5]),
+        ("w=- 1.5 - 2.5d-01 i", [-1.5, -0.25]),
     ],
 )
 def test_a_sign_may_stand_apart_from_its_number(put, values, line, numbers):
@@ -208,6 +209,7 @@ def test_a_key_that_only_some_rows_have(put, values, monkeypatch):
     plain, noted = '{"t": 0, "e": 1.5}\n{"t": 1, "e": 2.5}\n', '{"t": 0, "e": 1.5}\n{"t": 1, "e": 2.5, "n": 7}\n'
     result = sv.compare(put("c.jsonl", noted), put("r.jsonl", plain))
     assert result.passed and list(result.not_compared) == ["r.jsonl/1/n"]
+    assert sv.compare(*(put(f"{n}.jsonl", rows.replace('"e"', '"length"')) for n, rows in enumerate((noted, plain))))
     assert not sv.compare(put("c.jsonl", noted.replace("2.5", "2.6")), put("r.jsonl", plain)).passed
     assert not sv.compare(put("c.jsonl", plain), put("r.jsonl", noted)).passed
     assert sv.compare(put("c.jsonl", noted), put("r.jsonl", noted)).findings[1].field == "0/t"

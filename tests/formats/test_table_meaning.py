@@ -31,6 +31,8 @@ def compare(put):
         ("# x[cm] p[Pa] T[K]", "# x[m] p[Pa] T[K]", False),
         ("# x p T\n# [m] [bar] [K]", "# x p T\n# [m] [Pa] [K]", False),
         ("# built with (gcc)", "# built with (clang)", True),
+        ("# written by solver (Mon Jan 4)", "# written by solver (Tue Jan 5)", True),
+        ("Output of solver [serial]\nx u v", "Output of solver [mpi]\nx u v", True),
         ("# a b c d", "# d c b a", True),
         ("Results of Monday's second run", "Results of Tuesday's first run", True),
         ("", "x (m) Te (eV) Ti (eV)", True),
@@ -67,8 +69,9 @@ def test_results_in_a_folder_are_graded(compare, name, table):
     assert compare(name, table.format("1.6"), table.format("1.5")).outcome is sv.Outcome.OUT_OF_BOUND
 
 
-def test_an_input_deck_is_not(compare):
-    assert "input.dat" in compare("input.dat", "nx 64\nranks 2\n", "nx 64\nranks 4\n").not_compared
+@pytest.mark.parametrize("name", ["input.dat", "timing.dat"])
+def test_settings_and_timings_are_not(compare, name):
+    assert name in compare(name, "nx 64\nranks 2\n", "nx 64\nranks 4\n").not_compared
 
 
 @pytest.mark.parametrize("cell", ["********", "-nan(ind)"])
@@ -88,6 +91,18 @@ def test_a_column_may_be_empty_up_to_its_first_word(compare, first):
     assert "'go'" in compare("a.csv", table("bounce", "go"), table("bounce")).cause
     assert compare("a.csv", table("a", cell="1.5000000000000002"), table("a", cell="1.5")).passed
     assert not compare("a.csv", table("a", cell="word"), table("a", cell="1.5")).passed
+
+
+def test_the_reference_decides_which_columns_are_words(put, tmp_path):
+    def reward(theirs, ours):
+        for side, cells in (("c", theirs), ("r", ours)):
+            put(f"{side}/case/h.csv", "t,u,note\n" + "".join(f"{n},1.5,{cell}\n" for n, cell in enumerate(cells)))
+        return sv.grade(tmp_path / "c", tmp_path / "r").reward
+
+    empty = [""] * 100
+    assert reward([*empty, "done"], empty) == 1
+    assert reward([*empty, ""], [*empty, "done"]) == reward(empty, [*empty, "done"]) == 0.495
+    assert reward([*empty, "err"], [*empty, "2.5"]) == 0.495
 
 
 def test_a_word_after_numbers_is_damage(compare):

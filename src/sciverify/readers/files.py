@@ -26,6 +26,7 @@ class File:
         claimed: Its format is settled, so the reader must take it whatever it looks like.
         named: An argument or a rule asks for it, which free-form logs and the like need in order to count.
         options: How the rubric says to read it.
+        learned: What the reader of a reference found out that it needs again for each candidate.
     """
 
     name: str
@@ -36,6 +37,7 @@ class File:
     options: Mapping[str, Any] = field(default_factory=dict)
     folder: str = field(init=False)
     basename: str = field(init=False)
+    learned: Any = None
     _head: bytes | None = None
 
     def __post_init__(self) -> None:

@@ -18,8 +18,8 @@ from sciverify.data.special import Words
 _SCALARS = (float, int, complex, str, bytes, np.generic)
 _TOO_WIDE = "not an array of numbers: no 64-bit type holds all of its integers"
 _UNLIKE = (
-    "not an array of numbers: its items differ in shape, kind, labels or units; "
-    "to compare them one by one, pass dict(enumerate(items))"
+    "not an array of numbers: its items differ in shape, kind, labels, index or units; "
+    "to compare them one by one, pass dict(enumerate(items)), and drop a leftover index with reset_index(drop=True)"
 )
 
 

@@ -27,7 +27,7 @@ is_unit = re.compile(r"[(\[].*[)\]]|-?").fullmatch
 _BRACKETS_OR_WORDS = re.compile(r"\[.{0,64}?\](?!\S)|\(.{0,64}?\)(?!\S)|\S+").findall
 # What a spreadsheet writes in place of a value, such as `#DIV/0!`, looks like a comment.
 _FAILED_CELL = re.compile(r"#N/A|#[A-Z/0]++[!?](?:$|[,;|\t]| ++[\d.+-])|#++[,;|][+-]?\d").match
-_TUPLES_AS_BLANKS = str.maketrans("(),", "   ")
+TUPLES_AS_BLANKS = bytes.maketrans(b"(),", b"   ")  # which `str.translate` takes too
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _ROWS_JUDGED = 12
 
@@ -40,7 +40,7 @@ class Dialect(NamedTuple):
     tuples: bool = False
 
     def cells(self, line: str) -> list[str]:
-        line = line.translate(_TUPLES_AS_BLANKS) if self.tuples else line
+        line = line.translate(TUPLES_AS_BLANKS) if self.tuples else line
         if self.delimiter != " ":
             cells = line.split(self.delimiter)
             if '"' in line:
@@ -102,9 +102,9 @@ class Shape(NamedTuple):
         numbers = self.dialect.all_pointed(filterfalse(GAPS.__contains__, compress(row, self.numeric)))
         return len(row) == len(self.numeric) and all(map(is_number, numbers))
 
-    def is_remark(self, line: str) -> bool:
+    def is_remark(self, line: str, cells: Sequence[str] = ()) -> bool:
         """A row's label may begin like a comment."""
-        return is_comment(line) and not self.fits(self.dialect.cells(line))
+        return is_comment(line) and not self.fits(cells or self.dialect.cells(line))
 
     @property
     def units(self) -> list[str | None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import chain
@@ -24,8 +24,8 @@ from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.text import decoded, read_lines
 
-Wanted = Callable[[], Collection[str]] | None
-"""For a candidate, gives the names of the reference's fields."""
+Wanted = Callable[[], Mapping[str, Field]] | None
+"""For a candidate, gives the reference's fields."""
 
 # rtoml bounds nested tables and dotted keys each alone, but together they can overflow its stack.
 _PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -47,7 +47,7 @@ def _load(file: File, model: File | None) -> Frame:
     else:
         document = _parse_json(text)
     fields: dict[str, Field] = {}
-    wanted = None if model is None else cache(lambda: _load(model, None).fields.keys())
+    wanted = None if model is None else cache(lambda: _load(model, None).fields)
     for name, field in _fields(document, (), wanted):
         if name in fields or len(fields) == limits.MAX_FIELDS:
             raise ValueError(f"two values are both named {name!r}, or there are over {limits.MAX_FIELDS} fields")
@@ -102,7 +102,10 @@ def _columns(rows: list[dict[str, Any]], path: tuple[str, ...], wanted: Wanted) 
     first = rows[0].keys()
     if all(row.keys() == first for row in rows):
         return {key: [row[key] for row in rows] for key in first}
-    listed = sum(map(len, rows)) < limits.MAX_FIELDS if wanted is None else "/".join((*path, "length")) in wanted()
+    if wanted is None:
+        listed = sum(map(len, rows)) < limits.MAX_FIELDS
+    else:
+        listed = isinstance(length := wanted().get("/".join((*path, "length"))), Words) and not length.shape
     shared = [] if listed else [key for key in first if all(key in row for row in rows)]
     if not shared:
         return rows

@@ -22,13 +22,13 @@ from sciverify.readers.files import File
 from sciverify.readers.numerals import DIGITS_AS_ZEROS, parse_numbers
 from sciverify.readers.text import AFTER_STRAY_BYTE, decoded, line_chunks
 
-# A sign is always taken, since Fortran's fixed-width numbers can touch. Across a blank it is if it must be one.
+# A sign is always taken: Fortran's fixed-width numbers can touch, and `1.5 - 0.2i` has blanks.
 _NUMBER = re.compile(
-    r"((?:(?<=[=:] )[+-] |[+-] (?=[\d.e+-]{1,40}+ ?\*?(?:im?|j)\b)|"
-    rf"[+-]|(?<![\w.])|{AFTER_STRAY_BYTE})"
+    rf"((?:[+-] {{0,16}}+(?:[ij]\*)?|(?<![\w.])|{AFTER_STRAY_BYTE})"
     r"(?:(?:\d+\.\d*|\.\d+)[+-]\d{3}(?![\d.])|(?:\d+\.?\d*|\.\d+)(?:[edq][+-]?\d+)?|(?:nan|inf(?:inity)?)\b))",
     re.IGNORECASE | re.ASCII,
 ).finditer
+_AFTER_SIGN = re.compile(r" |[ij]\*", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)?|\b\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _CLAUSE_END = re.compile(r"[,;|]|\s\s")
 
@@ -96,7 +96,7 @@ def _labelled(text: str) -> dict[str, list[str]]:
             own = list(map(lines.__getitem__, group))
             for name, span in zip(_names(_TIMESTAMP.sub("  ", own[0][gap]) for gap in gaps), spans, strict=True):
                 found = map(itemgetter(span), own)
-                tokens[name] += (token.replace(" ", "") for token in found) if " " in kind[span] else found
+                tokens[name] += map(partial(_AFTER_SIGN.sub, ""), found) if _AFTER_SIGN.search(kind[span]) else found
                 groups[name].append(group)
     return {name: _in_line_order(own, groups[name]) for name, own in tokens.items()}
 

@@ -21,7 +21,7 @@ from sciverify.readers.everyday.series import file_series
 from sciverify.readers.files import File
 from sciverify.readers.netcdf_classic import parse_header
 
-_ALWAYS_A_MARKER = 1e15
+_ALWAYS_A_MARKER = 1000  # times the range. As data, it would swamp the scale, the norms and the means.
 FILL_ATTRIBUTES = ("_FillValue", "missing_value")
 _MAX_FILLS = 64
 # What the library puts in cells that were never written. Bytes have no such value by default.
@@ -140,11 +140,12 @@ def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
     lowest, highest = np.float64(low - max(abs(low), 1)), np.float64(high + max(abs(high), 1))
     if not low < high:
         return field
+    huge = _ALWAYS_A_MARKER * max([1.0, *(abs(end) for end in (low, high) if np.isfinite(end))])
 
     def marked(values: np.ndarray) -> np.ndarray:
         far = ((values <= lowest) | (values >= highest)) & np.isfinite(values)
         sizes = np.abs(values[far].astype(np.float64))
-        far[far] = (sizes >= _ALWAYS_A_MARKER) | np.isin(sizes, _markers())
+        far[far] = (sizes >= huge) | np.isin(sizes, _markers())
         return far
 
     return replace(field, mask=Mapped(field.source, marked))
@@ -152,9 +153,8 @@ def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
 
 @cache
 def _markers() -> np.ndarray:
-    """Numbers such as 30000, 999.9 and 32767, in double and in single precision."""
-    markers = [float(digit * 10**zeros) for digit in range(10) for zeros in range(15)]
-    markers += [int(digit * length) / 10**places for digit in "789" for length in range(2, 10) for places in range(4)]
+    """Numbers such as 999.9 and 32767, in double and in single precision."""
+    markers = [int(digit * length) / 10**places for digit in "789" for length in range(2, 10) for places in range(4)]
     markers += [2**bits - less for bits in (7, 8, 15, 16, 31, 32) for less in range(3)]
     return np.append(markers, np.array(markers, np.float32))
 

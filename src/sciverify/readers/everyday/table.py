@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator
 from sciverify.data import limits
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
+from sciverify.readers.everyday.dialect import Shape
 from sciverify.readers.everyday.roles import find_history
 from sciverify.readers.everyday.series import are_names, check_options, file_series, is_count
 from sciverify.readers.everyday.table_detection import is_spreadsheet, is_table
 from sciverify.readers.everyday.table_headings import check_headings, column_names, title_fields
-from sciverify.readers.everyday.table_rows import is_empty, read_columns
+from sciverify.readers.everyday.table_rows import is_empty, read_columns, read_reference
 from sciverify.readers.everyday.table_shape import find_shape, shape_of
 from sciverify.readers.files import File
 
@@ -35,7 +36,7 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def _load(file: File, model: File | None) -> Frame:
     if b"\0" in file.head:
         raise ValueError("it is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
-    ours = None if model is None else shape_of(model)
+    ours = None if model is None else _settled_shape(model)
     shape = shape_of(file) if model is None else find_shape(file.path, file.options, ours)
     if shape is None:
         raise ValueError("it has no rows of numbers")
@@ -46,7 +47,11 @@ def _load(file: File, model: File | None) -> Frame:
         check_headings(shape, ours)
         kinds = dict(zip(column_names(ours, model, None), ours.numeric, strict=True))
         shape = shape._replace(numeric=[kinds.get(*column) for column in zip(names, shape.numeric, strict=True)])
-    columns, damage, empty, _ = read_columns(file.path, shape, is_reference=model is None)
+    if model is None:
+        (columns, damage, empty, _), settled = read_reference(file.path, shape)
+        file.learned = settled.numeric
+    else:
+        columns, damage, empty, _ = read_columns(file.path, shape, is_reference=False)
     for column, units in zip(columns, shape.units, strict=True):
         column.units = units
     # A separator at the end of each line makes a column of nothing.
@@ -72,6 +77,15 @@ def _load(file: File, model: File | None) -> Frame:
     for name, field in title_fields(shape):
         fields[_unused(name, fields)] = field
     return Frame(fields, damage=damage and f"{file.name}: {damage}")
+
+
+def _settled_shape(model: File) -> Shape | None:
+    """Only all of a reference's rows show the kind of each column. Usually they have just been read."""
+    if (shape := shape_of(model)) is None:
+        return None
+    if model.learned is None:
+        model.learned = read_reference(model.path, shape)[1].numeric
+    return shape._replace(numeric=model.learned)
 
 
 def _unused(name: str, names: Collection[str]) -> str:

@@ -18,7 +18,9 @@ _NEVER = re.compile(
     re.IGNORECASE,
 ).search
 _ONLY_DATA = re.compile(r"\.(dat|tab|asc)$", re.IGNORECASE).search
-_INPUT = re.compile(r"(in|inputs?|params?|parameters?|config|settings)[\W_\d]", re.IGNORECASE).match
+_NO_RESULT = re.compile(
+    r"(in|inputs?|params?|parameters?|config|settings|log|timings?|timers?|perf|performance)[\W_\d]", re.IGNORECASE
+).match
 _BROKEN_NUMBER = re.compile(r"(?!--)[\d.*+-][\d.*+eEdD-]*").fullmatch
 _NUMBER_FIRST = re.compile(rb"(?:.*+\n)??-?\d[\d.eE+-]*+[,;\t]").match  # in one of the first two lines
 _MAX_TITLE_LINES, _TAIL_BYTES = 12, 2048
@@ -45,7 +47,7 @@ def is_table(file: File) -> bool:
         return True
     if len(shape.title) > _MAX_TITLE_LINES:
         return False
-    if _ONLY_DATA(file.name) and not _INPUT(file.basename) and all(map(shape.fits, shape.rows)):
+    if _ONLY_DATA(file.name) and not _NO_RESULT(file.basename) and all(map(shape.fits, shape.rows)):
         return True
     # R leaves the column of row names out of its header.
     named = shape.names or any(line.count('"') == 2 * len(shape.numeric) - 2 > 0 for line in shape.title[-1:])

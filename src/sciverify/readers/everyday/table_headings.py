@@ -52,7 +52,8 @@ def _other_units(theirs: list[tuple[str, str]], ours: list[tuple[str, str]], wid
     if not len(theirs) == len(ours) == width or [name for name, _ in theirs] != [name for name, _ in ours]:
         return False
     units = (["".join(unit[1:-1].split()) for _, unit in pair] for pair in zip(theirs, ours, strict=True))
-    return any(their != our and _WORDS(their) and _WORDS(our) for their, our in units)
+    stated = [(their, our) for their, our in units if _WORDS(their) and _WORDS(our)]
+    return len(stated) > 1 and any(their != our for their, our in stated)  # one pair of brackets may be a remark
 
 
 def title_fields(shape: Shape) -> Iterator[tuple[str, Field]]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.data.access import claim
 from sciverify.data.field import Field
 from sciverify.data.special import Words
 from sciverify.readers.everyday.columns import Column, Spill
@@ -38,7 +37,7 @@ class _Rows(NamedTuple):
         gaps: Marks the cells without data, in the numeric columns that have some.
         lines: How many lines the stretch has, rows or not.
         empty: For each line of nothing but separators, the number of rows before it.
-        wordy: If a word is the damage: the numeric columns that go on with words and no numbers, after its own.
+        bad_column: The place of the cell that is the damage, if one is.
         plain: The text that the fast parsers took, if they did.
     """
 
@@ -48,7 +47,7 @@ class _Rows(NamedTuple):
     lines: int
     damage: str | None = None
     empty: Sequence[int] = ()
-    wordy: Sequence[int] = ()
+    bad_column: int | None = None
     plain: bytes | None = None
 
 
@@ -58,7 +57,7 @@ class Columns(NamedTuple):
     fields: list[Field]
     damage: str | None
     empty: list[int]
-    wordy: Sequence[int]
+    bad_column: int | None
 
 
 class _Chunk:
@@ -103,22 +102,37 @@ def _with_data(cells: Iterable[str]) -> Iterator[str]:
     return filterfalse(GAPS.__contains__, cells)
 
 
-def read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
-    """A column that is empty up to its first word is read again, as words."""
-    while True:
-        read = _read_columns(path, shape, is_reference)
-        words = {place for place in read.wordy if is_empty(read.fields[place])}
-        if not words or read.wordy[0] not in words or len(words) == sum(shape.numeric):
-            return read
-        shape = shape._replace(numeric=[kind and place not in words for place, kind in enumerate(shape.numeric)])
-        claim(path, os.path.getsize(path), "many columns that begin empty", min(words), dear=True)
+def read_reference(path: str, shape: Shape) -> tuple[Columns, Shape]:
+    """With its shape put right for the columns that are empty up to their first word."""
+    read = read_columns(path, shape, is_reference=True)
+    if read.bad_column is None:
+        return read, shape
+    unseen = {
+        place
+        for place, cells in enumerate(_transposed(_whole_rows(shape), shape))
+        if shape.numeric[place] and is_empty(read.fields[place]) and not any(map(is_number, cells))
+    }
+    if read.bad_column not in unseen or len(unseen) == sum(shape.numeric):
+        return read, shape
+    fields = read_columns(path, _with_words(shape, unseen), is_reference=False).fields
+    shape = _with_words(shape, {place for place in unseen if _holds_words(fields[place])})
+    return read_columns(path, shape, is_reference=True), shape
+
+
+def _with_words(shape: Shape, places: set[int]) -> Shape:
+    return shape._replace(numeric=[kind and place not in places for place, kind in enumerate(shape.numeric)])
+
+
+def _holds_words(column: Field) -> bool:
+    cells = list(_with_data(column.words())) if isinstance(column, Words) else []
+    return bool(cells) and cells[0][0].isalpha() and not any(map(is_number, cells))
 
 
 def is_empty(column: Field) -> bool:
     return column.dtype.kind == "f" and all(np.isnan(block).all() for block in column.blocks())
 
 
-def _read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
+def read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
     first = list(compress(_transposed(_whole_rows(shape), shape), shape.numeric))
     spill, sample = Spill(), _Sample(first, shape) if is_reference else None
     numbers = [
@@ -128,7 +142,7 @@ def _read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
     words: list[bytes] = []
     line, damage, count = shape.start, None, 0
     empty: list[int] = []
-    wordy: Sequence[int] = ()
+    bad_column = None
     with closing(_chunks(path, shape, is_reference)) as chunks:
         for chunk in chunks:
             rows = chunk.regular or _careful_rows(decoded(chunk.text), shape, line)
@@ -139,14 +153,14 @@ def _read_columns(path: str, shape: Shape, is_reference: bool) -> Columns:
             empty += [count + place for place in rows.empty]
             line, count = line + rows.lines, count + rows.values.shape[1]
             if damage := rows.damage or ("the file is cut short inside its last row" if chunk.cut_short else None):
-                wordy = rows.wordy
+                bad_column = rows.bad_column
                 break
     table = WordTable(b"".join(words), len(shape.numeric) - len(numbers))
     kinds = (
         (Words.lazy((count,), WordColumn(table, place), axes=("row",)) for place in range(table.width)),
         (column.field(("row",)) for column in numbers),
     )
-    return Columns([next(kinds[numeric]) for numeric in shape.numeric], damage, empty, wordy)
+    return Columns([next(kinds[numeric]) for numeric in shape.numeric], damage, empty, bad_column)
 
 
 def _chunks(path: str, shape: Shape, is_reference: bool) -> Generator[_Chunk, None, None]:
@@ -263,13 +277,7 @@ def _careful_rows(text: str, shape: Shape, lines_before: int) -> _Rows:
         if cell not in GAPS and not is_number(shape.dialect.pointed(cell))
     )
     damage = f"line {line_numbers[bad]}, column {place}: {shape.dialect.fault_in(cell)}"
-    later = compress(enumerate(_transposed(rows[bad:], shape)), shape.numeric)
-    wordy = [own for own, cells in later if _are_words([*_with_data(cells)])] if _are_words([cell]) else []
-    return parsed(rows[:bad], damage)._replace(wordy=(place - 1, *wordy) if place - 1 in wordy else ())
-
-
-def _are_words(cells: list[str]) -> bool:
-    return bool(cells) and cells[0][0].isalpha() and not any(map(is_number, cells))
+    return parsed(rows[:bad], damage)._replace(bad_column=place - 1)
 
 
 def _careful_cells(
@@ -285,7 +293,7 @@ def _careful_cells(
             continue
         if (cells := shape.rows[0] if number == shape.short else shape.dialect.cells(line)) == shape.names:
             continue
-        if is_comment(line) and not shape.fits(cells):
+        if shape.is_remark(line, cells):
             continue
         if "#" in line and all(shape.numeric) and number != shape.short and TRAILING_REMARK.search(line):
             cells = shape.dialect.cells(line := TRAILING_REMARK.sub("", line))

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sciverify.readers.everyday.dialect import COMMENTS, Shape
+from sciverify.readers.everyday.dialect import COMMENTS, TUPLES_AS_BLANKS, Shape
 from sciverify.readers.text import decoded
 
 QUOTED_SEPARATOR = "\x01"
 """Stands for a separator inside a cell, once its quotes are gone."""
 
 _MAX_RUN = 64
-_TUPLES_AS_BLANKS = bytes.maketrans(b"(),", b"   ")
 _NEWLINE, _QUOTE, _MINUS, _POINT = b'\n"-.'
 _TRAILING_REMARK = re.compile(rb" # .*")  # the usual form, which is found ten times quicker than all forms
 
@@ -38,7 +37,7 @@ def tidied(text: bytes, shape: Shape) -> Iterator[tuple[bytes, int]]:
         yield text, 0
     text, dropped = _without_remarks(text, shape)
     if shape.dialect.tuples:
-        yield text.translate(_TUPLES_AS_BLANKS), dropped
+        yield text.translate(TUPLES_AS_BLANKS), dropped
         return
     if dropped:
         yield text, dropped

@@ -16,6 +16,7 @@ from sciverify.data.access import claim, claim_whole, open_binary
 from sciverify.data.field import Printed
 from sciverify.data.layout import places_by_value
 from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.data.special import Refused
 from sciverify.readers.files import File
 from sciverify.readers.mitgcm.legs import join_named_legs
 from sciverify.readers.mitgcm.printout import MONITOR_LABEL, Label, Printout, number_or_nan
@@ -70,33 +71,49 @@ def _holds_monitor_lines(file: File, whole: bool) -> bool:
 def _load(file: File) -> Frame:
     log = Printout(line_chunks(file.path))
     claim(file.path, 256 * len(log.restarts), f"{len(log.restarts)} restarts")
-    damage = None if log.unfinished is None else "the log is cut short inside a block of %MON lines"
+    end, damage = _sound_part(log)
     numbers: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-    for label, column in sorted(_joined(list(_legs(log))).items(), key=lambda item: item[1].lines[0]):
+    refused = {}
+    for label, column in sorted(_joined(list(_legs(log, end))).items(), key=lambda item: item[1].lines[0]):
         if label.of_solver:
             numbers.update(_solver_numbers(log, label, column))
             continue
         if faults := dict(_faults(log, column)):  # which cost a candidate only their own rows
             damage = f"{label.names[0]}: {next(iter(faults.values()))}"
             if not len((column := column.only(~np.isin(column.lines, list(faults)))).lines):
-                raise ValueError(damage)
+                refused[label.names[0]] = Refused(f"{file.name}: {damage}").field()
+                continue
         numbers[label.names[0]] = column.iterations, log.values[column.lines]
     if not 0 < len(numbers) <= limits.MAX_FIELDS:
-        raise ValueError("the log has no whole block of %MON lines" if not numbers else "the log has too many names")
-    return Frame(statistics_fields(numbers, DIGITS), damage=damage and f"{file.name}: {damage}")
+        raise ValueError("the log has too many names" if numbers else damage or "it has no whole block of %MON lines")
+    return Frame(statistics_fields(numbers, DIGITS) | refused, damage=damage and f"{file.name}: {damage}")
 
 
-def _legs(log: Printout) -> Iterator[_Leg]:
+def _sound_part(log: Printout) -> tuple[int, str | None]:
+    """How many lines can be given to an iteration, and why the rest cannot."""
+    end = len(log.kinds) if log.unfinished is None else log.unfinished
+    stated = np.flatnonzero(_states_iteration(log)[:end])
+    values = log.values[stated]
+    for line in stated[~((abs(values) < limits.EXACT_INTEGERS) & (values == np.rint(values)))][:1]:
+        return int(line), "the value of a `_tsnumber` line is not a whole number"
+    return end, None if log.unfinished is None else "the log is cut short inside a block of %MON lines"
+
+
+def _states_iteration(log: Printout) -> np.ndarray:
+    return np.array([label.names[0].endswith("_tsnumber") for label in log.labels], bool)[log.kinds]
+
+
+def _legs(log: Printout, end: int) -> Iterator[_Leg]:
     """Each line belongs to the iteration stated above it. The solver's, and those above the first, to the next."""
-    states_iteration = np.array([label.names[0].endswith("_tsnumber") for label in log.labels], bool)[log.kinds]
+    states_iteration = _states_iteration(log)
     of_solver = np.array([label.of_solver for label in log.labels], bool)[log.kinds]
-    undated, end = not states_iteration.any(), len(log.kinds) if log.unfinished is None else log.unfinished
-    for start, stop in pairwise([0, *log.restarts, end]):
+    undated = not states_iteration.any()
+    for start, stop in pairwise([0, *(restart for restart in log.restarts if restart <= end), end]):
         lines, stated = np.arange(start, stop), states_iteration[start:stop]
         if undated and start < stop == end:
             yield _leg(log, 0, _Column(np.zeros_like(lines), lines))
         elif stated.any():
-            iterations, above = _whole_numbers(log.values[lines[stated]]), np.cumsum(stated)
+            iterations, above = log.values[lines[stated]].astype(np.int64), np.cumsum(stated)
             blocks = np.where(of_solver[start:stop], above, np.maximum(above - 1, 0))
             every = _Column(iterations.take(blocks, mode="clip"), lines)
             yield _leg(log, int(iterations[0]), every.only(blocks < len(iterations)))
@@ -140,12 +157,6 @@ def _joined(legs: list[_Leg]) -> dict[Label, _Column]:
                 blocks[-1][1][iteration][label] = line
     joined = join_named_legs(blocks)
     return {label: _Column(np.array([*lines]), np.array([*lines.values()])) for label, lines in joined.items()}
-
-
-def _whole_numbers(values: np.ndarray) -> np.ndarray:
-    if not ((abs(values) < limits.EXACT_INTEGERS) & (values == np.rint(values))).all():
-        raise ValueError("the value of a `_tsnumber` line is not a whole number")
-    return values.astype(np.int64)
 
 
 def _solver_numbers(
