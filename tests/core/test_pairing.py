@@ -9,16 +9,17 @@ from core.building import field, frame, history, once, refusal, rubric, run, ser
 
 import sciverify as sv
 from sciverify.comparators import retile
+from sciverify.comparators.areas import Survey
 from sciverify.comparators.inputs import open_candidate, open_reference
 from sciverify.comparators.pairing import compare_runs
-from sciverify.comparators.places import describe_position, region_selector
+from sciverify.comparators.places import describe_position
 from sciverify.data.field import Role
 from sciverify.data.findings import Finding, Outcome, SeriesResult
 from sciverify.data.layout import Layout
 from sciverify.data.run import Frame
 from sciverify.data.special import Words
 from sciverify.data.views import Growing
-from sciverify.tolerances.rubric import Rubric
+from sciverify.tolerances.rubric import Rubric, Rule
 
 ONE = {"u": [1.0]}
 GRID = np.arange(24.0).reshape(4, 6)
@@ -272,8 +273,14 @@ def test_refined_meshes_pair_block_by_block(window, monkeypatch):
     assert (finding.cells, finding.cells_over) == (6, 1)
     assert (finding.worst.index, finding.worst.level, finding.worst.coordinates) == ({"i": 3}, 1, {"x": 1.75})
     assert [describe_position(ours, n)[2]["x"] for n in range(6)] == [0.25, 0.75, 1.25, 1.75, 2.5, 3.5]
-    assert region_selector(ours, {}, {"i": (1, 2)})(0, 6).tolist() == [0, 0, 1, 1, 1, 0]
-    assert region_selector(ours, {"x": (0.75, 2.5)}, {"i": (0, 1)})(1, 6).tolist() == [1, 1, 1, 0, 0]
+    assert Survey(ours).region(Rule((), index={"i": (1, 2)}))(0, 6).tolist() == [0, 0, 1, 1, 1, 0]
+    assert Survey(ours).region(Rule((), region={"x": (0.75, 2.5)}, index={"i": (0, 1)}))(1, 6).tolist() == [
+        1,
+        1,
+        1,
+        0,
+        0,
+    ]
     message = "the meshes are refined differently: 6 of the reference's 6 cells are absent, from index (2,) on level 0"
     found = sv.compare(once(u=refined([1, 2, 3, 4, 5, 6], [0, 4, 6], [0, 1, 1])), once(u=ours))
     assert found.findings == (Finding(Outcome.WRONG_CELLS, "out", "u", message=message, frames=(None,)),)
@@ -363,7 +370,7 @@ def test_a_frame_with_only_a_time_is_not_graded_and_a_skipped_one_is_not_opened(
 def test_an_axis_that_is_not_refined_keeps_its_indices():
     layout = Layout((2, 1), [0, 0], [2, 2], 1, [False, True])
     cells = replace(field(np.ones(4), axes=("j", "i")), shape=(2, 1), layout=layout)
-    assert region_selector(cells, {}, {"j": (0, 0)})(0, 4).tolist() == [1, 1, 0, 0]
+    assert Survey(cells).region(Rule((), index={"j": (0, 0)}))(0, 4).tolist() == [1, 1, 0, 0]
 
 
 def test_words_pair_by_row_key_as_numbers_do():

@@ -8,8 +8,9 @@ from core.building import field, frame, history, once, refusal, rubric, run, ser
 
 import sciverify as sv
 from sciverify.comparators import zones
+from sciverify.comparators.areas import Area
 from sciverify.comparators.matching import Mismatch
-from sciverify.comparators.zones import Area, Place, Zoning
+from sciverify.comparators.zones import Place, Zoning
 from sciverify.data.field import Role
 from sciverify.tolerances.rubric import Rubric, Rule, matches
 from sciverify.tolerances.rubric_file import parse_rubric

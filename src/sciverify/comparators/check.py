@@ -214,8 +214,9 @@ class Check:
         self, starts: Sequence[int], progress: Callable[[int], None] | None, foresee: Foresee | None
     ) -> list[BlockScan]:
         limit, limit_with_gaps = self._plain_limits()
-        results = []
-        for block in self._read(starts):
+        results = self._unselected(starts, progress)
+        passed_over = {scan.start for scan in results}
+        for block in self._read([start for start in starts if start not in passed_over]):
             scan = self._scan_plain(block.start, block.candidate, block.reference, limit)
             scan = scan or self._scan_around_gaps(block, limit_with_gaps) or self._scan_with_care(block)
             if scan.excess > 0 and scan.norms is None:
@@ -225,6 +226,17 @@ class Check:
             results.append(scan)
             if progress is not None:
                 progress(block.reference.size)
+        return sorted(results, key=lambda scan: scan.start) if passed_over else results
+
+    def _unselected(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
+        """The blocks of which no cell is compared, and which need not be read."""
+        results = []
+        for start in starts:
+            stop = min(start + BLOCK, self.reference.size)
+            if self.select is not None and not self.select(start, stop).any():
+                results.append(BlockScan(start, 0.0, 0.0, 0.0, 0, 0, plain=False))
+                if progress is not None:
+                    progress(stop - start)
         return results
 
     def _plain_limits(self) -> tuple[float, float]:
@@ -265,7 +277,12 @@ class Check:
         return scan and scan._replace(cells=cells, plain=False, reference_nan=cells - scan.cells)
 
     def _scan_with_care(self, block: Block) -> BlockScan:
-        found = self._differences(block)
+        if self.select is None:
+            found = self._differences(block)
+        else:  # a zone is often a small part of the block
+            cells = np.flatnonzero(self.select(block.start, block.start + block.reference.size))
+            absent = block.absent and (block.absent[0][cells], block.absent[1][cells])
+            found = differences(block.candidate[cells], block.reference[cells], absent, None)
         max_error = float(found.error.max())
         norms = None
         if self.tolerance.norm == "pointwise":
@@ -306,17 +323,15 @@ class Check:
 
     @np.errstate(all="ignore")
     def _settle_norm(self, slack: float, margins: bool) -> Verdict:
-        partials = [block.norms for block in self.blocks if block.norms]
+        peaks = {block.start: block.norms[0][0] for block in self.blocks if block.norms}
         error, bound = self._norms()
         passed = within(error, bound, slack)
-        if not partials or (passed and not margins):
+        if not peaks or (passed and not margins):
             return Verdict()
-        peaks = [pair[0][0] for pair in partials]
+        highest = max(peaks.values())
         non_finite = wrong_mask = 0
         worst = None
-        for block in self._read(
-            [scan.start for scan, peak in zip(self.blocks, peaks, strict=True) if peak == max(peaks)]
-        ):
+        for block in self._read([start for start, peak in peaks.items() if peak == highest]):
             found = self._differences(block)
             non_finite, wrong_mask = non_finite + found.non_finite, wrong_mask + found.wrong_mask
             worst = worst or _worst(block, int(found.error.argmax()), error, bound + slack)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from sciverify.comparators.check import Check
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Ledger, Margins
-from sciverify.comparators.matching import Mismatch, lacking_rows, match_cells
+from sciverify.comparators.matching import Mismatch, Pair, lacking_rows, match_cells
+from sciverify.comparators.rereading import RecentBlocks
 from sciverify.comparators.zones import Place, Zone, Zoning
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field, Role
@@ -67,6 +68,7 @@ class _Walk:
         self.checks: Checks | None = None
         self.zoning = Zoning(rubric)
         self.ledger = ledger
+        self.recent = RecentBlocks()
         self.not_compared = dict(reference.skipped)
         self.graded: dict[str, set[Key]] = defaultdict(set)
         self.graded_rows: dict[str, dict[str | None, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
@@ -130,8 +132,10 @@ class _Walk:
         partners = self._their_fields(frame, place)
         partners = partners if dating is None else dating.fields(partners, place.frame)
         for name, field_zones in zones.items():
+            pair = partial(_pair, partners.get(name), place.frame.fields[name])
+            paired = cache(pair) if len(field_zones) > 1 else pair
             for zone in field_zones:
-                self._field(place, name, zone, partners.get(name), frame.damage)
+                self._field(place, name, zone, paired, frame.damage)
 
     def _zones(self, place: Place, format: str) -> dict[str, list[Zone]]:
         """What is compared in this frame. Its time and grid count only together with some value."""
@@ -174,12 +178,10 @@ class _Walk:
                 self.not_compared[full_name(place.series, name)] = "only in the candidate"
         return partners
 
-    def _field(self, place: Place, name: str, zone: Zone, theirs: Field | None, damage: str | None) -> None:
+    def _field(self, place: Place, name: str, zone: Zone, paired: Callable[[], Pair], damage: str | None) -> None:
         ours = place.frame.fields[name]
         try:
-            if theirs is None:
-                raise Mismatch(Outcome.MISSING, "the candidate lacks this field")
-            pair = match_cells(theirs, ours, any_order=True)
+            pair = paired()
             if pair.extra_rows:
                 self.not_compared[f"{place.series} rows"] = f"{pair.extra_rows} more in the candidate"
             wanted = True if zone.rows is None else zone.rows
@@ -207,6 +209,8 @@ class _Walk:
     def _check(self, place: Place, name: str, zone: Zone, theirs: Field | None, ours: Field) -> None:
         progress = None if self.progress is None else self.progress.values
         foresee = partial(self.ledger.foresee, place.series, name)
+        if zone.rows is not None or zone.inside or zone.outside:
+            theirs, ours = theirs and self.recent.keeping(theirs), self.recent.keeping(ours)
         check = Check(theirs, ours, zone.tolerance, zone.selector(ours), progress, foresee)
         self.ledger.add(place, name, check)
         if ours.role not in _PLACES:
@@ -254,6 +258,12 @@ class _Walk:
             ]
             results += sorted(filter(None, each), key=lambda one: (one.share_after_first, not one.failed))[:1]
         return tuple(results)
+
+
+def _pair(theirs: Field | None, ours: Field) -> Pair:
+    if theirs is None:
+        raise Mismatch(Outcome.MISSING, "the candidate lacks this field")
+    return match_cells(theirs, ours, any_order=True)
 
 
 def _series_result(name: str, keys: set[Key], rows: list[np.ndarray], failed: set[Key]) -> SeriesResult | None:

@@ -1,12 +1,11 @@
-"""Where a field's cells lie: their coordinates, and which of them a region holds."""
+"""Where a field's cells lie: their coordinates."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
-from sciverify.comparators.check import Select
 from sciverify.data.field import Field
 from sciverify.tolerances.rubric import Range
 
@@ -38,25 +37,5 @@ def describe_position(field: Field, position: int) -> tuple[dict[str, int], int,
     return dict(zip(field.axis_names, indices[0].tolist(), strict=True)), int(levels[0]), coordinates
 
 
-def region_selector(field: Field, region: Mapping[str, Range], index: Mapping[str, Range]) -> Select | None:
-    """Selects the cells inside all these ranges. None if the field lacks one of the coordinates or axes."""
-    coordinates = field.coordinates() if region else {}
-    if not region.keys() <= coordinates.keys() or not index.keys() <= set(field.axis_names):
-        return None
-    tests = [(coordinate_lookup(field, coordinates[name]), ends) for name, ends in region.items()]
-    tests += [(_root_index(field, field.axis_names.index(axis)), ends) for axis, ends in index.items()]
-
-    def select(start: int, stop: int) -> np.ndarray:
-        place = field.locate(np.arange(start, stop))
-        return np.logical_and.reduce([between(lookup(*place), ends) for lookup, ends in tests])
-
-    return select
-
-
 def between(values: np.ndarray, ends: Range) -> np.ndarray:
     return (values >= ends[0]) & (values <= ends[1])
-
-
-def _root_index(field: Field, axis: int) -> Lookup:
-    refined = field.layout is not None and field.layout.refined[axis]
-    return lambda levels, indices: indices[:, axis] >> levels if refined else indices[:, axis]

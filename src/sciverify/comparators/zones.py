@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from copy import copy
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from sciverify.comparators.areas import Area, Claims, Survey, row_selector
 from sciverify.comparators.check import BLOCK, Select
 from sciverify.comparators.clocks import Clocks
-from sciverify.comparators.matching import Mismatch
-from sciverify.comparators.places import between, region_selector
+from sciverify.comparators.places import between
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
-from sciverify.data.findings import Outcome
 from sciverify.data.patterns import leading_parts
 from sciverify.data.run import Frame, Key, full_name
 from sciverify.readers.registry import FORMATS
@@ -82,45 +81,32 @@ class Place:
         return np.where(timed_rows[rows] == field.rows, times[rows], np.nan)
 
 
-class Area(NamedTuple):
-    """The cells within a rule's `region` and `index` ranges, in `rows` (all, if None)."""
-
-    rule: Rule
-    rows: np.ndarray | None = None
-
-    def selector(self, field: Field) -> Select:
-        inside, in_rows = region_selector(field, self.rule.region, self.rule.index), _row_selector(field, self.rows)
-        if inside is None:
-            raise Mismatch(Outcome.WRONG_GRID, "it lacks the coordinates or axes that a rule names")
-        return inside if in_rows is None else lambda start, stop: inside(start, stop) & in_rows(start, stop)
-
-
 class Zone(NamedTuple):
-    """Cells that share a tolerance: those in `rows` (all, if None) and in `inside`, but in none of `outside`.
+    """Cells that share a tolerance: those in `rows` (all, if None) and in `inside`, but not `outside`.
 
     `rule` gave the zone, unless it is a default. With `check`, that judges the cells in place of the pointwise rule.
+    `outside` has the areas of the field's rules, and how many of them came before this zone.
     """
 
     tolerance: Tolerance
     allow_nan: bool = False
     rows: np.ndarray | None = None
     inside: Area | None = None
-    outside: tuple[Area, ...] = ()
+    outside: tuple[Claims, int] | None = None
     rule: Rule | None = None
     check: str | None = None
 
     def selector(self, field: Field) -> Select | None:
         """For the field in the order in which it is compared, which need not be that in which it is stored."""
-        if self.rows is None and self.inside is None and not self.outside:
-            return None
-        inside = None if self.inside is None else self.inside.selector(field)
-        tests = [test for test in (inside, _row_selector(field, self.rows)) if test is not None]
-        others = [area.selector(field) for area in self.outside]
-        if not tests and not others:
-            return None
-        return lambda start, stop: np.logical_and.reduce(
-            [test(start, stop) for test in tests] + [~test(start, stop) for test in others]
-        )
+        if self.outside is not None:
+            claims, taken = self.outside
+            inside: Select | None = claims.selector(field, taken, self.inside)
+        else:
+            inside = None if self.inside is None else self.inside.selector(field)
+        in_rows = row_selector(field, self.rows)
+        if inside is None or in_rows is None:
+            return inside or in_rows
+        return lambda start, stop: inside(start, stop) & in_rows(start, stop)
 
     def within(self, rows: np.ndarray | None) -> Zone:
         return self._replace(rows=_both(self.rows, rows))
@@ -134,12 +120,14 @@ class _Rest(NamedTuple):
     """The cells of a field that later rules have not taken."""
 
     rows: np.ndarray | None = None
-    outside: tuple[Area, ...] = ()
+    outside: tuple[Claims, int] | None = None
     empty: bool = False
 
     def without(self, rows: np.ndarray | None, inside: Area | None) -> _Rest:
         if inside is not None:
-            return self._replace(outside=(*self.outside, inside._replace(rows=rows)))
+            claims = Claims() if self.outside is None else self.outside[0]
+            claims.areas.append(inside._replace(rows=rows))
+            return self._replace(outside=(claims, len(claims.areas)))
         left = None if rows is None else _both(self.rows, ~rows)
         return _Rest(left, self.outside, self.empty or left is None or not left.any())
 
@@ -172,6 +160,7 @@ class Zoning:
         self.unmatched_includes = set(rubric.include)
         self.names: dict[str, None] = {}
         self.places: dict[str, None] = {}
+        self.survey = lru_cache(1)(Survey)
 
     def reason_not_to_open(self, series: str, files: Sequence[str], key: Key) -> str | None:
         """Why this entry is left out, if the last rule skips all of it. Its files may then be unreadable."""
@@ -238,13 +227,15 @@ class Zoning:
         if rows is not None and not rows.any():
             return None
         if rule.region or rule.index:
-            self.places |= dict.fromkeys([f"region.{name}" for name in field.coordinates()])
+            self.places |= dict.fromkeys([f"region.{name}" for name in self.survey(field).coordinates()])
             self.places |= dict.fromkeys([f"index.{axis}" for axis in field.axis_names])
-            inside = region_selector(field, rule.region, rule.index)
+            inside = self.survey(field).region(rule)
             blocks = ((start, min(start + BLOCK, field.size)) for start in range(0, field.size, BLOCK))
             if inside is None or not any(inside(*block).any() for block in blocks):
                 return None
-        return (None if field.rows is None else rows), Area(rule) if rule.region or rule.index else None
+        return (None if field.rows is None else rows), Area(
+            rule, None, self.survey
+        ) if rule.region or rule.index else None
 
     def check_all_rules_matched(self) -> None:
         # Patterns that a skip overrules cannot be checked against fields that were never listed.
@@ -278,10 +269,3 @@ def _skip_reason(rule: Rule) -> str:
 
 def _both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
     return second if first is None else first if second is None else first & second
-
-
-def _row_selector(field: Field, rows: np.ndarray | None) -> Select | None:
-    if rows is None or rows.all():
-        return None
-    width = math.prod(field.shape[1:])
-    return lambda start, stop: rows[np.arange(start, stop) // width]
