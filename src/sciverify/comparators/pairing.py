@@ -66,7 +66,7 @@ class _Walk:
         self.rubric = rubric
         self.by_time = any(rule.check or rule.times for rule in rubric.rules)
         self.checks: Checks | None = None
-        self.zoning = Zoning(rubric)
+        self.zoning = Zoning(rubric, reference)
         self.ledger = ledger
         self.recent = RecentBlocks()
         self.not_compared = dict(reference.skipped)

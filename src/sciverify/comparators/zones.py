@@ -12,11 +12,12 @@ import numpy as np
 from sciverify.comparators.areas import Area, Claims, Survey, row_selector
 from sciverify.comparators.check import BLOCK, Select
 from sciverify.comparators.clocks import Clocks
+from sciverify.comparators.elapsed import time_share
 from sciverify.comparators.places import between
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.patterns import leading_parts
-from sciverify.data.run import Frame, Key, full_name
+from sciverify.data.run import Frame, Key, Run, full_name
 from sciverify.readers.registry import FORMATS
 from sciverify.tolerances.rubric import Rubric, Rule
 from sciverify.tolerances.rule_index import RuleIndex
@@ -148,8 +149,9 @@ _USUAL_CHECKS = {name: _RULES[format.check] for name, format in FORMATS.items() 
 class Zoning:
     """A rubric at work on one reference. It remembers which rules have matched."""
 
-    def __init__(self, rubric: Rubric) -> None:
-        self.rubric = rubric
+    def __init__(self, rubric: Rubric, reference: Run | None = None) -> None:
+        self.rubric, self.reference = rubric, reference
+        self.time_shares: dict[tuple[str, str], float] = {}
         self.index = RuleIndex(rubric.rules)
         self.includes = RuleIndex([Rule((pattern, f"{pattern}/*")) for pattern in rubric.include])
         self.last_to_compare = max((number for number, rule in enumerate(rubric.rules) if not rule.skip), default=-1)
@@ -180,7 +182,7 @@ class Zoning:
         """The zones of a field, or the reason why it is not compared."""
         rubric = self.rubric
         if not rubric.rules and not rubric.include and format not in _USUAL_CHECKS:
-            return _ONLY_IF_NAMED if field.role is Role.INFO else [Zone(rubric.default_for(field))]
+            return _ONLY_IF_NAMED if field.role is Role.INFO else [Zone(self._default(place, name, field))]
         self.names[full_name(place.series, name)] = None
         place = place.of(name)
         zones: list[Zone] = []
@@ -194,7 +196,7 @@ class Zoning:
                 continue
             self.unmatched -= {(number, pattern) for pattern in patterns}
             rows, inside = reach
-            zone = Zone(rule.tolerance or rubric.default_for(field), rule.allow_nan, rows, inside, rule=rule)
+            zone = Zone(rule.tolerance or self._default(place, name, field), rule.allow_nan, rows, inside, rule=rule)
             if rule.skip:
                 reason = reason or _skip_reason(rule)
                 unskipped = unskipped.without(rows, inside)
@@ -214,8 +216,26 @@ class Zoning:
         elif not rest.empty:
             usual = _USUAL_CHECKS.get(format) if field.role is Role.VALUE else None
             check = None if usual is None else usual.check
-            zones.append(Zone(rubric.default_for(field), False, rest.rows, None, rest.outside, usual, check))
+            zones.append(Zone(self._default(place, name, field), False, rest.rows, None, rest.outside, usual, check))
         return zones or reason
+
+    def _default(self, place: Place, name: str, field: Field) -> Tolerance:
+        if field.role is not Role.TIME:
+            return self.rubric.default_for(field)
+
+        def narrowed(share: float) -> float:
+            if field.size > 1 or (place.series, name) not in self.time_shares:
+                entries = {} if self.reference is None else self.reference[place.series].entries
+                keys = [key for key in entries if None not in (key, place.key) and key > place.key]  # type: ignore[operator]
+                later = (
+                    entries[key]
+                    for key in reversed(keys)
+                    if not self.reason_not_to_open(place.series, entries[key].files, key)
+                )
+                self.time_shares[place.series, name] = time_share(share, name, field, later, len(keys) + 1)
+            return self.time_shares[place.series, name]
+
+        return self.rubric.default_for(field, narrowed)
 
     def _reach(self, rule: Rule, place: Place, field: Field) -> tuple[np.ndarray | None, Area | None] | None:
         """The rows and the region that a rule covers in this field; None if it covers nothing."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -78,8 +78,8 @@ class Rubric:
     reads: tuple[tuple[str, Mapping[str, Any]], ...] = ()
     false_reject_rate: float = FALSE_REJECT_RATE
 
-    def default_for(self, reference: Field) -> Tolerance:
-        """The tolerance of a field that no rule gives one."""
+    def default_for(self, reference: Field, time_share: Callable[[float], float] = float) -> Tolerance:
+        """The tolerance of a field that no rule gives one. `time_share` narrows what times inherit from the values."""
         role = reference.role
         chosen = self.time if role is Role.TIME else self.grid if role is Role.GRID else self.tolerance
         if chosen is not None:
@@ -89,7 +89,8 @@ class Rubric:
         if role is Role.TIME and self.tolerance is not None:
             # An adaptive step follows the solution, so times are only as close as the values. Their units differ,
             # so atol does not carry over.
-            return replace(DEFAULT, rtol=max(DEFAULT.rtol, self.tolerance.rtol, self.tolerance.stol))
+            share = max(self.tolerance.rtol, self.tolerance.stol)
+            return replace(DEFAULT, rtol=max(DEFAULT.rtol, time_share(share))) if share > DEFAULT.rtol else DEFAULT
         return DEFAULT
 
     def narrowed(self, include: Sequence[str], exclude: Sequence[str]) -> Rubric:

@@ -1,0 +1,53 @@
+"""What times inherit from the values' tolerance follows the time that has elapsed."""
+
+import numpy as np
+import pytest
+from core.building import field, history, once, rubric, run
+
+import sciverify as sv
+from sciverify.data.field import Role
+
+EPOCH, HOURS, STEPS = "seconds since 1970-01-01", 1.7e9 + 3600 * np.arange(5.0), np.arange(5.0)
+
+
+def in_rows(times, units):
+    rows = range(len(times))
+    return once(t=history(rows, times, role=Role.TIME, units=units), u=history(rows, np.ones(len(times))))
+
+
+def in_files(times, units):
+    return run({key: {"t": field(time, role=Role.TIME, units=units), "u": 1.0} for key, time in enumerate(times)})
+
+
+@pytest.mark.parametrize("written", [in_rows, in_files])
+@pytest.mark.parametrize(
+    ("theirs", "ours", "units", "passed"),
+    [
+        (HOURS[[0] * 5], HOURS, EPOCH, False),
+        (HOURS[[0] * 5], HOURS, None, False),
+        (-HOURS[[0] * 5], -HOURS[::-1], None, False),
+        (HOURS + 60, HOURS, EPOCH, False),
+        (HOURS[:1] + 60, HOURS[:1], EPOCH, False),
+        (HOURS + 0.03 * STEPS, HOURS, EPOCH, True),
+        (STEPS * (1 + 9e-6), STEPS, None, True),
+        (STEPS * (1 + 2e-5), STEPS, None, False),
+        ((1000 + STEPS) * (1 + 9e-6), 1000 + STEPS, None, True),
+        ((100 + STEPS) * (1 + 9e-6), 100 + STEPS, "days since 0001-01-01", True),
+        ((1000 + STEPS) * (1 + 2e-5), 1000 + STEPS, None, False),
+        ([7 + 6e-5], [7.0], None, True),
+    ],
+)
+def test_the_inherited_share(written, theirs, ours, units, passed):
+    assert sv.compare(written(theirs, units), written(ours, units), rtol=1e-5).passed == passed
+
+
+def test_a_tolerance_for_the_times_means_what_it_says():
+    runs = in_rows(HOURS + 9000, EPOCH), in_rows(HOURS, EPOCH)
+    assert sv.compare(*runs, rubric=rubric(tolerance={"rtol": 1e-5}, time={"rtol": 1e-5})).passed
+
+
+def test_a_skipped_last_frame_stays_closed():
+    frames = {key: {"t": field(HOURS[key], role=Role.TIME), "u": 1.0} for key in (0, 1)}
+    both = run(frames | {2: lambda: pytest.fail("it was opened")})
+    terms = rubric({"match": "*", "frames": 2, "skip": True}, tolerance={"rtol": 1e-5})
+    assert sv.compare(both, both, rubric=terms).passed
