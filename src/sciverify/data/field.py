@@ -46,6 +46,7 @@ class Field:
         scale_hint: A size from which this field inherits round-off, though it may itself be far smaller.
         coordinates: Gives fields, over some of this field's axes, that place its cells in space.
         labels: What its numbers stand for, such as a calendar. As with units, what both sides state must agree.
+        volumes: Gives the size of each stored cell, for a refined mesh whose levels no `layout` records.
     """
 
     shape: tuple[int, ...]
@@ -63,6 +64,7 @@ class Field:
     scale_hint: float = 0.0
     coordinates: Callable[[], Mapping[str, Field]] = dict
     labels: Mapping[str, str] | None = None
+    volumes: Callable[[], np.ndarray] | None = None
 
     @classmethod
     def of(cls, values: Any, **properties: Any) -> Field:

@@ -118,9 +118,15 @@ def _frees_grid(grid: Field, values: list[tuple[Field, Zone]]) -> bool:
     """An adaptive mesh follows the solution as an adaptive step does, and a sample's index is as long as the sample."""
     if any(field.layout is not None and field.layout.max_level for field, _ in values):
         return True
+    if values and all(field.volumes is not None and _weighs_by_volume(zone) for field, zone in values):
+        return True  # without a layout, only the grid ties cells to their places for the other checks
     samples = {one for one, zone in values if zone.check and "grid" in KINDS[zone.check].frees and len(one.shape) == 1}
     others = [field for field, _ in values if field.shape and field not in samples]
     return bool(samples) and all(grid.axes and one.axes and {*grid.axes}.isdisjoint(one.axes) for one in others)
+
+
+def _weighs_by_volume(zone: Zone) -> bool:
+    return bool(zone.check and zone.rule and "weights" in KINDS[zone.check].keys and "weights" not in zone.rule.options)
 
 
 def _with_row_labels(

@@ -117,13 +117,19 @@ class Tracer:
     def _placed(self, part: Part, theirs: Field, frame: Frame) -> tuple[Field, Field, Frame]:
         """A partner, with the field and the frame that say where its cells lie: the reference's, if they can."""
         ours = part.field
-        refined = any(side.layout is not None and side.layout.max_level for side in (theirs, ours))
+        own_mesh = "weights" not in self.quantity.options
+        # Cells that are only listed can be as many as the reference's, and yet lie elsewhere.
+        listed = own_mesh and (theirs.volumes or ours.volumes) is not None
+        refined = listed or any(side.layout is not None and side.layout.max_level for side in (theirs, ours))
+        placed = theirs, theirs, frame
         try:
-            placed = match_cells(theirs, ours).candidate, ours, part.place.frame
+            matched = match_cells(theirs, ours).candidate
+            if not listed:
+                placed = matched, ours, part.place.frame
         except Mismatch as mismatch:
-            if mismatch.outcome is not Outcome.WRONG_CELLS or not refined or "weights" in self.quantity.options:
+            other_mesh = Outcome.WRONG_SHAPE if listed else Outcome.WRONG_CELLS
+            if mismatch.outcome is not other_mesh or not (refined and own_mesh):
                 raise
-            placed = theirs, theirs, frame
         if refined:  # An adaptive mesh is not held pointwise, but it must fill the same domain.
             own, domain = volumes(limited(theirs, ours), frame), volumes(ours, part.place.frame).sum()
             if not (abs(own.sum() - domain) <= 1e-4 * domain and own.min() > 0):

@@ -50,6 +50,8 @@ def weights_of(quantity: Quantity, field: Field, frame: Frame) -> np.ndarray:
 
 def volumes(field: Field, frame: Frame) -> np.ndarray:
     """One for each stored value, or for each value of one row of a history. Without a grid, they are 1."""
+    if field.volumes is not None:
+        return field.volumes()
     count = field.size if field.rows is None else math.prod(field.shape[1:])
     factors = list(_from_faces(field, frame)) or list(_from_bounds(field, frame)) or list(_from_centres(field))
     result = np.ones(count)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from itertools import accumulate, pairwise, permutations
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,12 @@ from sciverify.data.run import Frame, explain
 from sciverify.data.sources import Computed, Source, joined
 from sciverify.data.views import summed
 from sciverify.readers.athena.names import check_distinct, vector_group
+from sciverify.readers.athena.widths import cell_widths, changes_level
 from sciverify.readers.files import File
 from sciverify.readers.numerals import parse_numbers, printed_precision
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _TITLE = re.compile(r"Athena\+\+ data at time=\s*(\S+)\s+cycle=\s*(\d+)", re.IGNORECASE)
 _LEAST_GHOSTS = 2
@@ -81,12 +85,12 @@ def load_frame(parse: Callable[[str], Block], files: list[File], series: str) ->
         blocks = [_without_ghosts(block, depth) for block in blocks]
     check_distinct([*fields, *(name for axis in blocks[0].axes for name in axis.grid), *blocks[0].variables])
     spans = [_spans(blocks, axis) for axis in range(len(blocks[0].axes))]
-    join = _join_cells if any(_overlapping(axis_spans) for axis_spans in spans) else _join_grid
-    grid, template, sources = join(blocks, spans)
     # One block can print too few digits to show the format.
     printed = max(
         (block.printed for block in blocks if block.printed), key=lambda printed: printed.digits, default=None
     )
+    join = _join_cells if any(_overlapping(axis_spans) for axis_spans in spans) else _join_grid
+    grid, template, sources = join(blocks, spans, printed)
     for field in grid.values():
         field.role, field.printed = Role.GRID, printed
     coordinates = _centres(grid)
@@ -100,6 +104,7 @@ def load_frame(parse: Callable[[str], Block], files: list[File], series: str) ->
             printed=printed,
             group=vector_group(series, name),
             coordinates=coordinates,
+            volumes=template.volumes,
         )
     return Frame(fields | grid)
 
@@ -151,8 +156,8 @@ Joining = tuple[dict[str, Field], Field, dict[str, Source]]
 """The grid's fields, a field with the variables' shape and layout, and the variables' values."""
 
 
-def _join_grid(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:
-    """Blocks on one level. Those that differ only along an axis of one cell are the layers of a sum."""
+def _join_grid(blocks: Sequence[Block], spans: list[list[Axis]], printed: Printed | None) -> Joining:
+    """Blocks on one level, or in a line. Those that differ only along an axis of one cell are the layers of a sum."""
     first, size = blocks[0], math.prod(blocks[0].shape)
     starts = [
         {
@@ -192,7 +197,17 @@ def _join_grid(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:
         for name in axis_spans[0].grid
     }
     layout = shared_layout(shape, origins, first.shape) if len(origins) > 1 and len(shape) > 1 else None
-    return grid, Field(shape, first.dtype, joined([], []), tuple(axis.name for axis in first.axes), layout), sources
+    template = Field(shape, first.dtype, joined([], []), tuple(axis.name for axis in first.axes), layout)
+    lines = [axis_spans for axis_spans, length in zip(spans, first.shape, strict=True) if length > 1]
+    if len(lines) == 1 and changes_level(np.array([span.centres for span in lines[0]])):
+        template.volumes = lambda: _widths(lines[0], printed).ravel()
+    return grid, template, sources
+
+
+def _widths(spans: Sequence[Axis], printed: Printed | None) -> np.ndarray:
+    stored = np.array([list(span.grid.values()) for span in spans], np.float64)
+    between_faces = stored[:, 1] - stored[:, 0] if stored.shape[1] == 2 else None
+    return cell_widths(np.array([span.centres for span in spans]), between_faces, printed)
 
 
 def _check_no_gap(spans: Sequence[Axis]) -> None:
@@ -205,17 +220,21 @@ def _check_no_gap(spans: Sequence[Axis]) -> None:
             )
 
 
-def _join_cells(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:
+def _join_cells(blocks: Sequence[Block], spans: list[list[Axis]], printed: Printed | None) -> Joining:
     """A refined mesh, as one list of leaf cells in order of position."""
     first = blocks[0]
     size = math.prod(first.shape)
 
-    def per_cell(axis: int, pick: Callable[[Axis], np.ndarray]) -> np.ndarray:
-        values = np.array([pick(block.axes[axis]) for block in blocks])
+    along = [[block.axes[axis] for block in blocks] for axis in range(len(spans))]
+
+    def per_cell(axis: int, values: ArrayLike) -> np.ndarray:
         others = tuple(other + 1 for other in range(len(spans)) if other != axis)
         return np.broadcast_to(np.expand_dims(values, others), (len(blocks), *first.shape)).ravel()
 
-    order = np.lexsort([per_cell(axis, lambda span: span.centres) for axis in reversed(range(len(spans)))])
+    order = np.lexsort([per_cell(axis, [one.centres for one in along[axis]]) for axis in reversed(range(len(spans)))])
+
+    def volumes() -> np.ndarray:
+        return np.prod([per_cell(axis, _widths(own, printed)) for axis, own in enumerate(along)], axis=0)[order]
 
     def in_order(name: str) -> Source:
         stored = Field(
@@ -224,13 +243,13 @@ def _join_cells(blocks: Sequence[Block], spans: list[list[Axis]]) -> Joining:
         return Computed([0, len(order)], lambda: nullcontext(lambda _: stored.stored()[order]))
 
     grid = {
-        name: Field.of(per_cell(axis, lambda span, name=name: span.grid[name])[order], axes=("cell",))  # type: ignore[misc]
+        name: Field.of(per_cell(axis, [one.grid[name] for one in along[axis]])[order], axes=("cell",))
         for axis, span in enumerate(first.axes)
         for name in span.grid
     }
     return (
         grid,
-        Field(order.shape, first.dtype, joined([], []), ("cell",)),
+        Field(order.shape, first.dtype, joined([], []), ("cell",), volumes=volumes),
         {name: in_order(name) for name in first.variables},
     )
 

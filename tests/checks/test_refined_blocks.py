@@ -1,0 +1,67 @@
+"""Athena++'s .tab and .vtk files of a refined mesh, which record no levels."""
+
+import numpy as np
+import pytest
+from checks.judging import judge, measured
+
+MEAN = {"match": "rho", "check": "reduce", "statistic": "mean", "rtol": 1e-5}
+
+
+def tab(faces, values, time):
+    names = "".join(f" {index} x{n + 1}v" for n, index in enumerate("ij"[: len(faces)]))
+    lines = [f"# Athena++ data at time={time:e}  cycle=1  variables=prim", f"#{names} rho"]
+    for cell in np.ndindex(values.shape):
+        places = (f"{n + 2} {own[n : n + 2].mean():.5e}" for n, own in zip(cell[::-1], faces, strict=True))
+        lines.append(f"{' '.join(places)} {values[cell]:.9e}")
+    return "\n".join([*lines, ""]).encode()
+
+
+def vtk(faces, values, time):
+    axes = [*faces, [0.0], [0.0]][:3]
+    text = f"# vtk DataFile Version 2.0\n# Athena++ data at time={time:e}  cycle=1  variables=prim\nBINARY\n"
+    data = f"{text}DATASET RECTILINEAR_GRID\nDIMENSIONS {' '.join(str(len(one)) for one in axes)}\n".encode()
+    for letter, one in zip("XYZ", axes, strict=True):
+        data += f"{letter}_COORDINATES {len(one)} float\n".encode() + np.array(one, ">f4").tobytes() + b"\n"
+    data += f"CELL_DATA {values.size}\nSCALARS rho float\nLOOKUP_TABLE default\n".encode()
+    return data + values.astype(">f4").tobytes()
+
+
+@pytest.fixture(params=[(tab, 1), (tab, 2), (vtk, 1), (vtk, 2)], ids=lambda one: f"{one[0].__name__}{one[1]}")
+def mesh(request, tmp_path):
+    """Writes rho = 1 + x on three root blocks along x, of which some are refined."""
+    write, rank = request.param
+
+    def written(name, refined, gain=1.0, width=1 / 3):
+        (folder := tmp_path / name).mkdir()
+        blocks = [
+            [
+                (start + (step + np.linspace(0, 1, 5)) / parts) * width
+                for start, step in zip((root, 0), steps, strict=False)
+            ]
+            for root in range(3)
+            for parts in [1 + (root in refined)]
+            for steps in np.ndindex((parts,) * rank)
+        ]
+        for number, faces in enumerate(blocks):
+            values = np.broadcast_to(gain * (1 + (faces[0][1:] + faces[0][:-1]) / 2), (4,) * rank)
+            (folder / f"a.block{number}.out1.00000.{write.__name__}").write_bytes(write(faces, values, 0.0))
+        return folder
+
+    return written
+
+
+@pytest.mark.parametrize("refined", [[0], [2], [0, 1], []])
+def test_cells_weigh_by_volume_on_any_mesh(mesh, refined):
+    reference = mesh("reference", [0])
+    comparison = judge(mesh("right", refined), reference, **MEAN)
+    assert comparison.passed, comparison.cause
+    assert [one.reference for one in measured(comparison).values()] == [pytest.approx(1.5, rel=1e-7)]
+    assert not judge(mesh("wrong", refined, gain=1.001), reference, **MEAN).passed
+
+
+def test_the_mesh_must_fill_the_same_volume(mesh):
+    assert "fill a volume" in judge(mesh("wide", [0], width=0.4), mesh("reference", [0]), **MEAN | {"rtol": 1}).cause
+
+
+def test_a_check_by_cell_still_needs_the_same_leaves(mesh):
+    assert not judge(mesh("other", [2]), mesh("reference", [0]), match="rho", check="interpolate", atol=9).passed
