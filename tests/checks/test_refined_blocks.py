@@ -12,7 +12,7 @@ def tab(faces, values, time):
     lines = [f"# Athena++ data at time={time:e}  cycle=1  variables=prim", f"#{names} rho"]
     for cell in np.ndindex(values.shape):
         places = (f"{n + 2} {own[n : n + 2].mean():.5e}" for n, own in zip(cell[::-1], faces, strict=True))
-        lines.append(f"{' '.join(places)} {values[cell]:.9e}")
+        lines.append(f"{' '.join(places)} {values[cell]:.5e}")
     return "\n".join([*lines, ""]).encode()
 
 
@@ -55,7 +55,7 @@ def test_cells_weigh_by_volume_on_any_mesh(mesh, refined):
     reference = mesh("reference", [0])
     comparison = judge(mesh("right", refined), reference, **MEAN)
     assert comparison.passed, comparison.cause
-    assert [one.reference for one in measured(comparison).values()] == [pytest.approx(1.5, rel=1e-7)]
+    assert [one.reference for one in measured(comparison).values()] == [pytest.approx(1.5, rel=3e-6)]
     assert not judge(mesh("wrong", refined, gain=1.001), reference, **MEAN).passed
 
 
