@@ -134,13 +134,33 @@ def others_false_rejects(seeds: int) -> None:
             def three_samples(size: int = size) -> dict[str, np.ndarray]:
                 return {name: random.random((size, 12)) < 0.15 for name in "abc"}
 
+            def columns(size: int = size) -> np.ndarray:
+                return random.normal(size=(size, 3)) * [1, 2, 3]
+
+            def plane() -> np.ndarray:
+                return np.histogram2d(normal(), normal(), 16, [(-3, 3)] * 2)[0]
+
+            def line() -> np.ndarray:
+                return np.histogram(normal(), 30, (-3, 3))[0]
+
+            def history(row: Callable[[], np.ndarray]) -> Callable[[], dict[str, np.ndarray]]:
+                return lambda: {"t": np.arange(3.0), "u": np.array([row() for _ in range(3)])}
+
             for check, trial in {
                 "shots": rule_trial(three_samples, check="shots"),
                 "error_rate": rule_trial(counts, check="error_rate"),
                 "distribution": rule_trial(normal, check="distribution", effect=0),
-                "histogram": rule_trial(lambda: np.histogram(normal(), 30, (-3, 3))[0], check="histogram", effect=0),
+                "histogram": rule_trial(line, check="histogram", effect=0),
             }.items():
                 yield [f"`{check}`", f"{size:,}", rejections(trial, seeds)["any"]]
+            for check, shape, draw in (
+                ("distribution", "3 columns", columns),
+                ("distribution", "a history of 3 rows", history(normal)),
+                ("histogram", "16 x 16 bins", plane),
+                ("histogram", "a history of 3 rows", history(line)),
+            ):
+                trial = rule_trial(draw, check=check, effect=0)
+                yield [f"`{check}`, {shape}", f"{size:,}", rejections(trial, seeds)["any"]]
 
     table(["Check", "Samples", "Rejected, at a stated 5%"], rows())
 

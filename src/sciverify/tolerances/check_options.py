@@ -19,6 +19,7 @@ class Kind(NamedTuple):
         by_cell: It ends in the pointwise rule, and so takes a tolerance.
         statistical: It uses up a share of the false-reject rate.
         over_time: It follows a quantity through time, so a plain array's first axis is taken for time.
+        sampled: It takes each row of a history as a sample, so an array's axis of time must come first.
         frees: Which of a frame's `time` and `grid` it makes no sense to hold pointwise.
     """
 
@@ -28,6 +29,7 @@ class Kind(NamedTuple):
     by_cell: bool = False
     statistical: bool = False
     over_time: bool = False
+    sampled: bool = False
     frees: tuple[str, ...] = ("time",)
 
     def options(self, check: str, table: Mapping[str, Any], folder: str) -> dict[str, Any]:
@@ -68,8 +70,8 @@ KINDS = {
     "sign": Kind(("each",), by_cell=True, frees=()),
     "phase": Kind(("each",), by_cell=True, frees=()),
     "unordered": Kind((), by_cell=True, frees=()),
-    "distribution": Kind(("effect", "samples"), (("effect",),), statistical=True, frees=("time", "grid")),
-    "histogram": Kind(("effect", "samples"), (("effect",),), statistical=True),
+    "distribution": Kind(("effect", "samples"), (("effect",),), statistical=True, sampled=True, frees=("time", "grid")),
+    "histogram": Kind(("effect", "samples"), (("effect",),), statistical=True, sampled=True),
     "ensemble": Kind(("members", "statistic", "window", *_TRACE), (("members",),), statistical=True, over_time=True),
     "shots": Kind(("shots", "model"), statistical=True),
     "error_rate": Kind(("shots", "errors"), statistical=True),

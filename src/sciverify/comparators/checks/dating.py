@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sciverify.comparators.checks.values import most_values
+from sciverify.comparators.checks.values import most_values, read
 from sciverify.comparators.clocks import Clocks
 from sciverify.comparators.matching import with_axes
 from sciverify.comparators.zones import Place
@@ -42,8 +42,9 @@ class Dating(NamedTuple):
             name: rule
             for rule in rules
             for name, field in fields.items()
-            if rule.check and KINDS[rule.check].over_time and field.shape
+            if rule.check and (KINDS[rule.check].over_time or KINDS[rule.check].sampled) and field.shape
             if rule.patterns_naming(place.series, place.files, name, field.role)
+            if KINDS[rule.check].over_time or _has_time_axis(name, fields)
             if len(field.shape) > 1 or field.rows is not None or "weights" not in rule.options
         }
         named = sorted({rule.options["time"] for rule in followed.values() if "time" in rule.options})
@@ -109,6 +110,17 @@ def _time_axis(name: str, field: Field, clocks: Clocks) -> int:
         if clock.size in field.shape and not (clock.axes and field.axes):
             return next(axis for axis in (0, *range(len(field.shape) - 1, 0, -1)) if field.shape[axis] == clock.size)
     return next((axis for axis, own in enumerate(field.axes) if is_time(own)), 0)
+
+
+def _has_time_axis(name: str, fields: Mapping[str, Field]) -> bool:
+    """For an array of samples that its reader has not dated. Times that do not increase are samples themselves."""
+    if fields[name].rows is not None or len(fields[name].shape) < 2:
+        return False
+    times = {own: one for own, one in fields.items() if (is_time(own) or one.role is Role.TIME) and len(one.shape) == 1}
+    clocks = Clocks(
+        {own: one for own, one in times.items() if not isinstance(one, Words) and (np.diff(read(one)[0]) > 0).all()}
+    )
+    return _time_axis(name, fields[name], clocks) > 0 or clocks.of(name, fields[name]) is not None
 
 
 def _can_turn(field: Field) -> bool:

@@ -53,6 +53,17 @@ def rates_test(
     return _statistic(name, rates, alpha, max(float(_detectable(expected, variance, alpha / count).max()), effect))
 
 
+def surely_moved(theirs: Counts, ours: Counts, alpha: float) -> float:
+    """The probability that has left, or else entered, those exclusive events that `rates_test` finds significant.
+
+    Chernoff's bound on the binomial also bounds the tails of Fisher's test, so this rejects nothing that would pass it.
+    """
+    both, share = theirs.events + ours.events, theirs.trials / (theirs.trials + ours.trials)
+    surprise = special.rel_entr(theirs.events, both * share) + special.rel_entr(ours.events, both * (1 - share))
+    moved = (theirs.events / theirs.trials - ours.events / ours.trials)[surprise > math.log(2 * len(both) / alpha)]
+    return float(max(moved[moved > 0].sum(), -moved[moved < 0].sum()))
+
+
 def rate_test(label: str, theirs: tuple[int, int], ours: tuple[int, int], alpha: float) -> Statistic:
     """`rates_test` for one event, given as hits and trials. Arrays would cost several times as much."""
     rate = Rate(label, _clopper_pearson(*theirs), _clopper_pearson(*ours), fisher(*theirs, *ours))

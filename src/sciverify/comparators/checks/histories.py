@@ -68,14 +68,18 @@ def ended_by(fault: Mismatch, times: np.ndarray, ours: np.ndarray) -> Cut:
     return Cut(fault.outcome, str(fault), min(int(np.searchsorted(ours, times[-1], "right")), len(ours) - 1))
 
 
+def on_its_own(quantity: Quantity, part: Part) -> Quantity:
+    """The quantity in one history, since each frame can hold another with times of its own."""
+    if not (np.diff(part.place.times(part.field)) >= 0).all():
+        raise quantity.error("the reference's times do not increase; give them a rule of their own")
+    return replace(quantity, parts=[part])
+
+
 def need_same_span(quantity: Quantity, part: Part, rows_needed: int | None) -> None:
     """Raise Mismatch unless a history covers the reference's times, or those of its first `rows_needed` rows."""
     if part.field.rows is None or not part.clocked or not math.isfinite(part.frames.times[0]):
         return
-    if len(quantity.parts) > 1:  # a history in each frame, whose times are its own
-        quantity = replace(quantity, parts=[part])
-    if not (np.diff(part.place.times(part.field)) >= 0).all():
-        raise quantity.error("the reference's times do not increase; give them a rule of their own")
+    quantity = on_its_own(quantity, part)
     history = history_of(quantity, part)
     cut = rows_in_reach(quantity, part, history, None)[2]
     if history.fault is not None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -71,6 +71,14 @@ class Part(NamedTuple):
         select = self.zone.selector(field)
         starts = range(0, field.size, BLOCK)
         return select and np.concatenate([select(start, min(start + BLOCK, field.size)) for start in starts])
+
+
+class _Framed(Protocol):
+    @property
+    def frames(self) -> Frames: ...
+
+
+_Piece = TypeVar("_Piece", bound=_Framed)
 
 
 class Verdict(NamedTuple):
@@ -223,11 +231,13 @@ class Quantity:
             return finding
         return self._failed(replace(finding, outcome=Outcome.OUT_OF_BOUND, message=verdict.message), frames)
 
-    def frame_by_frame(self, judge: Callable[[Part], Verdict]) -> Iterator[Finding]:
-        """Judge each part apart. The finding shows the first that fails, or else the last."""
+    def frame_by_frame(
+        self, judge: Callable[[_Piece], Verdict], pieces: Iterable[_Piece] | None = None
+    ) -> Iterator[Finding]:
+        """Judge each part, or each of these pieces, apart. The finding shows the first that fails, or else the last."""
         verdicts, failed = [], []
         faults: dict[Outcome | None, tuple[Mismatch | ReadError, list[Frames]]] = {}
-        for part in self.parts:
+        for part in cast("list[_Piece]", self.parts) if pieces is None else pieces:
             try:
                 verdicts.append(judge(part))
             except (Mismatch, ReadError) as fault:
@@ -242,7 +252,7 @@ class Quantity:
 
     def _failed(self, finding: Finding, frames: Frames | None) -> Finding:
         frames = self.frames if frames is None else frames
-        return replace(finding, frames=tuple(frames.keys.tolist()), time=frames.first_time)
+        return replace(finding, frames=tuple(dict.fromkeys(frames.keys.tolist())), time=frames.first_time)
 
 
 def bounded(name: str, candidate: float, reference: float, bound: float) -> Statistic:
