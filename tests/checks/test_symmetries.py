@@ -143,3 +143,10 @@ def test_rows_are_paired_by_large_ids(dtype, first):
     assert judge(shuffled, ids, check="unordered", atol=1e-9).passed
     shuffled[0] += dtype(1)
     assert not judge(shuffled, ids, check="unordered", atol=1e-9).passed
+
+
+def test_a_phase_passes_in_single_precision():
+    psi = 0.97 * np.exp(1j * np.random.default_rng(0).uniform(0, 7, 50_000))
+    turned = psi * np.exp(0.7j)
+    assert judge(turned.astype("c8"), psi.astype("c8"), check="phase").passed
+    assert not judge((turned * (1 + 3e-7)).astype("c8"), psi.astype("c8"), check="phase").passed

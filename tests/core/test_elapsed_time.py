@@ -51,3 +51,12 @@ def test_a_skipped_last_frame_stays_closed():
     both = run(frames | {2: lambda: pytest.fail("it was opened")})
     terms = rubric({"match": "*", "frames": 2, "skip": True}, tolerance={"rtol": 1e-5})
     assert sv.compare(both, both, rubric=terms).passed
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize(("wrong", "passed"), [(2, True), (3, False)])
+def test_round_off_moves_no_row_out_of_a_range_of_times(dtype, wrong, passed):
+    rows = np.arange(5)
+    times = field(np.full(5, 0.1).cumsum().astype(dtype), rows=rows, role=Role.TIME)
+    runs = (once(t=times, u=history(rows, values)) for values in (rows == wrong, 0 * rows))
+    assert sv.compare(*runs, rubric=rubric({"match": "u", "times": [0.1, 0.3], "skip": True})).passed == passed

@@ -19,9 +19,11 @@ from sciverify.data.field import Field, Role
 from sciverify.data.patterns import leading_parts
 from sciverify.data.run import Frame, Key, Run, full_name
 from sciverify.readers.registry import FORMATS
-from sciverify.tolerances.rubric import Rubric, Rule
+from sciverify.tolerances.rubric import Range, Rubric, Rule
 from sciverify.tolerances.rule_index import RuleIndex
 from sciverify.tolerances.tolerance import Tolerance
+
+_SUMMED, _OF_STEP = 1e-12, 0.01  # the round-off of a time that is a sum of many steps, and its limit
 
 
 class Place:
@@ -80,6 +82,18 @@ class Place:
             return times[: len(timed_rows)]
         rows = np.searchsorted(timed_rows, field.rows).clip(max=len(timed_rows) - 1)
         return np.where(timed_rows[rows] == field.rows, times[rows], np.nan)
+
+    def during(self, field: Field, ends: Range) -> np.ndarray:
+        """Whether the frame, or each row, lies in this range of times. Round-off does not move one out of it."""
+        times = self.times(field)
+        if self.clock is None or (dtype := self.frame.fields[self.clock].dtype).kind != "f":
+            return between(times, ends)
+        steps = np.diff(times)
+        most = _OF_STEP * steps.min(initial=np.inf, where=steps > 0)
+        first, last = (
+            min(max(float(np.finfo(dtype).eps) / 2, _SUMMED) * abs(end), most) for end in np.nan_to_num(ends).tolist()
+        )
+        return between(times, (ends[0] - first, ends[1] + last))
 
 
 class Zone(NamedTuple):
@@ -243,7 +257,7 @@ class Zoning:
         if rule.frames is not None:
             rows = between(place.keys(field), rule.frames)
         if rule.times is not None:
-            rows = _both(rows, between(place.times(field), rule.times))
+            rows = _both(rows, place.during(field, rule.times))
         if rows is not None and not rows.any():
             return None
         if rule.region or rule.index:

@@ -14,6 +14,8 @@ from sciverify.comparators.matching import Mismatch, lacking_rows, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.findings import Finding
 
+_TURNED = 1.5  # at another phase both parts of a number round differently, which comes to sqrt(2) units
+
 
 class _Piece(NamedTuple):
     """`overlap` broadcasts against `values`. In a history it has one for each row."""
@@ -66,6 +68,8 @@ def _turned(quantities: list[Quantity], running: bool) -> list[Finding]:
                 values = values * np.exp(-1j * np.angle(overlap))
             elif _has_negative(values.ravel(), absent):
                 values = np.where(overlap.real < 0, -values, values)
+            if check == "phase" and part.field.dtype.kind == "c" and (own := part.zone.tolerance).rounding:
+                part = part._replace(zone=part.zone._replace(tolerance=replace(own, rounding=_TURNED * own.rounding)))
             cellwise.add(quantity, part, values.ravel(), absent)
     return cellwise.findings(check)
 
