@@ -82,13 +82,13 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def rejections(trial: Callable[[], Sequence[Statistic]], seeds: int) -> dict[str, str]:
+def rejections(trial: Callable[[], Sequence[Statistic]], seeds: int, frames: int = 1) -> dict[str, str]:
     """For each test and for any, the share of trials that it rejects. Stops if that is more than chance allows."""
     rejected: Counter[str] = Counter()
     allowed = {}
     for _ in range(seeds):
         statistics = trial()
-        allowed |= {one.name: one.threshold for one in statistics}
+        allowed |= {one.name: one.threshold * frames for one in statistics}
         rejected.update(one.name for one in statistics if not one.passed)
         rejected["any"] += not all(one.passed for one in statistics)
     allowed["any"] = OBSERVABLE
@@ -153,14 +153,14 @@ def others_false_rejects(seeds: int) -> None:
                 "histogram": rule_trial(line, check="histogram", effect=0),
             }.items():
                 yield [f"`{check}`", f"{size:,}", rejections(trial, seeds)["any"]]
-            for check, shape, draw in (
-                ("distribution", "3 columns", columns),
-                ("distribution", "a history of 3 rows", history(normal)),
-                ("histogram", "16 x 16 bins", plane),
-                ("histogram", "a history of 3 rows", history(line)),
+            for check, shape, draw, frames in (
+                ("distribution", "3 columns", columns, 1),
+                ("distribution", "a history of 3 rows", history(normal), 3),
+                ("histogram", "16 x 16 bins", plane, 1),
+                ("histogram", "a history of 3 rows", history(line), 3),
             ):
                 trial = rule_trial(draw, check=check, effect=0)
-                yield [f"`{check}`, {shape}", f"{size:,}", rejections(trial, seeds)["any"]]
+                yield [f"`{check}`, {shape}", f"{size:,}", rejections(trial, seeds, frames)["any"]]
 
     table(["Check", "Samples", "Rejected, at a stated 5%"], rows())
 

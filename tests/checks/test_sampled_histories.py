@@ -106,3 +106,9 @@ def test_changes_in_fine_bins_add_up():
 
     assert not judge(counts(1, 0.02), counts(0, 0), **HISTOGRAM).passed
     assert judge(counts(1, 0.009), counts(0, 0), **HISTOGRAM).passed
+
+
+def test_small_rows_may_not_repeat():
+    reference = table(TIMES, normal(0, 6, 50))
+    assert judge(table(TIMES, normal(1, 6, 50)), reference, **DISTRIBUTION).passed
+    assert "repeats" in judge(table(TIMES, normal(1, 6, 50)[[0] * 6]), reference, **DISTRIBUTION).cause

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from sciverify.comparators.checks.exact import POWER, Counts, rates_test, surely_moved
 from sciverify.comparators.checks.histories import need_same_span
-from sciverify.comparators.checks.moments import Moment, Sampling, moments
+from sciverify.comparators.checks.moments import Moment, Sampling, moments, row_reader
 from sciverify.comparators.checks.quantity import Part, Quantity, Verdict, verdict_of
 from sciverify.comparators.checks.round_off import without_round_off
 from sciverify.comparators.checks.shot_copies import OWN_SEED
@@ -52,10 +52,21 @@ class _Motion:
 def _changed_samples(*parts: Moment, in_any_order: bool = False) -> float:
     """Changes by round-off do not count."""
     old, new = (np.concatenate(list(_samples(part.field, part.selected()).values())) for part in parts)
-    if len(old) != len(new):
+    if len(old) != len(new) or not len(old):
         return math.inf
     pairs = [(old, new), (np.sort(old), np.sort(new))] if in_any_order else [(old, new)]
     return min(int(np.sum(abs(b - a) > _ROUND_OFF * np.minimum(abs(a), np.ptp(a)))) for a, b in pairs)
+
+
+def _watch_rows(theirs: Field, history: Moment, alpha: float) -> None:
+    """Rows that are too small for a test of their own can still be too large to repeat."""
+    rows = theirs.shape[0]
+    if theirs.size > rows * math.log2(rows / alpha):
+        motion, their_row, our_row = _Motion(_changed_samples), row_reader(theirs), row_reader(history.field)
+        for row in range(rows):
+            values = np.concatenate(list(_samples(their_row(row), None).values()))
+            if len(values):
+                motion.watch(values, history._replace(field=our_row(row)), alpha / rows)
 
 
 def _changed_counts(*parts: Moment) -> float:
@@ -103,6 +114,8 @@ def distribution(quantity: Quantity) -> Iterator[Finding]:
                 pair = without_round_off(sample, our_slices[name], part.field.dtype)
                 level = part.alpha / 2 / len(our_slices)
                 statistics.append(_distance_test(f"the distance between the distributions{name}", *pair, level, effect))
+        if part.field.rows is not None and selected is None and field.shape == part.field.shape:
+            _watch_rows(field, part, alpha)
         whole = [np.concatenate(list(side.values())) for side in (theirs, ours)]
         motion.watch(whole[0], part, alpha)
         if in_any_order.can_tell(np.unique(whole[1], return_counts=True)[1], alpha):

@@ -67,7 +67,7 @@ def _rows(quantity: Quantity, part: Part, sampling: Sampling, alpha: float) -> l
     alpha /= len(frames) + 1
     if sampling.by_time and not sampling.enough(field.size // len(field.rows), alpha):
         return []  # at once, since a narrow history can have millions of rows
-    row_of, selected = _by_row(field), part.selected()
+    row_of, selected = row_reader(field), part.selected()
     chosen = [None] * len(field.rows) if selected is None else selected.reshape(len(field.rows), -1)
     wanted = np.arange(len(field.rows))[... if part.zone.rows is None else part.zone.rows].tolist()
     sizes = [sampling.size(row_of(row), chosen[row]) for row in wanted]
@@ -82,7 +82,7 @@ def _rows(quantity: Quantity, part: Part, sampling: Sampling, alpha: float) -> l
     ]
 
 
-def _by_row(field: Field) -> Callable[[int], Field]:
+def row_reader(field: Field) -> Callable[[int], Field]:
     values, absent = by_row(*read(field), field.shape[0])
 
     def row_of(row: int) -> Field:
@@ -115,7 +115,7 @@ def _partners(quantity: Quantity, part: Part, by_time: bool) -> Callable[[int], 
 
 def _in_the_row(quantity: Quantity, part: Part) -> Callable[[int], Field]:
     pair = match_cells(quantity.partner(part), part.field)
-    row_of = _by_row(replace(pair.candidate, axes=part.field.axes))
+    row_of = row_reader(replace(pair.candidate, axes=part.field.axes))
 
     def partner(row: int) -> Field:
         if pair.found is not None and not pair.found[row]:
@@ -128,7 +128,7 @@ def _in_the_row(quantity: Quantity, part: Part) -> Callable[[int], Field]:
 def _at_the_time(quantity: Quantity, part: Part) -> Callable[[int], Field]:
     """As with a series of files, a row must have been written at about the reference's time."""
     field, times, fault = history_of(quantity, part)
-    ours, damage, row_of = quantity.times, quantity.frame(part).damage, _by_row(field)
+    ours, damage, row_of = quantity.times, quantity.frame(part).damage, row_reader(field)
     nearest = np.searchsorted((times[1:] + times[:-1]) / 2, ours)
 
     def partner(row: int) -> Field:
