@@ -110,7 +110,7 @@ def test_a_turned_history_fails_row_by_row(check, factor):
 def test_a_history_passes_only_with_one_sign_for_all_rows():
     ours = np.array([1.0, 10, 100])
     (fault,) = faults(table(range(3), ours * [1, -1, 1]), table(range(3), ours), check="sign", atol=1e-9)
-    assert fault[::2] == ("out_of_bound", (2,))
+    assert fault[::2] == ("out_of_bound", (1, 2))
 
 
 @pytest.mark.parametrize("build", [ramp, lambda times: frames(times, np.array(times, float)[:, None])])

@@ -150,3 +150,20 @@ def test_a_phase_passes_in_single_precision():
     turned = psi * np.exp(0.7j)
     assert judge(turned.astype("c8"), psi.astype("c8"), check="phase").passed
     assert not judge((turned * (1 + 3e-7)).astype("c8"), psi.astype("c8"), check="phase").passed
+
+
+def test_a_sign_that_alternates_in_a_growing_history_fails_those_rows():
+    times = np.arange(101.0)
+    reference = {"t": times, "y": 1.01 ** times[:, None] * [1.0, 2.0]}
+    rules = [{"match": "y", "check": "sign"}, {"match": "y", "check": "reduce", "statistic": "std", "rtol": 10}]
+    candidate = reference | {"y": reference["y"] * (-1.0) ** times[:, None]}
+    (series,) = sv.compare(candidate, reference, rubric={"version": 1, "rule": rules}).series
+    assert len(series.failed) >= 50
+
+
+@pytest.mark.parametrize("rule", [{"check": "sign", "each": "row"}, {"check": "unordered"}])
+def test_another_rule_cannot_change_what_a_row_is(rule):
+    run = {"t": np.arange(9.0), "y": np.arange(27.0).reshape(3, 9)}
+    rules = [{"match": "y", **rule}, {"match": "y", "check": "reduce", "statistic": "std", "rtol": 0.1}]
+    with pytest.raises(sv.TaskError, match="time first"):
+        sv.compare(run, run, rubric={"version": 1, "rule": rules})

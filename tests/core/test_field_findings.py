@@ -50,7 +50,7 @@ def test_a_failing_field_is_described_in_full(each_backend):
     message = "4 of 15 values are over the bound, by a factor of up to 5"
     worst = Cell(7, {"i": 4}, 0, {"x": 1}, 28, 8, 20, 4)
     expected = Finding(Outcome.OUT_OF_BOUND, "out", "u", 15, 40, 1, message, (3, 7), 1.5, 4, 0, 5, worst)
-    assert found.failures == [replace(expected, digits_needed=math.log10(400 / 53))]
+    assert found.failures == [replace(expected, digits_needed=math.log10(8 / 4))]
 
 
 def test_a_passing_field_has_margins_only_on_request(each_backend):

@@ -4,6 +4,7 @@ import json
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from core.building import refusal
 
@@ -227,3 +228,18 @@ def test_each_custom_check_is_a_series_of_one_frame():
     assert [one.name for one in result.findings] == ["out/u", "right/out/u", "wrong/out/u", "wrong/out/u", "sloppy"]
     message = "it raised TypeError('a check must give findings or comparisons, not True')"
     assert result.findings[-1] == Finding(Outcome.UNREADABLE, "sloppy", "", message=message)
+
+
+@pytest.mark.parametrize("tolerance", ["", "atol = 1e-8\nnorm = 'l1'", "stol = 1e-8\nnorm = 'l2'"])
+def test_zeros_have_no_digits_in_a_narrow_pulse_that_decays(tmp_path, tolerance):
+    pulse = np.exp(-(np.linspace(-40, 40, 801) ** 2)) * np.sin(np.arange(801))
+    for side in ("reference", "candidate", "rubrics"):
+        (tmp_path / side / "case").mkdir(parents=True)
+    if tolerance:
+        (tmp_path / "rubrics/case/rubric.toml").write_text(f"version = 1\n[tolerance]\n{tolerance}")
+    for frame in range(3):
+        np.save(tmp_path / f"reference/case/u_00{frame}.npy", pulse * 0.01**frame)
+        np.save(tmp_path / f"candidate/case/u_00{frame}.npy", pulse * (frame == 0))
+    rubrics = tmp_path / "rubrics" if tolerance else None
+    grade = sv.grade(tmp_path / "candidate", tmp_path / "reference", rubrics=rubrics, digit_credit=True)
+    assert grade.reward == pytest.approx(0, abs=1e-9)

@@ -153,6 +153,11 @@ class Check:
             self.blocks = [block for share in shares for block in share]
         self.whole = self.blocks[0] if len(self.blocks) == 1 else _as_one(self.blocks)
 
+    @property
+    def error_of_zeros(self) -> float:
+        """The reference's largest value, or its norm."""
+        return self.whole.magnitude if self.tolerance.norm == "pointwise" else self._norms()[1]
+
     def ratio_range(self, scale: float) -> tuple[float, float]:
         """What the scan shows the largest finite error over its bound to be at least, and at most."""
         if self.tolerance.norm != "pointwise":
@@ -192,7 +197,7 @@ class Check:
     def cells(self, scale: float, differing: bool = False) -> Iterator[Cells]:
         """Read the blocks again for a report: all, or those that hold a difference. Each may overwrite the last."""
         slack = slack_of(self.tolerance, scale)
-        norm_bound = None if self.tolerance.norm == "pointwise" else self._norms()[1]
+        norm_bound = None if self.tolerance.norm == "pointwise" else cell_bound(self._norms()[1], *self.terms)
         starts = [scan.start for scan in self.blocks if not differing or scan.max_error or not scan.excess <= 0]
         for block in self._read(starts):
             yield Cells(self, block, self.blocks[block.start // BLOCK].plain, slack, norm_bound)
@@ -324,7 +329,8 @@ class Check:
     @np.errstate(all="ignore")
     def _settle_norm(self, slack: float, margins: bool) -> Verdict:
         peaks = {block.start: block.norms[0][0] for block in self.blocks if block.norms}
-        error, bound = self._norms()
+        error, size = self._norms()
+        bound = cell_bound(size, *self.terms)
         passed = within(error, bound, slack)
         if not peaks or (passed and not margins):
             return Verdict()
@@ -351,11 +357,12 @@ class Check:
         return distinct((start + np.flatnonzero(cells)) // math.prod(self.reference.shape[1:]))
 
     def _norms(self) -> tuple[float, float]:
-        """The norm of the error, and its bound without the scaled term."""
+        """The norms of the error and of the reference."""
         partials = [block.norms for block in self.blocks if block.norms]
-        cells = self.whole.cells
-        error, size = (total_norm([pair[side] for pair in partials], cells, self.tolerance.norm) for side in (0, 1))
-        return error, cell_bound(size, *self.terms)
+        error, size = (
+            total_norm([pair[n] for pair in partials], self.whole.cells, self.tolerance.norm) for n in (0, 1)
+        )
+        return error, size
 
     def _bounds(self, found: Differences) -> np.ndarray:
         bounds = cell_bound(found.size, *self.terms)

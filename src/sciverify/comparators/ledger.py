@@ -152,9 +152,7 @@ class Ledger:
             tally.failed = tally.failed or FailedFrames()
             tally.failed.add(check.reference, pending.key, pending.times, verdict.rows)
             self.only_default_tolerance_failed &= check.tolerance is DEFAULT or check.tolerance == DEFAULT
-            top = max(tally.extent.magnitude, scale)
-            bound = float(cell_bound(top, *check.terms)) + slack_of(check.tolerance, scale)
-            tally.digits_needed = min(tally.digits_needed, math.log10(max(error_over(top, bound), 1.0)))
+            tally.digits_needed = min(tally.digits_needed, _digits_needed(check, tally.extent.magnitude, scale))
             tally.over += verdict.over
             tally.non_finite += verdict.non_finite
             tally.wrong_mask += verdict.wrong_mask
@@ -166,6 +164,14 @@ class Ledger:
             self._nearest[tally] = (ratio, worst.error), worst, pending
             tally.worst_scale = scale if check.tolerance.stol else 0.0
             tally.norm = check.tolerance.norm
+
+
+def _digits_needed(check: Check, magnitude: float, scale: float) -> float:
+    """Those by which zeros would fail here, so that they have none. If they would pass, those of the field's scale."""
+    slack = slack_of(check.tolerance, scale)
+    sizes = check.error_of_zeros, max(magnitude, scale)
+    ratios = (error_over(size, float(cell_bound(size, *check.terms)) + slack) for size in sizes)
+    return math.log10(next((ratio for ratio in ratios if ratio > 1), 1.0))
 
 
 def _cell(pending: _Pending, worst: Worst) -> Cell:

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from sciverify.comparators.check import Check
 from sciverify.comparators.counterpart import Counterpart
+from sciverify.comparators.graded import GradedFrames
 from sciverify.comparators.ledger import Ledger, Margins
 from sciverify.comparators.matching import Mismatch, Pair, lacking_rows, match_cells
 from sciverify.comparators.rereading import RecentBlocks
 from sciverify.comparators.zones import Place, Zone, Zoning
 from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field, Role
-from sciverify.data.findings import Comparison, Finding, Outcome, SeriesResult
-from sciverify.data.layout import distinct
+from sciverify.data.findings import Comparison, Finding, Outcome
 from sciverify.data.run import Entry, Frame, Key, Run, Series, full_name, span
 from sciverify.tolerances.rubric import Rubric
 
@@ -64,15 +61,12 @@ class _Walk:
         self.candidate, self.reference, self.strict, self.progress = candidate, reference, strict, progress
         self.theirs = Counterpart(candidate, reference)
         self.rubric = rubric
-        self.by_time = any(rule.check or rule.times for rule in rubric.rules)
         self.checks: Checks | None = None
         self.zoning = Zoning(rubric, reference)
         self.ledger = ledger
         self.recent = RecentBlocks()
         self.not_compared = dict(reference.skipped)
-        self.graded: dict[str, set[Key]] = defaultdict(set)
-        self.graded_rows: dict[str, dict[str | None, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
-        self.histories: dict[tuple[str, str], str | None] = {}  # each field's clock, where a file has several
+        self.graded = GradedFrames()
         self.reference_cells = 0
         self.notes: dict[str, None] = {}
 
@@ -100,19 +94,14 @@ class _Walk:
             raise TaskError(f"the reference holds no values to compare{left_out}")
         self._list_extras()
         self._note_round_off(findings)
-        return Comparison(tuple(findings), self._series_results(findings), self.not_compared, tuple(self.notes))
+        return Comparison(tuple(findings), self.graded.results(findings), self.not_compared, tuple(self.notes))
 
     def _entry(self, series: Series, key: Key, entry: Entry) -> None:
         if reason := self.zoning.reason_not_to_open(series.name, entry.files, key):
             self.not_compared.update(dict.fromkeys(entry.files or (series.name,), reason))
             return
         try:
-            place, dating = Place(series.name, entry.files, key, entry.load()), None
-            if self.by_time:
-                from sciverify.comparators.checks.dating import Dating
-
-                dating = Dating.of(place, self.rubric.rules)
-                place = Place(series.name, entry.files, key, dating.frame(place.frame), dating.turn)
+            place, dating = self.zoning.open(series.name, key, entry)
             zones = self._zones(place, series.format)
         except ReadError as error:
             raise _unreadable(str(error)) from error
@@ -139,26 +128,14 @@ class _Walk:
 
     def _zones(self, place: Place, format: str) -> dict[str, list[Zone]]:
         """What is compared in this frame. Its time and grid count only together with some value."""
-        chosen, graded, entered = {}, False, None
+        chosen, graded = {}, False
         for name, field in place.frame.fields.items():
             zones = self.zoning.zones(place, name, field, format)
             if isinstance(zones, str):
                 self.not_compared[full_name(place.series, name)] = zones
                 continue
-            chosen[name], history = zones, None
-            if place.several_histories and field.rows is not None:
-                history, entered = place.of(name).clock, None
-                self.histories[place.series, name] = history
-            if field.role not in _PLACES:
-                graded, keys = True, self.graded[place.series]
-                if field.rows is None:
-                    keys.add(place.key)
-                elif field.rows is not entered:  # the columns of a table share their rows
-                    for zone in zones:
-                        self.graded_rows[place.series][history].append(
-                            field.rows[... if zone.rows is None else zone.rows]
-                        )
-                        entered = field.rows if zone.rows is None else entered
+            chosen[name], graded = zones, graded or field.role not in _PLACES
+            self.graded.add(place, name, field, zones)
         return chosen if graded else {}
 
     def _checks(self) -> Checks:
@@ -242,41 +219,11 @@ class _Walk:
                 "round-off. If this run is known to be right, `sciverify calibrate` sets tolerances from it."
             ] = None
 
-    def _series_results(self, findings: list[Finding]) -> tuple[SeriesResult, ...]:
-        """Of several histories in one file the worst counts, or a long one would hide the failure of a short one."""
-        failed: dict[tuple[str, str | None], set[Key]] = defaultdict(set)
-        lost = {(one.series, self.histories.get((one.series, one.field)), id(one.frames)): one for one in findings}
-        for (series, history, _), finding in lost.items():
-            failed[series, history].update(finding.frames)
-        results = []
-        for name, keys in self.graded.items():
-            each = [
-                _series_result(
-                    name, keys, rows, failed[name, history] | failed[name, None] if history else failed[name, None]
-                )
-                for history, rows in (self.graded_rows[name] or {None: []}).items()
-            ]
-            results += sorted(filter(None, each), key=lambda one: (one.share_after_first, not one.failed))[:1]
-        return tuple(results)
-
 
 def _pair(theirs: Field | None, ours: Field) -> Pair:
     if theirs is None:
         raise Mismatch(Outcome.MISSING, "the candidate lacks this field")
     return match_cells(theirs, ours, any_order=True)
-
-
-def _series_result(name: str, keys: set[Key], rows: list[np.ndarray], failed: set[Key]) -> SeriesResult | None:
-    """A history's static fields, whose key is None, are no frame of their own: every row depends on them."""
-    numbers = sorted(key for key in keys if key is not None)
-    if rows:
-        every = distinct(np.concatenate([*rows, np.array(numbers, np.int64)]))
-        if len(every) and not failed:  # without making a list of them
-            return SeriesResult(name, len(every), every.item(0), ())
-        numbers = every.tolist()
-    frames: list[Key] = [*numbers] or [*keys]
-    lost = frames if None in failed else filter(failed.__contains__, frames)
-    return SeriesResult(name, len(frames), frames[0], tuple(lost)) if frames else None
 
 
 def _unreadable(cause: str) -> TaskError:

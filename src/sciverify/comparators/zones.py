@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,14 @@ from sciverify.comparators.places import between
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.patterns import leading_parts
-from sciverify.data.run import Frame, Key, Run, full_name
+from sciverify.data.run import Entry, Frame, Key, Run, full_name
 from sciverify.readers.registry import FORMATS
 from sciverify.tolerances.rubric import Range, Rubric, Rule
 from sciverify.tolerances.rule_index import RuleIndex
 from sciverify.tolerances.tolerance import Tolerance
+
+if TYPE_CHECKING:
+    from sciverify.comparators.checks.dating import Dating
 
 _SUMMED, _OF_STEP = 1e-12, 0.01  # the round-off of a time that is a sum of many steps, and its limit
 
@@ -165,6 +168,7 @@ class Zoning:
 
     def __init__(self, rubric: Rubric, reference: Run | None = None) -> None:
         self.rubric, self.reference = rubric, reference
+        self.by_time = any(rule.check or rule.times for rule in rubric.rules)
         self.time_shares: dict[tuple[str, str], float] = {}
         self.index = RuleIndex(rubric.rules)
         self.includes = RuleIndex([Rule((pattern, f"{pattern}/*")) for pattern in rubric.include])
@@ -177,6 +181,16 @@ class Zoning:
         self.names: dict[str, None] = {}
         self.places: dict[str, None] = {}
         self.survey = lru_cache(1)(Survey)
+
+    def open(self, series: str, key: Key, entry: Entry) -> tuple[Place, Dating | None]:
+        """A frame of the reference. If a rule has a use for times, its plain arrays are given theirs."""
+        place = Place(series, entry.files, key, entry.load())
+        if not self.by_time:
+            return place, None
+        from sciverify.comparators.checks.dating import Dating
+
+        dating = Dating.of(place, self.rubric.rules)
+        return Place(series, entry.files, key, dating.frame(place.frame), dating.turn), dating
 
     def reason_not_to_open(self, series: str, files: Sequence[str], key: Key) -> str | None:
         """Why this entry is left out, if the last rule skips all of it. Its files may then be unreadable."""

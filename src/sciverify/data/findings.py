@@ -57,7 +57,7 @@ class Finding:
         time: The reference's time in the first of them.
         error_over_bound: The largest error as a multiple of its bound. Measured for fields that fail.
         check: The rubric's `check` that gave this verdict, with its `statistics`. Empty for the pointwise rule.
-        digits_needed: For a field that fails, how many digits of the reference's largest value the bound asks for.
+        digits_needed: How many digits the bound asks for, of the reference's size in the least of the failing frames.
     """
 
     outcome: Outcome

@@ -74,17 +74,10 @@ def coverage_of(reference: Run, rubric: Rubric) -> dict[str, Coverage]:
 
 
 def _places(reference: Run, zoning: Zoning) -> Iterator[tuple[Place, str]]:
-    rules = zoning.rubric.rules
-    by_time = any(rule.check or rule.times for rule in rules)
     for series in reference.series.values():
         for key, entry in series.entries.items():
             if not zoning.reason_not_to_open(series.name, entry.files, key):
-                place = Place(series.name, entry.files, key, entry.load())
-                if by_time:
-                    from sciverify.comparators.checks.dating import Dating
-
-                    place = Place(series.name, entry.files, key, Dating.of(place, rules).frame(place.frame))
-                yield place, series.format
+                yield zoning.open(series.name, key, entry)[0], series.format
 
 
 def _is_full(values: Field, zones: Sequence[Zone]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,6 +54,7 @@ class Dating(NamedTuple):
         usual += [name for name in fields if is_time(name)]
         clocks = Clocks({name: fields[name] for name in named or usual if len(fields[name].shape) == 1})
         axes = {name: axis for name in followed if (axis := _time_axis(name, fields[name], clocks))}
+        _refuse_rules_on_axes(place, rules, axes)
         turning = cls(turned={name: (fields[name], axis) for name, axis in axes.items()})
         dated_by = {name: clocks.of(name, turning.turn(name, field)) for name, field in fields.items()}
         used = tuple(dict.fromkeys(own for name in followed if (own := dated_by[name]) is not None))
@@ -98,6 +99,18 @@ class Dating(NamedTuple):
 
     def frame(self, frame: Frame) -> Frame:
         return frame._replace(fields=self.fields(frame.fields, frame))
+
+
+def _refuse_rules_on_axes(place: Place, rules: Sequence[Rule], turned: Iterable[str]) -> None:
+    """Putting time first would change what these rules take for rows."""
+    for name in turned:
+        for rule in rules:
+            by_rows = rule.check == "unordered" or rule.options.get("each") in ("row", "column")
+            if by_rows and rule.patterns_naming(place.series, place.files, name, place.frame.fields[name].role):
+                raise TaskError(
+                    f"check = {rule.check!r} goes by the rows of {name}, and another rule by its times, which lie "
+                    "along a later axis; store it with time first, or drop one of the rules"
+                )
 
 
 def _time_axis(name: str, field: Field, clocks: Clocks) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from sciverify.comparators.matching import Mismatch, lacking_rows, match_cells
 from sciverify.data.errors import ReadError
 from sciverify.data.findings import Finding
 
+_NEGLIGIBLE = 1e-6
+_SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
 _TURNED = 1.5  # at another phase both parts of a number round differently, which comes to sqrt(2) units
 
 
@@ -51,7 +53,7 @@ sign = phase
 
 
 def _turned(quantities: list[Quantity], running: bool) -> list[Finding]:
-    """If `running`, each row of a history takes the factor that is best for the rows up to it."""
+    """If `running`, each row of a history takes the factor that is best for the rows before it."""
     each, check = quantities[0].options.get("each", "frame"), quantities[0].check
     case = quantities[0].case
     cellwise = Cellwise(replace(case, margins=False) if running else case)  # a report hears of each field once
@@ -81,7 +83,10 @@ def _shared(pieces: list[_Piece], running: bool) -> list[np.ndarray]:
     keys = [np.array([-np.inf]) if piece.part.field.rows is None else piece.part.field.rows for piece in pieces]
     order = np.argsort(every := np.concatenate(keys))
     totals, every = np.concatenate([piece.overlap for piece in pieces])[order].cumsum(axis=0), every[order]
-    return [totals[np.searchsorted(every, own, "right") - 1] for own in keys]
+    totals = np.concatenate([np.zeros_like(totals[:1]), totals])
+    sums = ([totals[np.searchsorted(every, own, side)] for side in _SIDES] for own in keys)
+    # A row counts toward its own factor only if those before it say next to nothing.
+    return [np.where(abs(before) > _NEGLIGIBLE * abs(through), before, through) for before, through in sums]
 
 
 def _piece(quantity: Quantity, part: Part, each: str, cellwise: Cellwise) -> _Piece:
