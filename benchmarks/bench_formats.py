@@ -70,8 +70,8 @@ def read_hdf5(path):
         return {name: dataset[()] for name, dataset in file.items()}
 
 
-def write_records(path, values):
-    write_hdf5(path, values.ravel().view([(name, float) for name in "abcdefgh"]))
+def write_records(path, values, members=8):
+    write_hdf5(path, values.ravel().view([(f"m{number}", float) for number in range(members)]))
 
 
 def read_records(path):
@@ -98,6 +98,7 @@ FORMATS = [
     ("HDF5", "h5", write_hdf5, H5PY, H5DIFF),
     ("HDF5 in h5py's default chunks", "h5", partial(write_hdf5, chunks=True), H5PY, H5DIFF),
     ("HDF5 records of 8 members", "h5", write_records, {"h5py": read_records}, None),
+    ("HDF5 records of 64 members", "h5", partial(write_records, members=64), {"h5py": read_records}, None),
     ("HDF5, compressed", "h5", partial(write_hdf5, compression="gzip", compression_opts=1), H5PY, H5DIFF),
     ("NetCDF classic", "nc", partial(write_netcdf, format="NETCDF3_64BIT_OFFSET"), NETCDF, NCCMP),
     ("NetCDF-4", "nc", write_netcdf, NETCDF, NCCMP),

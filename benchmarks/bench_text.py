@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from format_pairs import RTOL, missing_tools, pair, size_of, versus
-from harness import SCIVERIFY, Row, absent, command, peak_memory, race, speedup
+from format_pairs import RTOL, agree, missing_tools, pair, size_of, versus
+from harness import SCIVERIFY, Row, absent, command, expect, peak_memory, race, speedup
 
 import sciverify as sv
 
@@ -32,7 +32,18 @@ def run(work: Path) -> Iterator[Row]:
     paths = pair(work, "csv", write_csv, (200_000, 8))
     shutil.copy(paths[1], paths[0])
     yield versus("CSV, the same bytes on both sides", paths, FRAMES, None, 2)
+    yield failing_history(work)
     yield from long_tables(work)
+
+
+def failing_history(work):
+    paths = pair(work, "hst", write_history, (100_000, 8))
+    write_history(paths[0], np.ones((100_000, 8)))
+    jobs = {
+        "sciverify": expect(partial(sv.compare, *paths), False),
+        "pandas + allclose": expect(partial(agree, BETWEEN_BLANKS["pandas"], paths), False),
+    }
+    return speedup(f"Athena++ history, {size_of(paths)} a side, failing in every row", race(jobs, rounds=3), 1)
 
 
 def long_tables(work):

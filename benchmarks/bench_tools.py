@@ -6,6 +6,7 @@ A warm job is the command's `main` in this process: the API's call, and its repo
 import io
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
@@ -61,7 +62,7 @@ def run(work: Path) -> Iterator[Row]:
     for name in tools(work):
         by_size = {size: tools(folder)[name] for size, folder in folders.items()}
         for size in (TINY, USUAL):
-            yield speedup(f"{name}, MDS runs of {size}, as a command", race(cold(by_size[size]), rounds=1), 1)
+            yield speedup(f"{name}, MDS runs of {size}, as a command", race(cold(by_size[size]), rounds=5), 1)
         for size in (USUAL, LARGE):
             yield speedup(f"{name}, MDS runs of {size}, warm", race(warm(by_size[size]), rounds=2), 1)
         yield growth(name, by_size)
@@ -137,9 +138,7 @@ def warm(tool: Tool) -> dict[str, Callable[[], None]]:
 
 def growth(name: str, by_size: dict[Size, Tool]) -> Row:
     def seconds(size: Size) -> float:
-        start = time.process_time()
-        warm(by_size[size])["sciverify"]()
-        return time.process_time() - start
+        return min(timeit.repeat(warm(by_size[size])["sciverify"], "gc.enable()", time.process_time, 3, 1))
 
     def memory(size: Size) -> str:
         return peak_memory(name, SCIVERIFY, *by_size[size].arguments, status=by_size[size].status).ours

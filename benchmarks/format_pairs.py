@@ -57,7 +57,7 @@ def versus(name, paths, readers, tool=None, target=None, rubric=None):
     job, jobs = f"{name}, {size_of(paths)} a side", jobs_for(paths, readers, rubric)
     if tool and shutil.which(tool[0]):
         jobs[tool[0]] = command(*tool, *paths)
-    return speedup(job, race(jobs, rounds=2 if target else 10), target)
+    return speedup(job, race(jobs, rounds=4 if target else 10), target)
 
 
 def missing_tools(job, *tools):
