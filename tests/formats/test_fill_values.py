@@ -76,10 +76,26 @@ def test_a_candidate_cannot_declare_thousands_of_fill_values(nc):
     assert "at most 64" in sv.compare(candidate, nc("r.nc", u=("x", [1.0]))).cause
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
-def test_only_markers_beyond_a_stale_range_are_gaps(nc, values, dtype):
-    stored, stale = np.array([291, 293, -999.9, 32767, 300], dtype), {"valid_range": [-2.0, 40.0]}
-    reference = nc("r.nc", u=("x", stored, stale), v=("x", np.ones(5)))
-    assert values(reference)["u"] == [291, 293, None, None, 300]
-    stored[4] = 900
-    assert not sv.compare(nc("c.nc", u=("x", stored, stale), v=("x", np.ones(5))), reference).passed
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+@pytest.mark.parametrize(
+    ("stored", "attributes", "gaps"),
+    [
+        (101325 + np.arange(8), {"valid_range": [0.0, 100.0]}, 0),
+        ([300] * 3, {"valid_range": [-50.0, 50.0]}, 0),
+        ([5, -20, -30, -40, -1234, -5678], {"valid_min": 0.0}, 0),
+        ([280, 290, 30000, -999], {"valid_range": [150.0, 350.0]}, 2),
+    ],
+)
+def test_a_stale_range_hides_nothing(nc, values, dtype, stored, attributes, gaps):
+    stored = np.array(stored, dtype)
+    reference = nc("r.nc", u=("x", stored, attributes), v=("y", [1.0]))
+    assert values(reference)["u"].count(None) == gaps
+    assert sv.compare(nc("c.nc", u=("x", stored), v=("y", [1.0])), reference).passed
+    for place in range(len(stored)):
+        wrong = np.where(np.arange(len(stored)) == place, 7 * stored, stored)
+        assert not sv.compare(nc("c.nc", u=("x", wrong, attributes), v=("y", [1.0])), reference).passed
+
+
+def test_a_huge_marker_counts_beside_a_stale_range(nc, values):
+    path = nc("r.nc", u=("x", [*np.arange(290.0, 299), 1e20], {"valid_range": [-2.0, 40.0]}))
+    assert values(path)["u"] == [*range(290, 299), None]

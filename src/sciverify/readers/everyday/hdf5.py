@@ -37,8 +37,9 @@ def read(files: list[File], reference: Run | None) -> Iterator[Series]:
 def load(file: File, model: File | None) -> Frame:
     with open_headers(file.path) as root:
         contents = Contents(file.path, root, model)
-        if file.format == "netcdf" or "_NCProperties" in root.attrs:
-            return netcdf_frame(file.path, contents.variables, contents.unlimited, contents.attributes)
+        is_netcdf = file.format == "netcdf" or "_NCProperties" in root.attrs
+    if is_netcdf:
+        return netcdf_frame(file.path, contents.variables, contents.unlimited, contents.attributes)
     return hdf5_frame(file.path, contents.variables, contents.attributes, contents.fills, increasing=model is None)
 
 
@@ -56,7 +57,7 @@ def hdf5_frame(
         # The reference's fill value holds for both sides. A candidate's says only how it stores its numbers.
         if name in fills:
             field = replace(field, fills=(fills[name],))
-        add_fields(fields, members(name, within_range(described(field, own), own) if own else field, path))
+        add_fields(fields, members(name, within_range(described(field, own), own, path) if own else field, path))
         add_fields(attributes, {f"{name}@{key}": own[key] for key in own if key not in FILL_ATTRIBUTES})
     for name, value in attributes.items():
         key = name.rpartition("@")[2]

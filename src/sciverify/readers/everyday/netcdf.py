@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sciverify.data.access import Watched
 from sciverify.data.boxes import from_array
 from sciverify.data.field import Field, Role
 from sciverify.data.run import Frame, Run, Series
@@ -18,10 +18,10 @@ from sciverify.readers.everyday.labels import declared_labels
 from sciverify.readers.everyday.records import add_fields, members
 from sciverify.readers.everyday.roles import frame_of, is_time
 from sciverify.readers.everyday.series import file_series
+from sciverify.readers.everyday.valid_range import markers_of, valid_range
 from sciverify.readers.files import File
 from sciverify.readers.netcdf_classic import parse_header
 
-_ALWAYS_A_MARKER = 1000  # times the range. As data, it would swamp the scale, the norms and the means.
 FILL_ATTRIBUTES = ("_FillValue", "missing_value")
 _MAX_FILLS = 64
 # What the library puts in cells that were never written. Bytes have no such value by default.
@@ -72,7 +72,7 @@ def netcdf_frame(
     fields: dict[str, Field] = {}
     coordinates, records = set(), set()
     for name, (field, own) in variables.items():
-        add_fields(fields, members(name, _decoded(field, own), path))
+        add_fields(fields, members(name, _decoded(field, own, path), path))
         folder, _, base = name.rpartition("/")
         coordinates |= {f"{folder}/{one}".lstrip("/") for one in str(own.get("coordinates", "")).split()}
         if field.axes == (base,) and (str(own.get("axis")) == "T" or " since " in str(own.get("units"))):
@@ -126,51 +126,13 @@ def _twins(fill: np.floating) -> list[np.float64]:
     return [written, np.float64(single)] if np.isfinite(single) and float(fill) in (written, float(single)) else []
 
 
-def within_range(field: Field, attributes: Mapping[str, Any]) -> Field:
-    """The field without the markers that lie far outside its valid range.
-
-    A mere overshoot is still data. So are ordinary numbers, since a range is often left behind by a change of units.
-    """
-    ends = _valid_range(attributes)
-    if field.dtype.kind not in "iuf" or not ends:
-        return field
-    if field.dtype.kind == "u" and "_Unsigned" in attributes:
-        ends = {side: end.astype(field.dtype) if end.dtype.kind == "i" else end for side, end in ends.items()}
-    low, high = float(ends.get("min", -np.inf)), float(ends.get("max", np.inf))
-    lowest, highest = np.float64(low - max(abs(low), 1)), np.float64(high + max(abs(high), 1))
-    if not low < high:
-        return field
-    huge = _ALWAYS_A_MARKER * max([1.0, *(abs(end) for end in (low, high) if np.isfinite(end))])
-
-    def marked(values: np.ndarray) -> np.ndarray:
-        far = ((values <= lowest) | (values >= highest)) & np.isfinite(values)
-        sizes = np.abs(values[far].astype(np.float64))
-        far[far] = (sizes >= huge) | np.isin(sizes, _markers())
-        return far
-
-    return replace(field, mask=Mapped(field.source, marked))
+def within_range(field: Field, attributes: Mapping[str, Any], path: str | None = None) -> Field:
+    """With its markers as fill values. Those of the reference hold for a candidate's file too."""
+    markers = () if isinstance(path, Watched) else markers_of(field, attributes)
+    return replace(field, fills=(*field.fills, *markers)) if markers else field
 
 
-@cache
-def _markers() -> np.ndarray:
-    """Numbers such as 999.9 and 32767, in double and in single precision."""
-    markers = [int(digit * length) / 10**places for digit in "789" for length in range(2, 10) for places in range(4)]
-    markers += [2**bits - less for bits in (7, 8, 15, 16, 31, 32) for less in range(3)]
-    return np.append(markers, np.array(markers, np.float32))
-
-
-def _valid_range(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    if attributes.keys().isdisjoint(("valid_range", "valid_min", "valid_max")):
-        return {}
-    both = np.ravel(attributes.get("valid_range", ()))
-    ends = {
-        side: np.ravel(attributes.get(f"valid_{side}", both[place : place + 1] if both.size == 2 else ()))
-        for place, side in enumerate(("min", "max"))
-    }
-    return {side: end[0] for side, end in ends.items() if end.size == 1 and end.dtype.kind in "iuf"}
-
-
-def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
+def _decoded(field: Field, attributes: Mapping[str, Any], path: str | None) -> Field:
     if field.dtype.kind not in "iuf":
         return described(field, attributes)
     if "_FillValue" not in attributes and field.dtype.str[1:] in _DEFAULT_FILLS:
@@ -182,7 +144,7 @@ def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
         field = replace(field, dtype=unsigned, source=source, fills=tuple(one.astype(unsigned) for one in field.fills))
     scale, offset = (np.float64(attributes.get(*key)).item() for key in (("scale_factor", 1), ("add_offset", 0)))
     if (scale, offset) == (1, 0):
-        return within_range(field, attributes)
+        return within_range(field, attributes, path)
 
     @np.errstate(all="ignore")
     def unpack(packed: np.ndarray) -> np.ndarray:
@@ -191,6 +153,7 @@ def _decoded(field: Field, attributes: Mapping[str, Any]) -> Field:
     fills = (np.nan,) if field.fills else ()
     unpacked = replace(field, dtype=np.dtype(np.float64), source=Mapped(field.source, unpack), fills=fills)
     # A range is in packed units, unless its type says otherwise.
-    if field.dtype.kind != "f" and any(end.dtype.kind == "f" for end in _valid_range(attributes).values()):
-        return within_range(unpacked, attributes)
-    return replace(unpacked, mask=within_range(field, attributes).mask)
+    if field.dtype.kind != "f" and any(end.dtype.kind == "f" for end in valid_range(attributes).values()):
+        return within_range(unpacked, attributes, path)
+    markers = within_range(field, attributes, path).fills[len(field.fills) :]
+    return replace(unpacked, fills=(*fills, *unpack(np.array(markers, field.dtype))))
