@@ -88,7 +88,7 @@ def rejections(trial: Callable[[], Sequence[Statistic]], seeds: int, frames: int
     allowed = {}
     for _ in range(seeds):
         statistics = trial()
-        allowed |= {one.name: one.threshold * frames for one in statistics}
+        allowed |= {one.name: one.threshold * (1 if "all rows" in one.name else frames) for one in statistics}
         rejected.update(one.name for one in statistics if not one.passed)
         rejected["any"] += not all(one.passed for one in statistics)
     allowed["any"] = OBSERVABLE
@@ -146,6 +146,9 @@ def others_false_rejects(seeds: int) -> None:
             def history(row: Callable[[], np.ndarray]) -> Callable[[], dict[str, np.ndarray]]:
                 return lambda: {"t": np.arange(3.0), "u": np.array([row() for _ in range(3)])}
 
+            def lasting() -> np.ndarray:
+                return normal() + np.array([normal() for _ in range(3)]) / 2
+
             for check, trial in {
                 "shots": rule_trial(three_samples, check="shots"),
                 "error_rate": rule_trial(counts, check="error_rate"),
@@ -156,6 +159,7 @@ def others_false_rejects(seeds: int) -> None:
             for check, shape, draw, frames in (
                 ("distribution", "3 columns", columns, 1),
                 ("distribution", "a history of 3 rows", history(normal), 3),
+                ("distribution", "3 rows with a correlation of 0.8", lambda: {"t": np.arange(3.0), "u": lasting()}, 3),
                 ("histogram", "16 x 16 bins", plane, 1),
                 ("histogram", "a history of 3 rows", history(line), 3),
             ):

@@ -112,3 +112,57 @@ def test_small_rows_may_not_repeat():
     reference = table(TIMES, normal(0, 6, 50))
     assert judge(table(TIMES, normal(1, 6, 50)), reference, **DISTRIBUTION).passed
     assert "repeats" in judge(table(TIMES, normal(1, 6, 50)[[0] * 6]), reference, **DISTRIBUTION).cause
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(2, 0), (1, 0.1)])
+def test_a_change_too_small_for_any_row_fails_them_all(scale, shift):
+    times = np.arange(200.0)
+    reference, right = (table(times, normal(seed, 200, 150)) for seed in (0, 1))
+    wrong = normal(1, 200, 150) * scale + shift
+    assert judge(right, reference, **DISTRIBUTION).passed
+    assert "over all rows" in judge(table(times, wrong), reference, **DISTRIBUTION).cause
+    assert len(judge(table(times[:-1], wrong[:-1]), reference, **DISTRIBUTION).series[0].failed) == 200
+
+
+def poisson_rows(seed, mean):
+    return table(np.arange(200.0), np.random.default_rng(seed).poisson(mean, (200, 10)))
+
+
+def test_a_small_loss_in_every_row_of_counts_fails():
+    assert judge(poisson_rows(1, 20), poisson_rows(0, 20), **HISTOGRAM).passed
+    assert "the total over all rows" in judge(poisson_rows(1, 18), poisson_rows(0, 20), **HISTOGRAM).cause
+
+
+def test_rows_may_share_a_total_of_samples_by_chance():
+    def passed(means):
+        return judge(poisson_rows(1, means), poisson_rows(0, 20), **HISTOGRAM, samples=38_000).passed
+
+    assert passed(20)
+    assert not passed(18)
+    assert not passed(np.r_[1, [20] * 199][:, None])
+
+
+@pytest.mark.parametrize("way", ["arrays", "arrays, time last", "named", "named, time last"])
+@pytest.mark.parametrize("ours", [50, 2000])
+def test_a_row_may_have_another_number_of_samples(way, ours):
+    def passed(theirs, scale=1, **more):
+        runs = (WAYS[way](TIMES, values) for values in (normal(1, 6, theirs) * scale, normal(0, 6, ours)))
+        return judge(*runs, **DISTRIBUTION, **more).passed
+
+    assert passed(2 * ours)
+    assert passed(ours // 2, samples=3 * ours)
+    assert not passed(ours // 2)
+    assert not passed(2 * ours, scale=9)
+
+
+def test_rows_at_other_times_are_told_what_to_do():
+    runs = table(np.r_[0, 0.1, 0.2, 3, 4, 5], normal(1)), table(TIMES, normal(0))
+    assert "pairs the rows by position" in judge(*runs, **DISTRIBUTION).cause
+    assert judge(*runs, {"match": "t", "skip": True}, **DISTRIBUTION).passed
+
+
+@pytest.mark.parametrize("left", [0, 2])
+def test_a_missing_column_is_not_made_up_for_by_the_others(left):
+    theirs = np.ma.masked_array(normal(1, 3000, 3))
+    theirs[left:, 2] = np.ma.masked
+    assert judge({"u": theirs}, {"u": normal(0, 2000, 3)}, **DISTRIBUTION).outcome == "missing"
