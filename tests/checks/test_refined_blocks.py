@@ -31,11 +31,11 @@ def mesh(request, tmp_path):
     """Writes rho = 1 + x on three root blocks along x, of which some are refined."""
     write, rank = request.param
 
-    def written(name, refined, gain=1.0, width=1 / 3):
+    def written(name, refined, gain=1.0, width=1 / 3, shift=0.0):
         (folder := tmp_path / name).mkdir()
         blocks = [
             [
-                (start + (step + np.linspace(0, 1, 5)) / parts) * width
+                (start + (step + np.linspace(0, 1, 5)) / parts) * width + shift
                 for start, step in zip((root, 0), steps, strict=False)
             ]
             for root in range(3)
@@ -61,6 +61,19 @@ def test_cells_weigh_by_volume_on_any_mesh(mesh, refined):
 
 def test_the_mesh_must_fill_the_same_volume(mesh):
     assert "fill a volume" in judge(mesh("wide", [0], width=0.4), mesh("reference", [0]), **MEAN | {"rtol": 1}).cause
+
+
+@pytest.mark.parametrize("shift", [5, 0.05])
+def test_the_mesh_must_lie_in_the_same_place(mesh, shift):
+    assert "cells reach" in judge(mesh("moved", [2], shift=shift), mesh("reference", [0]), **MEAN | {"rtol": 9}).cause
+
+
+def test_a_region_without_cells_is_named(mesh):
+    rule = MEAN | {"region": {"x1v": [0, 0.025]}}
+    assert (
+        "none of its cells"
+        in judge(mesh("coarse", [2]), mesh("fine", [0]), {"match": "rho", "skip": True}, **rule).cause
+    )
 
 
 def test_a_check_by_cell_still_needs_the_same_leaves(mesh):

@@ -14,7 +14,7 @@ from sciverify.comparators.checks.quantity import Part, Quantity
 from sciverify.comparators.checks.stillness import until_blank, until_blown_up, until_frozen
 from sciverify.comparators.checks.traces import Sums, Trace
 from sciverify.comparators.checks.values import as_floats, by_row, components, finite, limited, need_real, read
-from sciverify.comparators.checks.volumes import volumes, weights_of
+from sciverify.comparators.checks.volumes import need_same_extent, volumes, weights_of
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.differences import MIN_PRINTED_DIGITS
 from sciverify.comparators.matching import Mismatch, match_cells
@@ -106,6 +106,8 @@ class Tracer:
         weights = weights_of(quantity, field, frame)
         selected = part.selected(field)
         weights = weights if selected is None else weights * selected
+        if run is not None and not weights.any():
+            raise Mismatch(Outcome.MISSING, "none of its cells lie where the rule applies")
         values, absent = finite(theirs, weights > 0)
         ours = absent if run is None else read(field)[1] if field is part.field and _may_lack(field) else None
         if np.any(_differ(absent, ours) & (weights > 0)):
@@ -134,6 +136,7 @@ class Tracer:
             own, domain = volumes(limited(theirs, ours), frame), volumes(ours, part.place.frame).sum()
             if not (abs(own.sum() - domain) <= 1e-4 * domain and own.min() > 0):
                 raise Mismatch(Outcome.WRONG_GRID, f"its cells fill a volume of {own.sum():.6g}, not {domain:.6g}")
+            need_same_extent(theirs, frame, ours, part.place.frame)
         return placed
 
     def _history(self, part: Part, run: Counterpart | None) -> Iterator[_Chunk]:
