@@ -1,7 +1,7 @@
 import h5py
 import numpy as np
 import pytest
-from checks.judging import frames, judge, lorenz_96, measured
+from checks.judging import frames, judge, lorenz_96, measured, table
 
 import sciverify as sv
 from sciverify.data.findings import Outcome
@@ -87,6 +87,27 @@ def test_another_adaptive_mesh_is_weighted_by_its_own_cells(tmp_path):
     with h5py.File(stretched / "run.out1.00001.athdf", "r+") as file:
         file["x1f"][...] = 2 * file["x1f"][...]
     assert judge(stretched, reference, check="drift", rtol=1e-12).outcome is Outcome.WRONG_GRID
+    moved = run("moved", later, right)
+    with h5py.File(moved / "run.out1.00001.athdf", "r+") as file:
+        for name in ("x1f", "x1v"):
+            file[name][...] += 5
+    assert "along x1v" in judge(moved, reference, check="drift", rtol=1e-12).cause
+
+
+@pytest.mark.parametrize("written", [frames, table])
+@pytest.mark.parametrize(
+    "rule", [{"check": "horizon", "until": 0.3}, {"check": "reduce", "statistic": "max", "window": [0, 0.3]}]
+)
+def test_round_off_moves_no_frame_past_an_end(written, rule):
+    times = np.cumsum([0] + [0.1] * 9)
+    values = (1 + times)[:, None]
+    passed = [
+        judge(
+            written(times, values + (np.arange(10) == wrong)[:, None]), written(times, values), atol=1e-6, **rule
+        ).passed
+        for wrong in (3, 4)
+    ]
+    assert passed == [False, True]
 
 
 def test_a_state_frozen_while_the_references_mesh_changes_fails(tmp_path):

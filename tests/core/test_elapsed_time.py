@@ -46,9 +46,29 @@ def test_a_tolerance_for_the_times_means_what_it_says():
     assert sv.compare(*runs, rubric=rubric(tolerance={"rtol": 1e-5}, time={"rtol": 1e-5})).passed
 
 
-def test_a_skipped_last_frame_stays_closed():
+@pytest.mark.parametrize("skipped", [[0, 37], [0, 39], [2, 40]])
+@pytest.mark.parametrize("start", [0, 10])
+def test_a_skip_narrows_nothing(skipped, start):
+    times = start + np.arange(41.0)
+    terms = rubric({"match": "*", "frames": skipped, "skip": True}, tolerance={"rtol": 1e-2})
+    assert sv.compare(in_files(times * 1.005, None), in_files(times, None), rubric=terms).passed
+
+
+@pytest.mark.parametrize(("start", "passed"), [(0, True), (1.7e9, False)])
+def test_a_history_in_numbered_files_is_one_series(start, passed):
+    def chunks(pace):
+        times = (start + np.arange(1000.0).reshape(10, 100)) * pace
+        return run({key: {"t": history(range(100), own, role=Role.TIME), "u": 1.0} for key, own in enumerate(times)})
+
+    assert sv.compare(chunks(1.005), chunks(1), rtol=1e-2).passed == passed
+
+
+def test_a_skipped_last_frame_may_be_unreadable():
+    def unreadable():
+        raise ValueError("it is cut short")
+
     frames = {key: {"t": field(HOURS[key], role=Role.TIME), "u": 1.0} for key in (0, 1)}
-    both = run(frames | {2: lambda: pytest.fail("it was opened")})
+    both = run(frames | {2: unreadable})
     terms = rubric({"match": "*", "frames": 2, "skip": True}, tolerance={"rtol": 1e-5})
     assert sv.compare(both, both, rubric=terms).passed
 

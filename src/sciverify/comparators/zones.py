@@ -12,7 +12,7 @@ import numpy as np
 from sciverify.comparators.areas import Area, Claims, Survey, row_selector
 from sciverify.comparators.check import BLOCK, Select
 from sciverify.comparators.clocks import Clocks
-from sciverify.comparators.elapsed import time_share
+from sciverify.comparators.elapsed import first_times, time_share
 from sciverify.comparators.places import between
 from sciverify.data.errors import TaskError
 from sciverify.data.field import Field, Role
@@ -169,7 +169,7 @@ class Zoning:
     def __init__(self, rubric: Rubric, reference: Run | None = None) -> None:
         self.rubric, self.reference = rubric, reference
         self.by_time = any(rule.check or rule.times for rule in rubric.rules)
-        self.time_shares: dict[tuple[str, str], float] = {}
+        self.end_times: dict[tuple[str, str, bool], np.ndarray] = {}
         self.index = RuleIndex(rubric.rules)
         self.includes = RuleIndex([Rule((pattern, f"{pattern}/*")) for pattern in rubric.include])
         self.last_to_compare = max((number for number, rule in enumerate(rubric.rules) if not rule.skip), default=-1)
@@ -251,19 +251,17 @@ class Zoning:
         if field.role is not Role.TIME:
             return self.rubric.default_for(field)
 
-        def narrowed(share: float) -> float:
-            if field.size > 1 or (place.series, name) not in self.time_shares:
-                entries = {} if self.reference is None else self.reference[place.series].entries
-                keys = [key for key in entries if None not in (key, place.key) and key > place.key]  # type: ignore[operator]
-                later = (
-                    entries[key]
-                    for key in reversed(keys)
-                    if not self.reason_not_to_open(place.series, entries[key].files, key)
-                )
-                self.time_shares[place.series, name] = time_share(share, name, field, later, len(keys) + 1)
-            return self.time_shares[place.series, name]
+        entries = {} if self.reference is None else self.reference[place.series].entries
 
-        return self.rubric.default_for(field, narrowed)
+        def end(last: bool) -> np.ndarray:
+            """Skipped frames count, so that a skip cannot narrow the tolerance of the others."""
+            if (key := (place.series, name, last)) not in self.end_times:
+                own = Entry((), lambda: place.frame)
+                order = reversed(list(entries)) if last else iter(entries)
+                self.end_times[key] = first_times(name, (own if one == place.key else entries[one] for one in order))
+            return self.end_times[key]
+
+        return self.rubric.default_for(field, lambda share: time_share(share, field, end, max(len(entries), 1)))
 
     def _reach(self, rule: Rule, place: Place, field: Field) -> tuple[np.ndarray | None, Area | None] | None:
         """The rows and the region that a rule covers in this field; None if it covers nothing."""
@@ -307,8 +305,8 @@ class Zoning:
 
 def before_horizon(rule: Rule, place: Place, field: Field) -> np.ndarray:
     """Whether the frame, or each row, is held pointwise. Keys stand in for times that are not known."""
-    times = place.times(field)
-    return ~(np.where(np.isnan(times), place.keys(field), times) > rule.options["until"])
+    until = rule.options["until"]
+    return np.where(np.isnan(place.times(field)), ~(place.keys(field) > until), place.during(field, (-np.inf, until)))
 
 
 def _skip_reason(rule: Rule) -> str:

@@ -166,7 +166,7 @@ def _past_horizon(finding: Finding, quantity: Quantity | None) -> Finding:
     """Frames past a horizon are hardly judged, so they earn nothing once a frame before it has failed."""
     if quantity is None or finding.passed:
         return finding
-    later = quantity.frames.keys[quantity.times > quantity.options["until"]].tolist()
+    later = quantity.frames.keys[~quantity.during((-np.inf, quantity.options["until"]))].tolist()
     if finding.field != quantity.name and {*later}.issuperset(finding.frames):
         return finding
     return replace(finding, frames=tuple(dict.fromkeys([*finding.frames, *later])))

@@ -92,7 +92,7 @@ def rate(quantity: Quantity) -> Iterator[Finding]:
 def horizon(quantity: Quantity) -> Iterator[Finding]:
     """The walk holds the frames up to the horizon pointwise. The later ones must be there, moving and of sane size."""
     tracer, until = Tracer(quantity), quantity.options["until"]
-    if len(quantity.times) < 2 or quantity.times[1] > until:
+    if len(quantity.times) < 2 or not quantity.during((-math.inf, until))[1]:
         raise quantity.error(f"until={until} leaves no frame after the first to compare, and any build gets that right")
     own = quantity.rule.tolerance
     trace = tracer.trace(may_rest=own is not None and tracer.scale <= own.atol)
@@ -146,8 +146,7 @@ def _steps(times: np.ndarray, ours: np.ndarray) -> np.ndarray | None:
 
 def _window(quantity: Quantity, trace: Trace, needed: int) -> np.ndarray:
     """The rows nearest to the reference's frames in the window, so that a frame on its edge counts on both sides."""
-    first, last = quantity.options.get("window", (-math.inf, math.inf))
-    rows = ((quantity.times >= first) & (quantity.times <= last))[trace.slots]
+    rows = quantity.during(quantity.options.get("window", (-math.inf, math.inf)))[trace.slots]
     if (count := np.count_nonzero(rows)) < needed:
         raise Mismatch(Outcome.MISSING, f"{count} frames lie in the window, and this check needs {needed}")
     return rows

@@ -17,6 +17,7 @@ from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Margins
 from sciverify.comparators.matching import Mismatch, check_meaning, lacking_rows, match_cells
+from sciverify.comparators.places import between
 from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
 from sciverify.data.errors import ReadError, TaskError
@@ -24,7 +25,7 @@ from sciverify.data.field import Field
 from sciverify.data.findings import Finding, Outcome
 from sciverify.data.run import Frame, Run, Series, full_name
 from sciverify.data.statistics import Statistic
-from sciverify.tolerances.rubric import Rubric, Rule
+from sciverify.tolerances.rubric import Range, Rubric, Rule
 
 
 @dataclass(slots=True)
@@ -132,6 +133,15 @@ class Quantity:
         """The frames' times, or their keys if the reference has none."""
         frames = self.frames
         return frames.times if np.isfinite(frames.times).all() else np.nan_to_num(frames.keys.astype(float))
+
+    def during(self, ends: Range) -> np.ndarray:
+        """Which of its frames lie in this range of times."""
+        if not np.isfinite(self.frames.times).all():
+            return between(self.times, ends)
+        rows = [... if part.field.rows is None or part.zone.rows is None else part.zone.rows for part in self.parts]
+        return np.concatenate(
+            [part.place.during(part.field, ends)[own] for part, own in zip(self.parts, rows, strict=True)]
+        )
 
     def error(self, problem: str) -> TaskError:
         return TaskError(f"check = {self.check!r} cannot judge {self.label}: {problem}")
