@@ -418,3 +418,10 @@ def test_the_tutorial(example, tmp_path, monkeypatch, command):
         assert status == call.startswith("compare")
         printed = [line.split() for line in output.splitlines()]
         assert [line for line in shown.splitlines() if line.strip() != "..." and line.split() not in printed] == []
+
+
+@pytest.mark.parametrize("check", ['"distribution"\neffect = 0.01', '"reduce"\nstatistic = "mean"\natol = 1e-4'])
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_a_history_is_spoiled_along_its_own_axis_of_time(tmp_path, check, turn):
+    reference = arrays(tmp_path, t=np.arange(5.0), v=turn(np.random.default_rng(0).normal(size=(5, 500))))
+    assert not sv.audit(reference, rubric(tmp_path, "case", f'[[rule]]\nmatch = "v"\ncheck = {check}')).faults

@@ -14,10 +14,14 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from sciverify.comparators.matching import with_axes
+from sciverify.comparators.zones import Zoning
+from sciverify.data.boxes import cropped
 from sciverify.data.field import Field, Role
-from sciverify.data.run import Entry, Frame, Run, Series
+from sciverify.data.run import Entry, Frame, Key, Run, Series
 from sciverify.data.sources import WINDOW, Computed
 from sciverify.readers.everyday.roles import snapshot_clock
+from sciverify.tolerances.rubric import Rubric
 
 MAGNIFICATION = 1e20
 
@@ -50,16 +54,33 @@ def _permutation(size: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(size)
 
 
-def lazy_run(reference: Run, trick: Trick, clocks: Collection[str] = ()) -> Run:
+def lazy_run(reference: Run, trick: Trick, rubric: Rubric, clocks: Collection[str] = ()) -> Run:
     """`clocks` are the fields that rules take for times."""
     if trick is Trick.NOTHING:
         return Run({})
     return replace(
-        reference, series={name: _series(series, trick, clocks) for name, series in reference.series.items()}
+        reference,
+        series={name: _series(series, trick, Zoning(rubric), clocks) for name, series in reference.series.items()},
     )
 
 
-def _series(series: Series, trick: Trick, clocks: Collection[str]) -> Series:
+def dated_run(reference: Run, rubric: Rubric) -> Run:
+    """With the histories that the rubric's checks see, for a comparison without those checks."""
+    zoning = Zoning(rubric)
+
+    def load(series: str, key: Key, entry: Entry) -> Frame:
+        return zoning.open(series, key, entry)[0].frame
+
+    def dated(series: Series) -> Series:
+        entries = series.entries.items()
+        return replace(
+            series, entries={key: one._replace(loader=partial(load, series.name, key, one)) for key, one in entries}
+        )
+
+    return replace(reference, series={name: dated(series) for name, series in reference.series.items()})
+
+
+def _series(series: Series, trick: Trick, zoning: Zoning, clocks: Collection[str]) -> Series:
     entries = list(series.entries.items())
     if trick is Trick.CUT:
         entries = entries[: (len(entries) + 1) // 2]
@@ -67,19 +88,28 @@ def _series(series: Series, trick: Trick, clocks: Collection[str]) -> Series:
     spoiled = {
         key: entry
         if entry is first
-        else entry._replace(loader=partial(_frame, entry, first, trick, key is not None, clocks))
+        else entry._replace(loader=partial(_frame, series.name, key, entry, first, trick, zoning, clocks))
         for key, entry in entries
     }
     return replace(series, entries=spoiled)
 
 
-def _frame(entry: Entry, first: Entry | None, trick: Trick, numbered: bool, clocks: Collection[str]) -> Frame:
+def _frame(
+    series: str, key: Key, entry: Entry, first: Entry | None, trick: Trick, zoning: Zoning, clocks: Collection[str]
+) -> Frame:
+    """A history is spoiled with time first, as the checks see it, and then stored as it was."""
     frame = entry.load()
+    dated = zoning.open(series, key, entry._replace(loader=lambda: frame))[0].frame.fields
     initial = first.load().fields if first and trick is Trick.FROZEN else {}
-    kept = {*clocks, snapshot_clock(frame, numbered)}
-    fields = {
-        name: one if name in kept else _field(one, initial.get(name), trick) for name, one in frame.fields.items()
-    }
+    kept = () if trick is Trick.CUT else {*clocks, snapshot_clock(frame, key is not None)}
+    fields = dict(frame.fields)
+    for name, stored in frame.fields.items():
+        if name not in kept and (spoiled := _field(dated[name], initial.get(name), trick)) is not dated[name]:
+            if stored.rows is None and spoiled.rows is not None:
+                spoiled = replace(spoiled, rows=None, role=stored.role)
+                if spoiled.axis_names != stored.axis_names:
+                    spoiled = replace(with_axes(spoiled, stored.axis_names), axes=stored.axes)
+            fields[name] = spoiled
     return frame._replace(fields=fields)
 
 
@@ -88,7 +118,10 @@ def _field(field: Field, initial: Field | None, trick: Trick) -> Field:
     if trick is Trick.CUT:
         if field.rows is None or rows < 2:
             return field
-        return replace(field, shape=((rows + 1) // 2, *field.shape[1:]), rows=field.rows[: (rows + 1) // 2])
+        shape = ((rows + 1) // 2, *field.shape[1:])
+        cut = partial(cropped, shape=field.shape, first=[0] * len(shape), size=shape)
+        source, mask = cut(field.source), field.mask and cut(field.mask)
+        return replace(field, shape=shape, source=source, mask=mask, rows=field.rows[: shape[0]])
     if field.role is not Role.VALUE or not field.size:
         return field
     if trick is Trick.FROZEN and rows < 2:

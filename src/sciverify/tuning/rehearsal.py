@@ -17,7 +17,7 @@ from sciverify.tolerances.rubric import Rubric
 from sciverify.tuning.common import without_tolerances
 from sciverify.tuning.coverage import Coverage, coverage_of
 from sciverify.tuning.keeping import Keeper
-from sciverify.tuning.lazy import Trick, lazy_run
+from sciverify.tuning.lazy import Trick, dated_run, lazy_run
 from sciverify.tuning.round_off import is_round_off
 from sciverify.tuning.stretches import Stretches
 
@@ -75,7 +75,9 @@ class Rehearsal:
             return result if applies else None
         if trick in (Trick.FROZEN, Trick.CUT) and all(one.frames < 2 for one in self.reference.comparison.series):
             return None
-        result = self._in_memory(lazy_run(self._run, trick, self._clocks), trick is Trick.ZEROS and self.stretches.add)
+        result = self._in_memory(
+            lazy_run(self._run, trick, self.case.rubric, self._clocks), trick is Trick.ZEROS and self.stretches.add
+        )
         pointwise = not any(finding.check for finding in result.comparison.findings)
         uniform = trick is Trick.SHUFFLED and result.passed and pointwise and self.under_default_rule(trick)
         return None if uniform else result
@@ -89,9 +91,10 @@ class Rehearsal:
             rules = [replace(rule, tolerance=None) for rule in rubric.rules]
             if not checks:
                 rules = [replace(rule, check=None, options={}, required=False) for rule in rules]
-            lazy = lazy_run(self._run, trick, self._clocks)
             rubric, margins = replace(rubric, rules=tuple(rules)), trick is Trick.ZEROS and self._note_round_off
-            self._by_default[trick, checks] = compare_runs(lazy, self._run, rubric, margins=margins)
+            run = self._run if checks else dated_run(self._run, self.case.rubric)
+            lazy = lazy_run(run, trick, rubric, self._clocks)
+            self._by_default[trick, checks] = compare_runs(lazy, run, rubric, margins=margins)
         return self._by_default[trick, checks]
 
     def files_matched_by(self, folder: str) -> list[str]:
