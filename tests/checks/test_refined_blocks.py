@@ -1,8 +1,11 @@
 """Athena++'s .tab and .vtk files of a refined mesh, which record no levels."""
 
+import h5py
 import numpy as np
 import pytest
 from checks.judging import judge, measured
+
+from sciverify.testing.writers import write_athdf
 
 MEAN = {"match": "rho", "check": "reduce", "statistic": "mean", "rtol": 1e-5}
 
@@ -60,7 +63,10 @@ def test_cells_weigh_by_volume_on_any_mesh(mesh, refined):
 
 
 def test_the_mesh_must_fill_the_same_volume(mesh):
-    assert "fill a volume" in judge(mesh("wide", [0], width=0.4), mesh("reference", [0]), **MEAN | {"rtol": 1}).cause
+    rule, reference = MEAN | {"rtol": 1}, mesh("reference", [0])
+    assert "cells reach" in judge(mesh("wide", [0], width=0.4), reference, **rule).cause
+    next((holed := mesh("holed", [1])).glob("a.block1.*")).unlink()
+    assert not judge(holed, reference, **rule).passed
 
 
 @pytest.mark.parametrize("shift", [5, 0.05])
@@ -78,3 +84,15 @@ def test_a_region_without_cells_is_named(mesh):
 
 def test_a_check_by_cell_still_needs_the_same_leaves(mesh):
     assert not judge(mesh("other", [2]), mesh("reference", [0]), match="rho", check="interpolate", atol=9).passed
+
+
+@pytest.mark.parametrize(("shift", "passed"), [(0.0, True), (5.0, False)])
+def test_a_sample_of_a_refined_mesh_must_lie_in_the_same_place(tmp_path, shift, passed):
+    leaves = [(0, (0, 0, 1)), *((1, (0, j, i)) for j, i in np.ndindex(2, 2))]
+    for side in "cr":
+        write_athdf(tmp_path / f"{side}.athdf", {"rho": np.arange(512.0).reshape(1, 16, 32)}, (1, 8, 8), leaves=leaves)
+    with h5py.File(tmp_path / "c.athdf", "r+") as file:
+        for name in ("x1f", "x1v"):
+            file[name][...] += shift
+    rule = {"match": "rho", "check": "distribution", "effect": 0.1}
+    assert judge(tmp_path / "c.athdf", tmp_path / "r.athdf", **rule).passed == passed

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from sciverify.comparators.check import BLOCK
+from sciverify.comparators.checks.extents import need_same_extent
 from sciverify.comparators.checks.frames import Frames
 from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
@@ -180,6 +181,8 @@ class Quantity:
         theirs = frame.fields.get(wanted) or run.fields(frame, part.place.frame, part.place.series).get(wanted)
         if theirs is None:
             raise Mismatch(Outcome.MISSING, f"the candidate lacks {'this field' if name is None else repr(name)}")
+        if name is None and (_is_refined(part.field) or _is_refined(theirs)):
+            need_same_extent(limited(theirs, part.field), frame, part.field, part.place.frame)
         return part.place.turn(wanted, theirs)
 
     def time_in(self, frame: Frame, part: Part, run: Counterpart | None = None) -> np.ndarray | None:
@@ -282,3 +285,7 @@ def verdict_of(statistics: Sequence[Statistic], cells: int) -> Verdict:
         why = f"p = {worst.p_value:.2g}, under the threshold of {worst.threshold:.2g}"
     name = f"the rate of {worst.rates[0].label}" if worst.rates else worst.name
     return Verdict(statistics, f"{name} is {worst.candidate:.6g}, against {worst.reference:.6g}: {why}", cells)
+
+
+def _is_refined(field: Field) -> bool:
+    return field.volumes is not None or (field.layout is not None and field.layout.max_level > 0)

@@ -14,7 +14,7 @@ from sciverify.comparators.checks.quantity import Part, Quantity
 from sciverify.comparators.checks.stillness import until_blank, until_blown_up, until_frozen
 from sciverify.comparators.checks.traces import Sums, Trace
 from sciverify.comparators.checks.values import as_floats, by_row, components, finite, limited, need_real, read
-from sciverify.comparators.checks.volumes import need_same_extent, volumes, weights_of
+from sciverify.comparators.checks.volumes import volumes, weights_of
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.differences import MIN_PRINTED_DIGITS
 from sciverify.comparators.matching import Mismatch, match_cells
@@ -136,7 +136,6 @@ class Tracer:
             own, domain = volumes(limited(theirs, ours), frame), volumes(ours, part.place.frame).sum()
             if not (abs(own.sum() - domain) <= 1e-4 * domain and own.min() > 0):
                 raise Mismatch(Outcome.WRONG_GRID, f"its cells fill a volume of {own.sum():.6g}, not {domain:.6g}")
-            need_same_extent(theirs, frame, ours, part.place.frame)
         return placed
 
     def _history(self, part: Part, run: Counterpart | None) -> Iterator[_Chunk]:

@@ -8,12 +8,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sciverify.comparators.check import BLOCK
+from sciverify.comparators.checks.extents import rounding_of
 from sciverify.comparators.checks.quantity import Quantity
-from sciverify.comparators.checks.values import read
-from sciverify.comparators.matching import Mismatch
 from sciverify.comparators.places import Lookup, coordinate_lookup
 from sciverify.data.field import Field
-from sciverify.data.findings import Outcome
 from sciverify.data.run import Frame
 
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -65,46 +63,6 @@ def volumes(field: Field, frame: Frame) -> np.ndarray:
     return result
 
 
-def need_same_extent(theirs: Field, their_frame: Frame, ours: Field, frame: Frame) -> None:
-    """Raise Mismatch unless two meshes, however refined, begin and end at the same places along each axis."""
-    for name, centres in ours.coordinates().items():
-        if (wanted := _extent(name, ours, frame)) is None:
-            continue
-        found = _extent(name, theirs, their_frame) or (math.nan, math.nan)
-        slack = max(_rounding(centres), 2 * float(np.finfo(np.float32).eps)) * max(map(abs, wanted))
-        if centres.shape == (1,):  # a slice is as thick as the cells that it cuts
-            slack += wanted[1] - wanted[0]
-        elif f"{name[:-1]}f" not in frame.fields:  # centres give the ends of a stretched grid only roughly
-            slack += np.diff(np.unique(read(centres)[0])).max() / 4
-        if not np.abs(np.subtract(found, wanted)).max() <= slack:
-            spans = [f"from {low:.6g} to {high:.6g}" for low, high in (found, wanted)]
-            raise Mismatch(Outcome.WRONG_GRID, f"along {name} its cells reach {spans[0]}, not {spans[1]}")
-
-
-def _extent(name: str, field: Field, frame: Frame) -> tuple[float, float] | None:
-    """The outer faces along a coordinate; without faces, half a step beyond the outer centres."""
-    lower, upper = (frame.fields.get(name[:-1] + suffix) for suffix in ("f", "f_upper"))
-    if lower is not None and upper is not None:
-        return float(read(lower)[0].min()), float(read(upper)[0].max())
-    if (own := (coordinates := field.coordinates()).get(name)) is None:
-        return None
-    centres, ends = read(own)[0].astype(float), []
-    across = [read(one)[0] for other, one in coordinates.items() if other != name and one.axes == own.axes]
-    for cell, outer, inner in ((centres.argmin(), 0, 1), (centres.argmax(), -1, -2)):
-        # Cells in one line with the outermost are on its level.
-        line = np.unique(centres[np.all([one == one[cell] for one in across], axis=0)])
-        if len(line) < 2:
-            return None
-        ends.append(float(1.5 * line[outer] - 0.5 * line[inner]))
-    return ends[0], ends[1]
-
-
-def _rounding(grid: Field) -> float:
-    """What storage can do to a difference of two coordinates, as a share of the largest."""
-    digits = 10.0 ** (1 - grid.printed.digits) if grid.printed else 0.0
-    return 2 * max(digits, float(np.finfo(np.result_type(grid.dtype, np.float32)).eps))
-
-
 def _from_faces(field: Field, frame: Frame) -> Iterator[Lookup]:
     curved = _CURVED.get(frame.labels.get("the coordinate system", ""), {})
     for name, lower in frame.fields.items():
@@ -120,7 +78,7 @@ def _from_faces(field: Field, frame: Frame) -> Iterator[Lookup]:
 
 def _widths(low: np.ndarray, high: np.ndarray, faces: Field) -> np.ndarray:
     """The widths of a uniform grid are equal, whatever rounding did to its faces."""
-    rounding = _rounding(faces) * np.abs([low, high]).max()
+    rounding = rounding_of(faces) * np.abs([low, high]).max()
     uniform = (high.max() - low.min()) / faces.shape[0] / np.exp2(faces.locate(np.arange(faces.size))[0])
     return uniform if np.abs(high - low - uniform).max() <= rounding else high - low
 
