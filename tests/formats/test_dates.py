@@ -20,18 +20,26 @@ def test_a_relative_tolerance_does_not_apply_to_dates(hold):
     assert sv.compare(hold(later), hold(noon), atol=601e9).passed
 
 
+def held_by(hold, values):
+    try:
+        hold(values)
+    except (pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta):
+        pytest.skip("older xarray has only nanoseconds")
+    return values
+
+
 @pytest.mark.parametrize("hold", [*HOLDERS, lambda dates: pd.Series(dates).dt.tz_localize("UTC")])
 def test_dates_beyond_nanoseconds_must_be_equal(hold):
-    far = np.array(["3000-01-01", "NaT"], "M8[s]")
+    far = held_by(hold, np.array(["3000-01-01", "NaT"], "M8[s]"))
     assert sv.compare(hold(far.astype("M8[us]")), hold(far)).passed
     assert not sv.compare(hold(far + np.timedelta64(1, "us")), hold(far), atol=10).passed
 
 
 @pytest.mark.parametrize("hold", HOLDERS)
 def test_so_must_durations(hold):
-    long = np.array([10**12], "m8[s]")
+    long = held_by(hold, np.array([10**12], "m8[s]"))
     assert sv.compare(hold(long.copy()), hold(long)).passed
-    assert not sv.compare(hold(long + 1), hold(long)).passed
+    assert not sv.compare(hold(long + np.timedelta64(1, "s")), hold(long)).passed
 
 
 @pytest.mark.parametrize("hold", HOLDERS)
