@@ -5,6 +5,8 @@ import pytest
 import xarray as xr
 from checks.judging import frames, judge, table
 
+from sciverify.tolerances.rubric import FALSE_REJECT_RATE
+
 TIMES = np.arange(6.0)
 HEATING = 1 + TIMES[:, None]
 DISTRIBUTION = {"match": "u", "check": "distribution", "effect": 0.01}
@@ -166,3 +168,13 @@ def test_a_missing_column_is_not_made_up_for_by_the_others(left):
     theirs = np.ma.masked_array(normal(1, 3000, 3))
     theirs[left:, 2] = np.ma.masked
     assert judge({"u": theirs}, {"u": normal(0, 2000, 3)}, **DISTRIBUTION).outcome == "missing"
+
+
+def test_the_rows_share_the_false_reject_rate():
+    def least_threshold(rows):
+        ours, theirs = (table(range(rows), np.random.default_rng(seed).normal(size=(rows, 2000))) for seed in (0, 1))
+        comparison = judge(theirs, ours, match="u", check="distribution", effect=0.01)
+        return min(one.threshold for finding in comparison.findings for one in finding.statistics if one.threshold)
+
+    assert least_threshold(8) == pytest.approx(least_threshold(2) / 4)
+    assert least_threshold(2) <= FALSE_REJECT_RATE / 4
