@@ -235,10 +235,12 @@ class Check:
 
     def _unselected(self, starts: Sequence[int], progress: Callable[[int], None] | None) -> list[BlockScan]:
         """The blocks of which no cell is compared, and which need not be read."""
+        if self.select is None:
+            return []
         results = []
         for start in starts:
             stop = min(start + BLOCK, self.reference.size)
-            if self.select is not None and not self.select(start, stop).any():
+            if not self.select(start, stop).any():
                 results.append(BlockScan(start, 0.0, 0.0, 0.0, 0, 0, plain=False))
                 if progress is not None:
                     progress(stop - start)

@@ -11,7 +11,7 @@ import numpy as np
 
 from sciverify.comparators.retile import UncoveredError, align
 from sciverify.data.boxes import transposed
-from sciverify.data.errors import TaskError
+from sciverify.data.errors import ReadError, TaskError
 from sciverify.data.field import Field, Role
 from sciverify.data.findings import Outcome
 from sciverify.data.run import Frame, Run, Series, explain
@@ -40,6 +40,17 @@ class Pair(NamedTuple):
     found: np.ndarray | None = None
     extra_rows: int = 0
     rows: np.ndarray | None = None
+
+    def lost(self, wanted: np.ndarray | None) -> np.ndarray | None:
+        """Marks the wanted rows that the candidate lacks, if there are any. None wants all."""
+        if self.found is None:
+            return None
+        lost = ~self.found if wanted is None else ~self.found & wanted
+        return lost if lost.any() else None
+
+
+def outcome_of(fault: Mismatch | ReadError) -> Outcome:
+    return fault.outcome if isinstance(fault, Mismatch) else Outcome.UNREADABLE
 
 
 def lacking_rows(lost: np.ndarray, damage: str | None = None) -> Mismatch:

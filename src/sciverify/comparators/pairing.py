@@ -174,7 +174,7 @@ class _Walk:
         except ReadError as error:
             self._fail(place, name, zone, Mismatch(Outcome.UNREADABLE, str(error)))
         else:
-            if pair.found is not None and (lost := ~pair.found & wanted).any():
+            if (lost := pair.lost(zone.rows)) is not None:
                 self._fail(place, name, zone.spoilt_by(lost), lacking_rows(lost, damage), not place.several_histories)
 
     def _fail(self, place: Place, name: str, zone: Zone, fault: Mismatch, whole_frame: bool = False) -> None:

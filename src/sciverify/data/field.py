@@ -32,6 +32,11 @@ class Printed(NamedTuple):
     digits: int
     decimals: int | None = None
 
+    @property
+    def resolution(self) -> float:
+        """The most that one unit of the last significant digit can be, as a share of the value."""
+        return 10.0 ** (1 - self.digits)
+
 
 @dataclass(slots=True, eq=False)
 class Field:

@@ -160,7 +160,7 @@ def _layout_from_bytes(shape: tuple[int, ...], data: bytes, refined: tuple[bool,
 
 def distinct(values: np.ndarray) -> np.ndarray:
     """The sorted distinct values. `np.unique` imports `numpy.ma` on first use, which a short job would feel."""
-    if not np.count_nonzero(values[1:] <= values[:-1]) and values.dtype.kind in "iu":
+    if values.dtype.kind in "iu" and not np.count_nonzero(values[1:] <= values[:-1]):
         return values
     ordered = np.sort(values)
     return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered

@@ -151,4 +151,4 @@ def _coarse_unit(printed: Printed) -> Tolerance:
     # The extra tenth absorbs the binary rounding of two decimals that differ by exactly one unit.
     if printed.decimals is not None:
         return Tolerance(atol=1.1 * 10.0**-printed.decimals)
-    return Tolerance(rtol=1.1 * 10.0 ** (1 - printed.digits)) if printed.digits < MIN_PRINTED_DIGITS else EXACT
+    return Tolerance(rtol=1.1 * printed.resolution) if printed.digits < MIN_PRINTED_DIGITS else EXACT

@@ -12,7 +12,7 @@ import numpy as np
 from sciverify.comparators.check import Check
 from sciverify.comparators.checks.quantity import Case, Part, Quantity
 from sciverify.comparators.ledger import Ledger
-from sciverify.comparators.matching import Mismatch
+from sciverify.comparators.matching import Mismatch, outcome_of
 from sciverify.data.errors import ReadError
 from sciverify.data.field import Field
 from sciverify.data.findings import Finding
@@ -38,9 +38,7 @@ class Cellwise:
         self.ledger.add(
             part.place, quantity.name, Check(None, part.field, part.zone.tolerance, part.zone.selector(part.field))
         )
-        failed = self.ledger.fault(
-            part.place.series, quantity.name, quantity.fault(fault, part.frames[:0]).outcome, str(fault)
-        )
+        failed = self.ledger.fault(part.place.series, quantity.name, outcome_of(fault), str(fault))
         failed.add(part.field, part.place.key, part.place.times(part.field), part.zone.rows)
 
     def findings(self, check: str) -> list[Finding]:

@@ -54,11 +54,11 @@ class Checks:
                     quantity.parts.append(Part.of(place, name, zone, clocks[name] in free))
             left[name] = [zone for zone in own if not zone.check]
         values = [(fields[name], zone) for name, own in zones.items() for zone in own if _is_value(fields[name].role)]
-        holding = [(field, zone) for field, zone in values if not _frees_time(field, zone)]
         by_clock: dict[str | None, list[tuple[Field, Zone]]] = defaultdict(list)
         for name, own in zones.items():
             if _is_value(fields[name].role):
                 by_clock[clocks[name]] += [(fields[name], zone) for zone in own if not _frees_time(fields[name], zone)]
+        holding = [pair for pairs in by_clock.values() for pair in pairs]
         for name, own in left.items():
             field = fields[name]
             if field.role is Role.GRID and not holding and _frees_grid(field, values):

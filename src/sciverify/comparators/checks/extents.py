@@ -49,5 +49,5 @@ def _extent(name: str, field: Field, frame: Frame) -> tuple[float, float] | None
 
 def rounding_of(grid: Field) -> float:
     """What storage can do to a difference of two coordinates, as a share of the largest."""
-    digits = 10.0 ** (1 - grid.printed.digits) if grid.printed else 0.0
+    digits = grid.printed.resolution if grid.printed else 0.0
     return 2 * max(digits, float(np.finfo(np.result_type(grid.dtype, np.float32)).eps))

@@ -17,7 +17,7 @@ from sciverify.comparators.checks.frames import Frames
 from sciverify.comparators.checks.values import finite, limited, read
 from sciverify.comparators.counterpart import Counterpart
 from sciverify.comparators.ledger import Margins
-from sciverify.comparators.matching import Mismatch, check_meaning, lacking_rows, match_cells
+from sciverify.comparators.matching import Mismatch, check_meaning, lacking_rows, match_cells, outcome_of
 from sciverify.comparators.places import between
 from sciverify.comparators.retile import in_grid_order
 from sciverify.comparators.zones import Place, Zone
@@ -222,17 +222,14 @@ class Quantity:
     def cells_of(self, part: Part, theirs: Field) -> Field:
         """A partner with exactly this part's cells, in their order."""
         pair = match_cells(theirs, part.field)
-        if (
-            pair.found is not None
-            and (lost := ~pair.found & (True if part.zone.rows is None else part.zone.rows)).any()
-        ):
+        if (lost := pair.lost(part.zone.rows)) is not None:
             raise lacking_rows(lost)
         return pair.candidate
 
     def fault(self, fault: Mismatch | ReadError, frames: Frames | None = None) -> Finding:
         """A failure that is not about the check's own numbers; by default, of all frames."""
-        outcome = fault.outcome if isinstance(fault, Mismatch) else Outcome.UNREADABLE
-        return self._failed(Finding(outcome, self.series.name, self.name, message=str(fault), check=self.check), frames)
+        finding = Finding(outcome_of(fault), self.series.name, self.name, message=str(fault), check=self.check)
+        return self._failed(finding, frames)
 
     def finding(self, verdict: Verdict, frames: Frames | None = None) -> Finding:
         """The check's own verdict. If it is a failure, then of these frames; by default, of all."""

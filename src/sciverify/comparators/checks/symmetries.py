@@ -97,10 +97,10 @@ def _piece(quantity: Quantity, part: Part, each: str, cellwise: Cellwise) -> _Pi
     ours, gaps = quantity.ours(part)
     pair = match_cells(quantity.partner(part), field)
     values, absent = read(pair.candidate)
-    if pair.found is not None and (lost := ~pair.found & (True if part.zone.rows is None else part.zone.rows)).any():
+    if (lost := pair.lost(part.zone.rows)) is not None:
         fault = lacking_rows(lost, quantity.frame(part).damage)
         cellwise.fail(quantity, part._replace(zone=part.zone.spoilt_by(lost)), fault)
-        part = part._replace(zone=part.zone.within(pair.found))
+        part = part._replace(zone=part.zone.within(~lost))
     selected = part.selected()
     products = _scaled(values, ours, gaps) * _scaled(ours, ours, gaps).conj()
     products = np.where(np.isfinite(products) & (True if selected is None else selected), products, 0)

@@ -83,7 +83,7 @@ def _current_rows(history: History) -> np.ndarray:
     times = next(iter(history.columns.values()))
     steps = history.columns.get("dt", np.zeros(len(times)))
     # Rows can also share a time because their step is too small to print. A last step of mere round-off is no step.
-    resolution = 0.0 if history.printed is None else 10.0 ** (1 - history.printed.digits)
+    resolution = 0.0 if history.printed is None else history.printed.resolution
     hidden_step = ~(steps <= 1e-12 * np.abs(times)) & ~(steps > resolution * np.abs(times))
     onward = (times[1:] > times[:-1]) | ((times[1:] == times[:-1]) & hidden_step[:-1])
     restarts = np.where(onward, np.nan, times[1:])

@@ -28,6 +28,6 @@ def cell_widths(centres: np.ndarray, between_faces: np.ndarray | None, printed: 
     # Any two centres are a whole number of the finest half-widths apart, and the farthest measure that best.
     extent = np.ptp(centres)
     uniform = sizes * 2 * extent / np.round(2 * extent * sizes.sum() / means.sum())
-    digits = 10.0 ** (1 - printed.digits) if printed else 0.0
+    digits = printed.resolution if printed else 0.0
     rounding = 2 * max(digits, float(np.finfo(np.float32).eps)) * np.abs(centres).max()
     return np.broadcast_to(uniform, centres.shape) if np.abs(rough - uniform).max() <= rounding else rough

@@ -127,9 +127,14 @@ def _twins(fill: np.floating) -> list[np.float64]:
 
 
 def within_range(field: Field, attributes: Mapping[str, Any], path: str | None = None) -> Field:
-    """With its markers as fill values. Those of the reference hold for a candidate's file too."""
-    markers = () if isinstance(path, Watched) else markers_of(field, attributes)
+    """With its markers as fill values."""
+    markers = _own_markers(field, attributes, path)
     return replace(field, fills=(*field.fills, *markers)) if markers else field
+
+
+def _own_markers(field: Field, attributes: Mapping[str, Any], path: str | None) -> tuple[Any, ...]:
+    """A candidate's file has none: those of the reference hold for it too."""
+    return () if isinstance(path, Watched) else markers_of(field, attributes)
 
 
 def _decoded(field: Field, attributes: Mapping[str, Any], path: str | None) -> Field:
@@ -155,5 +160,5 @@ def _decoded(field: Field, attributes: Mapping[str, Any], path: str | None) -> F
     # A range is in packed units, unless its type says otherwise.
     if field.dtype.kind != "f" and any(end.dtype.kind == "f" for end in valid_range(attributes).values()):
         return within_range(unpacked, attributes, path)
-    markers = within_range(field, attributes, path).fills[len(field.fills) :]
+    markers = _own_markers(field, attributes, path)
     return replace(unpacked, fills=(*fills, *unpack(np.array(markers, field.dtype))))
